@@ -1,0 +1,104 @@
+// Package model is the boundary between the agent loop and the wires that
+// model services speak.
+package model
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/transcript"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Model is one model on one endpoint.
+type Model interface {
+	// Origin is a short, stable name for this endpoint and model that reveals
+	// neither URL nor key. Conversations of equal origin are interchangeable.
+	Origin() string
+	// NewConversation returns an empty history.
+	NewConversation() Conversation
+}
+
+// Conversation is a transcript in a wire's own encoding, so that a long thread
+// is encoded once and not on every call. It is not safe for concurrent use.
+type Conversation interface {
+	// Append adds messages in transcript order. Whatever they hold, the next
+	// request is one that the service accepts.
+	Append(messages ...transcript.Message)
+	// Size is about how many bytes the conversation keeps in memory.
+	Size() int
+	// Stream makes one attempt at the next reply and leaves the conversation
+	// unchanged. It calls emit in order, from the calling goroutine, with valid
+	// UTF-8. It returns the context's error if that ends, or else an [*Error].
+	Stream(ctx context.Context, request Request, emit func(Delta)) (Reply, error)
+}
+
+// Request is all that a call sends beside the history.
+type Request struct {
+	System string
+	Tools  []ToolSpec
+	// CacheKey is stable for a thread.
+	CacheKey string
+}
+
+// ToolSpec describes a tool to the model.
+type ToolSpec struct {
+	Name        string
+	Description string
+	Schema      json.RawMessage
+}
+
+// Delta is a fragment of a reply's text or reasoning.
+type Delta struct {
+	Reasoning bool
+	Text      string
+}
+
+// Stop says why a reply ended.
+type Stop string
+
+// The ways that a reply ends.
+const (
+	StopDone      Stop = "done"
+	StopTruncated Stop = "truncated"
+	StopRefused   Stop = "refused"
+)
+
+// Reply is a whole answer. Text and Reasoning are exactly the joined deltas.
+type Reply struct {
+	Text      string
+	Reasoning string
+	// ReasoningOpaque becomes the Opaque of the reasoning block.
+	ReasoningOpaque json.RawMessage
+	Calls           []Call
+	Stop            Stop
+	// Usage is nil if the service reported none.
+	Usage *thread.Usage
+}
+
+// Call is a tool call in a reply.
+type Call struct {
+	// ID is not empty, and no other call in the conversation has it.
+	ID   thread.CallID
+	Name string
+	// Input is a compact JSON object of valid UTF-8 with no lone surrogate.
+	Input  json.RawMessage
+	Opaque json.RawMessage
+	// Fault, if set, tells the model why the call cannot run: its arguments
+	// were cut off or malformed. Input is then {}.
+	Fault string
+}
+
+// Error is a failed call.
+type Error struct {
+	// Code is the turn's error code if the failure is final.
+	Code thread.Code
+	// Message has the service's own words, without the key or the URL's secrets.
+	Message   string
+	Retryable bool
+	// RetryAfter is the delay that the service asked for, if it did.
+	RetryAfter time.Duration
+}
+
+func (e *Error) Error() string { return e.Message }

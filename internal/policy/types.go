@@ -1,0 +1,47 @@
+package policy
+
+import "github.com/holdfast-runtime/holdfast/thread"
+
+// Authority is what a turn may do at this moment.
+type Authority struct {
+	Workspace  string
+	Mode       thread.Mode
+	Posture    thread.Posture
+	AllowShell bool
+	TrustMode  bool
+	// Rules are the thread's own, which add to those of the config.
+	Rules []thread.Rule
+}
+
+// Access is the kind of thing that a tool call does.
+type Access string
+
+// The kinds of access.
+const (
+	Read    Access = "read"
+	Write   Access = "write"
+	Execute Access = "execute"
+)
+
+// Action is what one tool call would do.
+type Action struct {
+	Tool   string
+	Access Access
+	// Path is a file tool's target: absolute, with symlinks resolved.
+	Path string
+	// Command is a shell command's text.
+	Command string
+	// Confined says that the command will run inside the sandbox.
+	Confined bool
+	// Escapes says that the command asks to run outside a sandbox that exists.
+	Escapes bool
+}
+
+// Verdict is the policy's answer on an action.
+type Verdict struct {
+	Effect thread.Effect
+	// Reason tells the model why it is denied, or a person why they are asked.
+	Reason string
+	// Reviewed marks a denial that auto_review made in place of asking.
+	Reviewed bool
+}

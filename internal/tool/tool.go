@@ -1,0 +1,78 @@
+// Package tool defines what the agent loop needs from a tool.
+package tool
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/policy"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Tool is something that the model may call and that runs in this process.
+type Tool struct {
+	Spec model.ToolSpec
+	Kind thread.ItemKind
+	// Access is what all its calls need. A call that only reads may run beside
+	// others, and runs again after a crash.
+	Access policy.Access
+	// Describe says in one line what a call does. It does no I/O and accepts
+	// any input.
+	Describe func(input json.RawMessage) string
+	// Plan checks a call and works out its effect without causing it. The
+	// model gets the error's text, so that should say how to do better.
+	Plan func(ctx context.Context, scope Scope, input json.RawMessage) (Plan, error)
+}
+
+// Scope is where a call runs.
+type Scope struct {
+	Turn thread.TurnID
+	// Workspace is absolute, with symlinks resolved.
+	Workspace string
+	// Trusted lets file tools leave the workspace.
+	Trusted bool
+	// Network lets sandboxed commands use the network.
+	Network bool
+	// Guard says which paths are out of reach.
+	Guard Guard
+}
+
+// Guard judges absolute paths whose symlinks are resolved.
+type Guard interface {
+	// Forbids returns an error that names the cause if the tool may not touch
+	// the path at all: it is the daemon's own, or on the deny list.
+	Forbids(tool, path string) error
+	// Hides reports whether a search must leave the path out: it is forbidden,
+	// or reading it would need approval.
+	Hides(tool, path string) bool
+}
+
+// Plan is a call that is ready to run.
+type Plan struct {
+	Action policy.Action
+	// Diff is the change that Run would make to a file.
+	Diff string
+	// Caution is a warning for whoever approves the call.
+	Caution string
+	// Run causes the effect. It may pass output to emit as it comes: valid
+	// UTF-8, from one goroutine at a time, bounded in total, and never after
+	// Run has returned. When ctx ends it returns promptly.
+	Run func(ctx context.Context, emit func(text string)) Result
+}
+
+// Result is how a call went. The model gets what was emitted, then Output,
+// then Note; clients see the first two as the item's detail.
+type Result struct {
+	// Output is valid UTF-8.
+	Output   string
+	Note     string
+	Failed   bool
+	ExitCode *int
+	// SandboxDenial says what the sandbox stopped, if it did.
+	SandboxDenial string
+}
+
+// MaxResultBytes is the most text that the model gets from one call. The loop
+// cuts the middle out of a longer result.
+const MaxResultBytes = 48 << 10

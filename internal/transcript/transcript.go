@@ -1,0 +1,62 @@
+// Package transcript defines a thread's private record: the conversation as
+// the model sees it. It is append-only and independent of any model wire.
+package transcript
+
+import (
+	"encoding/json"
+
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Role says who wrote a message.
+type Role string
+
+// The roles. A [Tool] message holds only [Result] blocks.
+const (
+	User      Role = "user"
+	Assistant Role = "assistant"
+	Tool      Role = "tool"
+)
+
+// Message is one entry of the transcript. The results of one reply's calls
+// may be spread over several messages, in the order that they finished.
+type Message struct {
+	Role   Role    `json:"role"`
+	Blocks []Block `json:"blocks"`
+	// Origin names the route that wrote an assistant message. Signatures and
+	// Opaque data are replayed only to that route.
+	Origin string `json:"origin,omitempty"`
+}
+
+// BlockType says what a block holds.
+type BlockType string
+
+// The block types.
+const (
+	Text      BlockType = "text"
+	Reasoning BlockType = "reasoning"
+	Call      BlockType = "call"
+	Result    BlockType = "result"
+)
+
+// Block is one part of a message.
+type Block struct {
+	Type BlockType `json:"type"`
+	// Item, in a stored block, points to the public item that already holds
+	// the start of Text or, for a call, its id, name and input. The store
+	// fills those in and clears Item when it loads the block.
+	Item thread.Seq `json:"item,omitempty"`
+	Text string     `json:"text,omitempty"`
+
+	CallID thread.CallID `json:"call_id,omitempty"`
+	Name   string        `json:"name,omitempty"`
+	// Input is always a JSON object.
+	Input   json.RawMessage `json:"input,omitempty"`
+	IsError bool            `json:"is_error,omitempty"`
+	// Images are the http(s) or data URLs that a result carries.
+	Images []string `json:"images,omitempty"`
+
+	Signature string `json:"signature,omitempty"`
+	// Opaque is provider data that must go back unchanged with this block.
+	Opaque json.RawMessage `json:"opaque,omitempty"`
+}

@@ -1,0 +1,84 @@
+package thread
+
+import "strings"
+
+// Mode says what kind of work a turn does.
+type Mode string
+
+// The modes. [Plan] cannot write or run commands, [Operate] is told to
+// delegate, and [Yolo] is accepted as a short form of [Agent] with
+// [FullAccess].
+const (
+	Agent   Mode = "agent"
+	Plan    Mode = "plan"
+	Operate Mode = "operate"
+	Yolo    Mode = "yolo"
+)
+
+// ParseMode reads a mode's name, alias or number, in any letter case.
+func ParseMode(text string) (Mode, error) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "agent", "act", "auto", "1":
+		return Agent, nil
+	case "plan", "2":
+		return Plan, nil
+	case "operate", "3":
+		return Operate, nil
+	case "yolo", "4":
+		return Yolo, nil
+	}
+	return "", Errorf(CodeInvalid, "mode %.80q is not one of agent, plan, operate, yolo", text)
+}
+
+// Posture says when a turn must ask before it acts.
+type Posture string
+
+// The postures. Under [Ask] a write or command waits for a person.
+// [AutoReview] never waits: it runs what is safe and denies the rest.
+// [FullAccess] runs whatever no rule holds back.
+const (
+	Ask        Posture = "ask"
+	AutoReview Posture = "auto_review"
+	FullAccess Posture = "full_access"
+)
+
+// ParsePosture reads a posture's name, spelled with "-" or "_".
+func ParsePosture(text string) (Posture, error) {
+	p := Posture(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "-", "_"))
+	if p != Ask && p != AutoReview && p != FullAccess {
+		return "", Errorf(CodeInvalid, "permission_posture %.80q is not one of ask, auto_review, full_access", text)
+	}
+	return p, nil
+}
+
+// RestartPolicy says what becomes of an unfinished turn when the runtime
+// starts again.
+type RestartPolicy string
+
+// The restart policies.
+const (
+	RestartResume    RestartPolicy = "resume"
+	RestartInterrupt RestartPolicy = "interrupt"
+)
+
+// Effect is what a [Rule] does to the calls that it matches.
+type Effect string
+
+// The effects. Where several rules match, deny beats ask and ask beats allow.
+const (
+	EffectAllow Effect = "allow"
+	EffectAsk   Effect = "ask"
+	EffectDeny  Effect = "deny"
+)
+
+// Rule allows, holds back or forbids tool calls. It has a Command or a Path,
+// never both.
+type Rule struct {
+	Effect Effect `json:"effect"`
+	// Command is a program and its leading arguments, such as "git status".
+	Command string `json:"command,omitempty"`
+	// Path is a glob, such as "docs/**".
+	Path string `json:"path,omitempty"`
+	// Tool narrows a Path rule to one file tool.
+	Tool string `json:"tool,omitempty"`
+}

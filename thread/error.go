@@ -1,0 +1,71 @@
+package thread
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code names the cause of a refused call or a failed turn.
+type Code string
+
+// Codes of refused calls.
+const (
+	CodeInvalid        Code = "invalid_request"
+	CodeUnauthorized   Code = "unauthorized"
+	CodeForbidden      Code = "forbidden"
+	CodeNotFound       Code = "not_found"
+	CodeAlreadySettled Code = "already_settled"
+	CodeBadMethod      Code = "method_not_allowed"
+	CodeActiveTurn     Code = "active_turn"
+	CodeTurnNotActive  Code = "turn_not_active"
+	CodeConflict       Code = "conflict"
+	CodeTooLarge       Code = "too_large"
+	CodeKeyReused      Code = "idempotency_key_reused"
+	CodeNoRoute        Code = "no_route"
+	CodeBusy           Code = "busy"
+	CodeUnavailable    Code = "unavailable"
+	CodeDamaged        Code = "damaged"
+	CodeInternal       Code = "internal"
+)
+
+// Codes of turns that did not complete. [CodeNoRoute] and [CodeInternal] also
+// occur there.
+const (
+	CodeModel          Code = "model_error"
+	CodeQuota          Code = "quota_exhausted"
+	CodeContextTooLong Code = "context_too_long"
+	CodeNoOutput       Code = "no_output"
+	CodeNoWorkspace    Code = "no_workspace"
+	CodeBudget         Code = "budget_exceeded"
+	CodeRestart        Code = "process_restart"
+	CodeOperation      Code = "operation_failed"
+)
+
+// Error is a refusal that names its cause.
+type Error struct {
+	Message string `json:"message"`
+	// Status is the HTTP status that carried the error, if one did.
+	Status int  `json:"status"`
+	Code   Code `json:"code"`
+	// Decision is the winning decision on an approval that is already settled.
+	Decision Decision `json:"decision,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf makes an [Error].
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// CodeOf returns the code of the [Error] that err wraps. It is [CodeInternal]
+// for any other error, and empty for nil.
+func CodeOf(err error) Code {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	if err == nil {
+		return ""
+	}
+	return CodeInternal
+}

@@ -1,0 +1,60 @@
+package thread
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// ItemKind says what an item is.
+type ItemKind string
+
+// The kinds of item.
+const (
+	KindUserMessage    ItemKind = "user_message"
+	KindAgentMessage   ItemKind = "agent_message"
+	KindAgentReasoning ItemKind = "agent_reasoning"
+	KindToolCall       ItemKind = "tool_call"
+	KindFileChange     ItemKind = "file_change"
+	KindCommand        ItemKind = "command_execution"
+	KindStatus         ItemKind = "status"
+	KindError          ItemKind = "error"
+)
+
+// Item is one part of a turn.
+type Item struct {
+	ID     ItemID   `json:"id"`
+	TurnID TurnID   `json:"turn_id"`
+	Kind   ItemKind `json:"kind"`
+	Status Status   `json:"status"`
+	// Summary is at most 280 characters: the start of a message, or what a
+	// tool call does.
+	Summary string `json:"summary"`
+	// Detail is a message's whole text, or a tool's output. It begins with the
+	// item's deltas, in order.
+	Detail    string       `json:"detail"`
+	Metadata  ItemMetadata `json:"metadata,omitzero"`
+	StartedAt time.Time    `json:"started_at"`
+	EndedAt   time.Time    `json:"ended_at,omitzero"`
+}
+
+// ItemMetadata holds the facts that only some kinds of item have.
+type ItemMetadata struct {
+	ToolUseID CallID          `json:"tool_use_id,omitempty"`
+	ToolName  string          `json:"tool_name,omitempty"`
+	Input     json.RawMessage `json:"input,omitempty"`
+	// AgentID is the child whose life a status item follows.
+	AgentID ID `json:"agent_id,omitempty"`
+
+	Outcome
+}
+
+// Outcome is the part of [ItemMetadata] that is known only once the item ends.
+type Outcome struct {
+	// Error says why the item did not complete.
+	Error    string `json:"error,omitempty"`
+	IsError  bool   `json:"is_error,omitempty"`
+	ExitCode *int   `json:"exit_code,omitempty"`
+	// Diff is a file change as a unified diff.
+	Diff          string          `json:"diff,omitempty"`
+	ContentBlocks json.RawMessage `json:"content_blocks,omitempty"`
+}

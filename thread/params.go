@@ -1,0 +1,99 @@
+package thread
+
+import "encoding/json"
+
+// Overrides are the settings that a single turn may change. A nil field
+// leaves the setting as it is.
+type Overrides struct {
+	Model       *string  `json:"model,omitempty"`
+	Mode        *Mode    `json:"mode,omitempty"`
+	Posture     *Posture `json:"permission_posture,omitempty"`
+	AllowShell  *bool    `json:"allow_shell,omitempty"`
+	TrustMode   *bool    `json:"trust_mode,omitempty"`
+	AutoApprove *bool    `json:"auto_approve,omitempty"`
+	// ClientTools replace the thread's client tools.
+	ClientTools []ClientTool `json:"dynamic_tools,omitzero"`
+}
+
+// Patch changes a thread's settings. A nil field leaves its setting as it is,
+// and an empty string clears a text.
+type Patch struct {
+	Overrides
+	ModelProvider   *string         `json:"model_provider,omitempty"`
+	ModelProviderID *string         `json:"model_provider_id,omitempty"`
+	Workspace       *string         `json:"workspace,omitempty"`
+	Network         *bool           `json:"network,omitempty"`
+	Rules           []Rule          `json:"rules,omitzero"`
+	Archived        *bool           `json:"archived,omitempty"`
+	SystemPrompt    *string         `json:"system_prompt,omitempty"`
+	Title           *string         `json:"title,omitempty"`
+	TaskID          *string         `json:"task_id,omitempty"`
+	OnRestart       *RestartPolicy  `json:"on_restart,omitempty"`
+	Metadata        json.RawMessage `json:"metadata,omitempty"`
+	Tools           []string        `json:"tools,omitzero"`
+}
+
+// Draft describes a new thread.
+type Draft struct {
+	Patch
+	// Messages is history that the thread starts with.
+	Messages []Message `json:"messages,omitempty"`
+}
+
+// Prompt starts a turn.
+type Prompt struct {
+	Prompt       string `json:"prompt"`
+	InputSummary string `json:"input_summary,omitempty"`
+	// Queue makes the turn wait behind an active one instead of being refused.
+	Queue bool `json:"queue,omitempty"`
+	Overrides
+}
+
+// Steer adds a message to a running turn.
+type Steer struct {
+	Prompt string `json:"prompt"`
+}
+
+// Role says who wrote a [Message].
+type Role string
+
+// The roles. A tool's result comes in a user message.
+const (
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+)
+
+// Message is one message of a conversation held elsewhere.
+type Message struct {
+	Role    Role    `json:"role"`
+	Content []Block `json:"content"`
+}
+
+// BlockType says what a [Block] holds.
+type BlockType string
+
+// The block types.
+const (
+	BlockText       BlockType = "text"
+	BlockThinking   BlockType = "thinking"
+	BlockToolUse    BlockType = "tool_use"
+	BlockToolResult BlockType = "tool_result"
+)
+
+// Block is one part of a [Message]. Its Type says which fields apply.
+type Block struct {
+	Type BlockType `json:"type"`
+	Text string    `json:"text,omitempty"`
+
+	Thinking  string `json:"thinking,omitempty"`
+	Signature string `json:"signature,omitempty"`
+
+	ID    CallID          `json:"id,omitempty"`
+	Name  string          `json:"name,omitempty"`
+	Input json.RawMessage `json:"input,omitempty"`
+
+	ToolUseID     CallID          `json:"tool_use_id,omitempty"`
+	Content       string          `json:"content,omitempty"`
+	IsError       bool            `json:"is_error,omitempty"`
+	ContentBlocks json.RawMessage `json:"content_blocks,omitempty"`
+}

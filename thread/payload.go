@@ -1,0 +1,194 @@
+package thread
+
+import "encoding/json"
+
+// Payload is the body of an [Event]: a pointer to one of the payload types.
+type Payload interface{ payload() }
+
+// NewPayload returns an empty payload of the type that the named event has.
+func NewPayload(name EventName) Payload {
+	switch name {
+	case ThreadStarted, ThreadUpdated:
+		return new(ThreadPayload)
+	case TurnQueued, TurnStarted, TurnResumed, TurnCompleted:
+		return new(TurnPayload)
+	case TurnLifecycle:
+		return new(LifecyclePayload)
+	case TurnSteered, TurnInterruptRequested:
+		return new(ControlPayload)
+	case ItemStarted, ItemCompleted, ItemFailed, ItemInterrupted, ItemCanceled:
+		return new(ItemPayload)
+	case ItemDelta:
+		return new(DeltaPayload)
+	case ApprovalRequired:
+		return new(ApprovalPayload)
+	case ApprovalDecided, ApprovalTimeout:
+		return new(DecisionPayload)
+	case UserInputRequired:
+		return new(UserInputPayload)
+	case UserInputAnswered, UserInputCanceled:
+		return new(UserInputEndPayload)
+	case ToolCallRequested:
+		return new(ClientCallPayload)
+	case ToolCallResolved, ToolCallTimeout, ToolCallCanceled:
+		return new(ClientCallEndPayload)
+	case AgentSpawned, AgentProgress, AgentCompleted:
+		return new(AgentPayload)
+	case SandboxDenied:
+		return new(SandboxPayload)
+	}
+	return new(UnknownPayload)
+}
+
+// ThreadPayload carries a thread and, on an update, the settings that changed.
+type ThreadPayload struct {
+	Thread  Thread `json:"thread"`
+	Changes *Patch `json:"changes,omitempty"`
+}
+
+// TurnPayload carries a turn. Recovered marks the work of crash recovery.
+type TurnPayload struct {
+	Turn      Turn `json:"turn"`
+	Recovered bool `json:"recovered,omitempty"`
+}
+
+// LifecyclePayload reports a turn's new phase or posture.
+type LifecyclePayload struct {
+	Status  Status  `json:"status"`
+	Phase   Phase   `json:"phase"`
+	Posture Posture `json:"permission_posture"`
+}
+
+// ControlPayload reports a steer, with its text, or a request to stop.
+type ControlPayload struct {
+	ThreadID ID     `json:"thread_id"`
+	TurnID   TurnID `json:"turn_id"`
+	Input    string `json:"input,omitempty"`
+}
+
+// ItemPayload carries an item. Tool is set on a tool call's start.
+type ItemPayload struct {
+	Item Item     `json:"item"`
+	Tool *ToolUse `json:"tool,omitempty"`
+}
+
+// ToolUse is a tool call as the model made it.
+type ToolUse struct {
+	ID    CallID          `json:"id"`
+	Name  string          `json:"name"`
+	Input json.RawMessage `json:"input"`
+}
+
+// DeltaPayload carries text to append to an item's detail.
+type DeltaPayload struct {
+	Delta string   `json:"delta"`
+	Kind  ItemKind `json:"kind"`
+}
+
+// ApprovalPayload carries a new approval.
+type ApprovalPayload struct {
+	Approval
+	ApprovalID RequestID `json:"approval_id"`
+}
+
+// CloseReason says why a request ended without an answer.
+type CloseReason string
+
+// The reasons.
+const (
+	ReasonTurnTerminal   CloseReason = "turn_terminal"
+	ReasonProcessRestart CloseReason = "process_restart"
+)
+
+// Closure says how a request ended, if nobody answered it.
+type Closure struct {
+	Terminal    bool        `json:"terminal,omitempty"`
+	Recovered   bool        `json:"recovered,omitempty"`
+	Reason      CloseReason `json:"reason,omitempty"`
+	Timeout     bool        `json:"timeout,omitempty"`
+	TimeoutSecs int64       `json:"timeout_secs,omitempty"`
+}
+
+// DecisionPayload reports the end of an approval. Auto marks a decision that
+// Posture made without asking; no approval was pending for it.
+type DecisionPayload struct {
+	ApprovalID RequestID `json:"approval_id"`
+	ThreadID   ID        `json:"thread_id"`
+	Decision   Decision  `json:"decision"`
+	Remember   bool      `json:"remember"`
+	Auto       bool      `json:"auto,omitempty"`
+	Posture    Posture   `json:"posture,omitempty"`
+	Closure
+}
+
+// UserInputPayload carries new questions.
+type UserInputPayload struct{ UserInput }
+
+// UserInputEndPayload reports that questions were answered or canceled. It
+// never holds the answers.
+type UserInputEndPayload struct {
+	ID       RequestID `json:"id"`
+	InputID  RequestID `json:"input_id"`
+	ThreadID ID        `json:"thread_id"`
+	Closure
+}
+
+// ClientCallPayload carries a new client tool call.
+type ClientCallPayload struct{ ClientCall }
+
+// CallStatus says how a client tool call ended.
+type CallStatus string
+
+// The endings of a client tool call.
+const (
+	CallResolved CallStatus = "resolved"
+	CallTimeout  CallStatus = "timeout"
+	CallCanceled CallStatus = "canceled"
+)
+
+// ClientCallEndPayload reports the end of a client tool call. It never holds
+// arguments or content.
+type ClientCallEndPayload struct {
+	ID             RequestID  `json:"id"`
+	ThreadID       ID         `json:"thread_id"`
+	TurnID         TurnID     `json:"turn_id"`
+	CallID         CallID     `json:"call_id"`
+	Status         CallStatus `json:"status"`
+	Success        *bool      `json:"success,omitempty"`
+	ResultAccepted bool       `json:"result_accepted"`
+	Closure
+}
+
+// AgentPayload reports on a child agent. Item is the parent's status item for
+// that child, and Note says what the child is doing.
+type AgentPayload struct {
+	AgentID ID     `json:"agent_id"`
+	Item    Item   `json:"item,omitzero"`
+	Note    string `json:"note,omitempty"`
+}
+
+// SandboxPayload reports a command that the sandbox stopped.
+type SandboxPayload struct {
+	ToolID   CallID `json:"tool_id"`
+	ToolName string `json:"tool_name"`
+	Reason   string `json:"reason"`
+}
+
+// UnknownPayload keeps the payload of an event from a later release.
+type UnknownPayload struct{ json.RawMessage }
+
+func (*ThreadPayload) payload()        {}
+func (*TurnPayload) payload()          {}
+func (*LifecyclePayload) payload()     {}
+func (*ControlPayload) payload()       {}
+func (*ItemPayload) payload()          {}
+func (*DeltaPayload) payload()         {}
+func (*ApprovalPayload) payload()      {}
+func (*DecisionPayload) payload()      {}
+func (*UserInputPayload) payload()     {}
+func (*UserInputEndPayload) payload()  {}
+func (*ClientCallPayload) payload()    {}
+func (*ClientCallEndPayload) payload() {}
+func (*AgentPayload) payload()         {}
+func (*SandboxPayload) payload()       {}
+func (*UnknownPayload) payload()       {}

@@ -1,0 +1,101 @@
+package thread
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// RequestKind says what a turn waits for.
+type RequestKind string
+
+// The kinds of request.
+const (
+	RequestApproval  RequestKind = "approval"
+	RequestUserInput RequestKind = "user_input"
+	RequestToolCall  RequestKind = "tool_call"
+)
+
+// Request holds what all kinds of pending request share.
+type Request struct {
+	ID   RequestID   `json:"id"`
+	Kind RequestKind `json:"kind"`
+	// ThreadID is the thread that asks, which may be a child of RootThreadID.
+	ThreadID     ID        `json:"thread_id"`
+	RootThreadID ID        `json:"root_thread_id"`
+	TurnID       TurnID    `json:"turn_id"`
+	CreatedAt    time.Time `json:"created_at"`
+	// Deadline is zero for a request that waits for ever.
+	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+// Approval is a tool call that waits for a person's decision.
+type Approval struct {
+	Request
+	ApprovalAsk
+}
+
+// ApprovalAsk is what a person needs to decide on a tool call.
+type ApprovalAsk struct {
+	ToolName    string `json:"tool_name"`
+	Description string `json:"description"`
+	// IntentSummary is what the model said as it made the call.
+	IntentSummary string          `json:"intent_summary"`
+	Input         json.RawMessage `json:"input"`
+	// Diff is the change that a file tool would make.
+	Diff string `json:"diff,omitempty"`
+}
+
+// UserInput is a set of questions that waits for a person's answers.
+type UserInput struct {
+	Request
+	UserInputAsk
+}
+
+// UserInputAsk wraps the questions of a [UserInput].
+type UserInputAsk struct {
+	Form Form `json:"request"`
+}
+
+// Form is a set of questions that are answered together.
+type Form struct {
+	Questions []Question `json:"questions"`
+}
+
+// Question is one thing that the model wants to know.
+type Question struct {
+	ID            string   `json:"id"`
+	Header        string   `json:"header"`
+	Question      string   `json:"question"`
+	Options       []Option `json:"options"`
+	AllowFreeText bool     `json:"allow_free_text"`
+	MultiSelect   bool     `json:"multi_select"`
+}
+
+// Option is one offered answer to a [Question].
+type Option struct {
+	Label       string `json:"label"`
+	Description string `json:"description"`
+}
+
+// ClientCall is a call of a [ClientTool] that waits for its result.
+type ClientCall struct {
+	Request
+	ClientCallAsk
+}
+
+// ClientCallAsk is what a client needs to run its tool.
+type ClientCallAsk struct {
+	CallID    CallID          `json:"call_id"`
+	Namespace string          `json:"namespace,omitempty"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// InboxEntry is a pending request of any kind. Just the part that matches its
+// Kind is set.
+type InboxEntry struct {
+	Request
+	*ApprovalAsk
+	*UserInputAsk
+	*ClientCallAsk
+}

@@ -1,0 +1,104 @@
+package thread
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Thread is a conversation and its settings.
+type Thread struct {
+	ID           ID        `json:"id"`
+	CreatedAt    time.Time `json:"created_at"`
+	UpdatedAt    time.Time `json:"updated_at"`
+	LatestTurnID TurnID    `json:"latest_turn_id,omitempty"`
+
+	Model string `json:"model"`
+	// ModelProvider is a built-in provider's name, or "custom". It is empty
+	// until a route has been chosen.
+	ModelProvider string `json:"model_provider,omitempty"`
+	// ModelProviderID is the exact config entry of a custom provider.
+	ModelProviderID string  `json:"model_provider_id,omitempty"`
+	Workspace       string  `json:"workspace"`
+	Mode            Mode    `json:"mode"`
+	Posture         Posture `json:"permission_posture"`
+	AllowShell      bool    `json:"allow_shell"`
+	// TrustMode lets the file tools leave the workspace.
+	TrustMode bool `json:"trust_mode"`
+	// AutoApprove reports whether Posture is [FullAccess].
+	AutoApprove bool `json:"auto_approve"`
+	// Network says whether commands may use the network. Nil leaves it to the
+	// daemon's config and the posture.
+	Network      *bool           `json:"network,omitempty"`
+	Rules        []Rule          `json:"rules,omitempty"`
+	Archived     bool            `json:"archived"`
+	SystemPrompt string          `json:"system_prompt,omitempty"`
+	Title        string          `json:"title,omitempty"`
+	TaskID       string          `json:"task_id,omitempty"`
+	OnRestart    RestartPolicy   `json:"on_restart,omitempty"`
+	Metadata     json.RawMessage `json:"metadata,omitempty"`
+	// Tools lists the built-in tools that the model is offered. Nil means all
+	// of them and an empty list means none.
+	Tools       []string     `json:"tools,omitzero"`
+	ClientTools []ClientTool `json:"dynamic_tools,omitempty"`
+
+	Lineage
+}
+
+// Lineage ties a child agent's thread to the turns above it. It is zero for a
+// thread that a client made.
+type Lineage struct {
+	RootThreadID     ID     `json:"root_thread_id,omitempty"`
+	RootTurnID       TurnID `json:"root_turn_id,omitempty"`
+	ParentThreadID   ID     `json:"parent_thread_id,omitempty"`
+	ParentTurnID     TurnID `json:"parent_turn_id,omitempty"`
+	ParentToolCallID CallID `json:"parent_tool_call_id,omitempty"`
+}
+
+// Summary is a thread as a list shows it.
+type Summary struct {
+	ID               ID        `json:"id"`
+	Title            string    `json:"title"`
+	Preview          string    `json:"preview"`
+	Model            string    `json:"model"`
+	Mode             Mode      `json:"mode"`
+	Workspace        string    `json:"workspace"`
+	Archived         bool      `json:"archived"`
+	UpdatedAt        time.Time `json:"updated_at"`
+	LatestTurnID     TurnID    `json:"latest_turn_id,omitempty"`
+	LatestTurnStatus Status    `json:"latest_turn_status,omitempty"`
+}
+
+// Snapshot is a thread as of one event: it holds the effect of every event up
+// to LatestSeq and of none after it.
+type Snapshot struct {
+	Thread            Thread       `json:"thread"`
+	Turns             []Turn       `json:"turns"`
+	Items             []Item       `json:"items"`
+	LatestSeq         Seq          `json:"latest_seq"`
+	PendingApprovals  []Approval   `json:"pending_approvals"`
+	PendingUserInputs []UserInput  `json:"pending_user_inputs"`
+	PendingToolCalls  []ClientCall `json:"pending_dynamic_tool_calls"`
+	Children          []Child      `json:"children"`
+}
+
+// Child is the state of one child agent.
+type Child struct {
+	ThreadID ID     `json:"thread_id"`
+	Status   Status `json:"status"`
+}
+
+// ClientTool is a tool that the model may call and that the client runs.
+type ClientTool struct {
+	Namespace   string          `json:"namespace,omitempty"`
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	InputSchema json.RawMessage `json:"input_schema"`
+}
+
+// ModelName is the name under which the model sees the tool.
+func (t ClientTool) ModelName() string {
+	if t.Namespace == "" {
+		return t.Name
+	}
+	return t.Namespace + "__" + t.Name
+}

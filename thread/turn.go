@@ -1,0 +1,105 @@
+package thread
+
+import (
+	"math"
+	"time"
+)
+
+// Status is the state of a turn or an item.
+type Status string
+
+// The statuses.
+const (
+	Queued      Status = "queued"
+	InProgress  Status = "in_progress"
+	Completed   Status = "completed"
+	Failed      Status = "failed"
+	Interrupted Status = "interrupted"
+	Canceled    Status = "canceled"
+)
+
+// Settled reports whether the status is final.
+func (s Status) Settled() bool { return s != Queued && s != InProgress }
+
+// Phase says what an unfinished turn is doing.
+type Phase string
+
+// The phases.
+const (
+	PhaseQueued   Phase = "queued"
+	PhaseRunning  Phase = "running"
+	PhaseWaiting  Phase = "waiting"
+	PhaseStopping Phase = "stopping"
+	PhaseSettled  Phase = "settled"
+)
+
+// Turn is one prompt and all the work that answers it.
+type Turn struct {
+	ID           TurnID    `json:"id"`
+	ThreadID     ID        `json:"thread_id"`
+	Status       Status    `json:"status"`
+	Phase        Phase     `json:"phase"`
+	InputSummary string    `json:"input_summary"`
+	CreatedAt    time.Time `json:"created_at"`
+	StartedAt    time.Time `json:"started_at,omitzero"`
+	EndedAt      time.Time `json:"ended_at,omitzero"`
+	DurationMS   *int64    `json:"duration_ms,omitempty"`
+	// Usage is set when the turn ends, if its provider reported any.
+	Usage   *Usage  `json:"usage,omitempty"`
+	Posture Posture `json:"permission_posture"`
+	Route
+	Error      string   `json:"error,omitempty"`
+	ErrorCode  Code     `json:"error_code,omitempty"`
+	ItemIDs    []ItemID `json:"item_ids"`
+	SteerCount int      `json:"steer_count"`
+}
+
+// Route records which model serves a turn. It never holds a URL or a key.
+type Route struct {
+	Provider            string      `json:"effective_provider,omitempty"`
+	ProviderID          string      `json:"effective_provider_id,omitempty"`
+	Model               string      `json:"effective_model,omitempty"`
+	BillingSurface      string      `json:"effective_billing_surface,omitempty"`
+	BillingMode         BillingMode `json:"effective_billing_mode,omitempty"`
+	EndpointFingerprint string      `json:"effective_endpoint_fingerprint,omitempty"`
+	DispatchedAt        time.Time   `json:"effective_dispatched_at,omitzero"`
+}
+
+// BillingMode says how a route is paid for.
+type BillingMode string
+
+// The billing modes.
+const (
+	BillingMetered      BillingMode = "metered"
+	BillingSubscription BillingMode = "subscription"
+	BillingLocal        BillingMode = "local"
+	BillingUnknown      BillingMode = "unknown"
+)
+
+// Usage counts tokens. InputTokens includes cache hits and writes, and
+// OutputTokens includes reasoning.
+type Usage struct {
+	InputTokens      int64 `json:"input_tokens"`
+	OutputTokens     int64 `json:"output_tokens"`
+	CacheHitTokens   int64 `json:"prompt_cache_hit_tokens,omitempty"`
+	CacheWriteTokens int64 `json:"prompt_cache_write_tokens,omitempty"`
+	ReasoningTokens  int64 `json:"reasoning_tokens,omitempty"`
+}
+
+// Plus adds two counts. A sum saturates instead of wrapping.
+func (u Usage) Plus(v Usage) Usage {
+	sum := func(a, b int64) int64 { return a + min(max(b, 0), math.MaxInt64-a) }
+	return Usage{
+		InputTokens:      sum(u.InputTokens, v.InputTokens),
+		OutputTokens:     sum(u.OutputTokens, v.OutputTokens),
+		CacheHitTokens:   sum(u.CacheHitTokens, v.CacheHitTokens),
+		CacheWriteTokens: sum(u.CacheWriteTokens, v.CacheWriteTokens),
+		ReasoningTokens:  sum(u.ReasoningTokens, v.ReasoningTokens),
+	}
+}
+
+// Started is the answer to starting a turn.
+type Started struct {
+	Thread Thread `json:"thread"`
+	Turn   Turn   `json:"turn"`
+}
