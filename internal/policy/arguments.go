@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxPathBytes is the longest path that the system would open.
+const maxPathBytes = 4096
+
+// namedFile is an absolute path that a command seems to use.
+type namedFile struct {
+	path    string
+	written bool
+}
+
+// What programs do with their operands, as far as the deny list cares.
+var (
+	// opensNothing take text, or look only at names.
+	opensNothing = set("echo printf ls stat test [ basename dirname realpath which export")
+	// takesPattern have a pattern or a script as their first operand.
+	takesPattern = set("grep egrep fgrep rg ag sed awk jq yq")
+	// writesFiles change the files that they are given.
+	writesFiles = set("cp mv ln tee install chmod touch")
+	// readsFiles take files, so that even a word like "build" is one.
+	readsFiles = set("cat head tail less more wc sort diff base64 xxd od strings tar zip rm cd find source .")
+	// textOptions have a value that is text or a pattern, not a file to open.
+	textOptions = set("-m -am --message --title --body --grep --exclude --exclude-dir --ignore --glob " +
+		"-name -iname -path -ipath --regexp")
+)
+
+func set(names string) map[string]bool {
+	members := map[string]bool{}
+	for name := range strings.FieldsSeq(names) {
+		members[name] = true
+	}
+	return members
+}
+
+// noteArguments records the words of a part that probably name files. It is a
+// guess that gives an early, clear denial; the sandbox is what enforces.
+func (s *script) noteArguments(p *part) {
+	name, args := programName(p.words[0].text), p.words[1:]
+	if strings.Contains(p.words[0].text, "/") {
+		s.noteFile(p.words[0].text, false)
+	}
+	if opensNothing[name] || name == "git" && onlyNamesForGit(args) {
+		return
+	}
+	takesFiles := readsFiles[name] || writesFiles[name] || takesPattern[name]
+	for _, text := range fileOperands(name, args) {
+		if takesFiles || !isSubcommand(text) {
+			s.noteFile(text, writesFiles[name])
+		}
+	}
+	if name == "cd" || name == "pushd" || name == "popd" {
+		s.moves = true
+		if len(args) > 0 && len(s.dir) < maxPathBytes {
+			s.dir = join(s.dir, args[len(args)-1].text)
+		}
+	}
+}
+
+func onlyNamesForGit(args []word) bool {
+	return len(args) > 0 && (args[0].is("check-ignore") || args[0].is("ls-files") || args[0].is("status") ||
+		args[0].is("rm") && slices.ContainsFunc(args, func(w word) bool { return w.is("--cached") }))
+}
+
+func fileOperands(program string, args []word) []string {
+	var files []string
+	pattern := takesPattern[program]
+	for i := 0; i < len(args); i++ {
+		text := args[i].text
+		option, value, joined := strings.Cut(text, "=")
+		switch {
+		case textOptions[option] || takesPattern[program] && (option == "-e" || option == "-g"):
+			pattern = pattern && option != "-e" && option != "--regexp"
+			if !joined {
+				i++
+			}
+		case isOption(text):
+			pattern = pattern && text != "-f"
+			files = append(files, value)
+		case pattern:
+			pattern = false
+		case !strings.Contains(text, "://"):
+			// As in dd if=FILE and curl -d @FILE.
+			files = append(files, strings.TrimPrefix(text, "@"), strings.TrimPrefix(value, "@"))
+		}
+	}
+	return files
+}
+
+func (s *script) noteFile(name string, written bool) {
+	if name != "" && len(s.dir)+len(name) <= maxPathBytes {
+		s.files = append(s.files, namedFile{path: join(s.dir, name), written: written})
+	}
+}

@@ -1,0 +1,97 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// isSecret reports whether a file is on the default deny list. Single names
+// count only in relative, so that a workspace is not barred by where it lies.
+func isSecret(relative, absolute string) bool {
+	relative, absolute = strings.ToLower(relative), strings.ToLower(absolute)
+	for name := range strings.SplitSeq(relative, "/") {
+		if isSecretName(name) {
+			return true
+		}
+	}
+	return isKeyFile(path.Base(relative)) || slices.ContainsFunc(secretPlaces, func(place string) bool {
+		return strings.HasSuffix(absolute, place) || strings.HasSuffix(place, "/") && strings.Contains(absolute, place)
+	})
+}
+
+// secretPlaces end the paths of credential files, or with a slash, directories.
+var secretPlaces = []string{
+	"/.aws/credentials", "/.aws/sso/", "/.cargo/credentials.toml", "/.config/gcloud/",
+	"/.config/gh/hosts.yml", "/.docker/config.json", "/.kube/config",
+}
+
+func isSecretName(name string) bool {
+	switch name {
+	case ".env", ".envrc", ".ssh", ".gnupg", ".netrc", "_netrc", ".pgpass", ".pypirc", ".git-credentials", ".vault-token":
+		return true
+	}
+	if !strings.HasPrefix(name, ".env.") && !strings.HasPrefix(name, ".env-") && !strings.HasPrefix(name, ".env_") {
+		return false
+	}
+	return !containsAny(name, "example", "sample", "template") && path.Ext(name) != ".dist"
+}
+
+func isKeyFile(name string) bool {
+	switch path.Ext(name) {
+	case ".key", ".p12", ".pfx", ".ppk":
+		return true
+	case ".pem":
+		// Certificates share the extension, and TLS clients need to read them.
+		public := name == "ca.pem" || containsAny(name, "cert", "chain", "bundle", "roots", "pub")
+		return !public || containsAny(name, "key", "priv") && !strings.Contains(name, "pub")
+	case "":
+		return slices.ContainsFunc(sshKeys, func(key string) bool { return strings.HasPrefix(name, key) })
+	}
+	return false
+}
+
+var sshKeys = []string{"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"}
+
+// namesSecret reports whether a glob spells out a secret's name, as ".env*" and
+// "testdata/*.pem" do and "testdata/**" does not.
+func namesSecret(glob string) bool {
+	name := strings.ReplaceAll(glob, "*", "")
+	return isSecret(name, "/"+name)
+}
+
+// exposesProcess reports whether a path shows the inside of a process. The file
+// tools run in the daemon, where even /proc/self holds its keys.
+func exposesProcess(tool, file string) bool {
+	rest, ok := strings.CutPrefix(file, "/proc/")
+	if !ok {
+		return false
+	}
+	if tool == shellTool {
+		name := path.Base(rest)
+		return !strings.HasPrefix(rest, "self/") && (name == "environ" || name == "mem")
+	}
+	entry, _, _ := strings.Cut(rest, "/")
+	return isNumber(entry) || entry == "self" || entry == "thread-self" || entry == "kcore"
+}
+
+// runsLater reports whether git, an editor or a shell may run what a file holds
+// without anyone asking for it. All of .git counts: besides hooks and config,
+// its other files can point git at hooks and config elsewhere.
+func runsLater(relative string) bool {
+	relative = strings.ToLower(relative)
+	for name := range strings.SplitSeq(relative, "/") {
+		switch name {
+		case ".git", ".githooks", ".husky", ".gitconfig", ".envrc",
+			".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile":
+			return true
+		}
+	}
+	return strings.HasSuffix(relative, ".vscode/tasks.json")
+}
+
+func containsAny(text string, pieces ...string) bool {
+	return slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(text, piece) })
+}
+
+func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
