@@ -1,0 +1,190 @@
+package shell
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func TestCommandRunsInBashInTheWorkspace(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	f.want(`echo "${BASH_VERSION:+bash} $PWD"; echo two >&2; echo three`, "bash "+f.scope.Workspace+"\ntwo\nthree")
+}
+
+func TestCommandHasNoTerminalInputOrPrompt(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	f.config.Env = append(f.config.Env, "PAGER=less", "GIT_EDITOR=vi", "GIT_ASKPASS=/bin/echo")
+	f.want(`wc -c | tr -d ' '; for fd in 0 1 2; do test -t $fd && echo terminal; done; { : </dev/tty; } 2>/dev/null || echo none`, "0\nnone")
+	f.want(`echo $PAGER; git var GIT_PAGER; git var GIT_EDITOR`, "cat\ncat\ntrue")
+	wantContains(t, f.run(`printf 'protocol=https\nhost=example.invalid\n' | git credential fill`).text, "prompts disabled")
+}
+
+func TestCommandInheritsOnlyItsOwnEnvironmentAndDescriptors(t *testing.T) {
+	t.Setenv("DAEMON_ONLY", "secret")
+	f := newFixture(t, sandboxOff)
+	f.want(`echo "${DAEMON_ONLY-unset}"; for fd in 3 4 5 6 7 8 9; do { true <&$fd; } 2>/dev/null && echo $fd; done; true`, "unset")
+}
+
+func TestOutputStreamsAsItComes(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	gate := filepath.Join(f.scope.Workspace, "gate")
+	must(t, syscall.Mkfifo(gate, 0o600))
+	// The euro sign's last byte is written only after its first two were read.
+	plan := f.plan(input{Command: `printf 'first \342\202'; cat gate; printf '\254 last'`, TimeoutSeconds: 20})
+	got := execute(t.Context(), plan, func(text string) {
+		if text == "first " {
+			must(t, os.WriteFile(gate, nil, 0))
+		}
+	})
+	if got.text != "first € last" || got.Failed {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestNoteSaysHowTheCommandEnded(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	for _, c := range []struct {
+		command, note string
+		code          int
+	}{
+		{"echo hello", "", 0},
+		{"true", "No output.", 0},
+		{"echo no; exit 3", "Exit code 3.", 3},
+		{"-x 2>/dev/null", "Exit code 127. No output.", 127},
+		{"kill -KILL 0", "Killed by signal 9 (SIGKILL). No output.", -1},
+	} {
+		got, code := f.run(c.command), -1
+		if got.ExitCode != nil {
+			code = *got.ExitCode
+		}
+		if got.Note != c.note || code != c.code || got.Failed != (c.code != 0) {
+			t.Errorf("%s: got %+v with code %d", c.command, got, code)
+		}
+	}
+}
+
+func TestLongCommandRuns(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	got := f.run("cat\nwc -c <<'END' | tr -d ' '\n" + strings.Repeat("x", 3<<20) + "\nEND\nexit 7")
+	if got.text != "3145729\n" || got.Note != "Exit code 7." {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestBadInputNamesItsCause(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	for raw, cause := range map[string]string{
+		`{`:                                     "JSON object",
+		`[]`:                                    "JSON object",
+		`{"command":" "}`:                       "missing or empty",
+		`{"command":7}`:                         "command cannot be a JSON number",
+		`{"command":"a\u0000b"}`:                "NUL",
+		`{"command":"ls","timeout_seconds":-1}`: "21600",
+		`{"command":"ls","timeout_seconds":1e300}`: "21600",
+	} {
+		_, err := f.open().Tool().Plan(t.Context(), f.scope, json.RawMessage(raw))
+		if err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: got %v, want %q", raw, err, cause)
+		}
+	}
+}
+
+func TestMissingWorkspaceIsReported(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	plan := f.plan(input{Command: "true"})
+	must(t, os.Remove(f.scope.Workspace))
+	wantContains(t, execute(t.Context(), plan, nil).Note, "did not start")
+	if _, err := f.tryPlan(input{Command: "true"}); err == nil {
+		t.Error("planned a command in a missing workspace")
+	}
+}
+
+func TestDescribeIsOneLine(t *testing.T) {
+	for raw, want := range map[string]string{
+		`nonsense`:           "Run a command",
+		`{"command":"ls"}`:   "Run ls",
+		`{"command":"a\nb"}`: "Run a ...",
+		`{"command":"ls","outside_sandbox":true}`:       "Run outside the sandbox: ls",
+		`{"command":"` + strings.Repeat("€", 99) + `"}`: "Run " + strings.Repeat("€", 66) + "...",
+	} {
+		if got := describe(json.RawMessage(raw)); got != want {
+			t.Errorf("%s: got %q", raw, got)
+		}
+	}
+}
+
+func TestTempDirIsPrivateToItsTurn(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	first := f.ok(`mkdir -p $TMPDIR/a/b && chmod 0 $TMPDIR/a && echo $TMPDIR`)
+	f.want(`ls $TMPDIR`, "a")
+	f.scope.Turn = "turn_2"
+	second := f.ok(`ls $TMPDIR; echo $TMPDIR`)
+	f.shell.EndTurn("turn_1")
+	if exists(first) || !exists(second) {
+		t.Errorf("after the first turn: %s exists: %t, %s exists: %t", first, exists(first), second, exists(second))
+	}
+	must(t, os.Remove(second))
+	f.ok(`touch $TMPDIR/after-a-cleaner`)
+}
+
+func TestCommandsRunSideBySide(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	f.ok("mkfifo pipe")
+	writer := f.plan(input{Command: "echo across >pipe"})
+	var group sync.WaitGroup
+	group.Go(func() { execute(t.Context(), writer, nil) })
+	f.want("cat pipe", "across")
+	group.Wait()
+}
+
+func TestNothingStartsAfterCloseOrCancel(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	plan := f.plan(input{Command: "touch ran"})
+	canceled, cancel := context.WithCancel(t.Context())
+	cancel()
+	wantContains(t, execute(canceled, plan, nil).Note, "did not start")
+	f.shell.Close()
+	wantContains(t, execute(t.Context(), plan, nil).Note, "shutting down")
+	if exists(filepath.Join(f.scope.Workspace, "ran")) {
+		t.Error("the command ran")
+	}
+}
+
+func TestOpenRefusesBadConfig(t *testing.T) {
+	f := newFixture(t, "sometimes")
+	if _, err := Open(t.Context(), f.config); err == nil || !strings.Contains(err.Error(), "sometimes") {
+		t.Errorf("unknown sandbox mode: got %v", err)
+	}
+	f.config.Sandbox = sandboxOff
+	target := filepath.Join(f.root, "target")
+	must(t, os.Symlink(target, f.config.LockPath))
+	if _, err := Open(t.Context(), f.config); err == nil || !strings.Contains(err.Error(), "symlink") || exists(target) {
+		t.Errorf("symlink as lock: got %v", err)
+	}
+}
+
+func TestOpenWaitsForALiveHolder(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	f.open()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	if _, err := Open(ctx, f.config); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func BenchmarkOpen(b *testing.B) {
+	f := newFixture(b, sandboxAuto)
+	for b.Loop() {
+		shell, err := Open(b.Context(), f.config)
+		must(b, err)
+		shell.Close()
+	}
+}

@@ -1,0 +1,42 @@
+package shell
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// unattended keeps programs from waiting for a person.
+var unattended = []string{
+	"TERM=dumb",
+	"PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat", "GH_PAGER=cat", "AWS_PAGER=", "SYSTEMD_PAGER=",
+	// Git takes a message as it stands, so that a merge or rebase goes on.
+	"EDITOR=false", "VISUAL=false", "GIT_EDITOR=true", "GIT_SEQUENCE_EDITOR=true",
+	"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never",
+	"GH_PROMPT_DISABLED=1", "GPG_TTY=", "DEBIAN_FRONTEND=noninteractive",
+}
+
+// environment returns a command's variables; of duplicates the last counts.
+func environment(base []string, workspace, temp string) []string {
+	return slices.Concat(base, unattended, []string{"PWD=" + workspace, "TMPDIR=" + temp})
+}
+
+// findShell looks for bash on the commands' PATH and in the usual places.
+func findShell(env []string) string {
+	var dirs []string
+	for _, entry := range env {
+		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
+			dirs = filepath.SplitList(path)
+		}
+	}
+	for _, dir := range append(dirs, "/bin", "/usr/bin", "/usr/local/bin") {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		if path, err := exec.LookPath(filepath.Join(dir, "bash")); err == nil {
+			return path
+		}
+	}
+	return "/bin/sh"
+}

@@ -1,0 +1,141 @@
+package shell
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-runtime/holdfast/internal/tool"
+)
+
+// fixture is a shell with a data directory, a home and a workspace of its own.
+type fixture struct {
+	t      testing.TB
+	root   string
+	home   string
+	config Config
+	scope  tool.Scope
+	shell  *Shell
+}
+
+func newFixture(t testing.TB, sandbox string) *fixture {
+	t.Helper()
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	return fixtureAt(t, root, sandbox)
+}
+
+func fixtureAt(t testing.TB, root, sandbox string) *fixture {
+	t.Helper()
+	data, home, workspace := filepath.Join(root, "data"), filepath.Join(root, "home"), filepath.Join(root, "project")
+	for _, dir := range []string{data, home, workspace} {
+		must(t, os.MkdirAll(dir, 0o700))
+	}
+	return &fixture{
+		t: t, root: root, home: home,
+		scope: tool.Scope{Turn: "turn_1", Workspace: workspace, Network: true},
+		config: Config{
+			LockPath: filepath.Join(data, "commands.lock"),
+			Env:      []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1"},
+			Sandbox:  sandbox,
+			Private:  []string{data, filepath.Join(root, "config.toml")},
+		},
+	}
+}
+
+// open opens the shell at its first use, so that a test can change the config.
+func (f *fixture) open() *Shell {
+	f.t.Helper()
+	if f.shell == nil {
+		shell, err := Open(f.t.Context(), f.config)
+		must(f.t, err)
+		f.t.Cleanup(shell.Close)
+		f.shell = shell
+	}
+	return f.shell
+}
+
+func (f *fixture) tryPlan(in input) (tool.Plan, error) {
+	raw, err := json.Marshal(in)
+	must(f.t, err)
+	return f.open().Tool().Plan(f.t.Context(), f.scope, raw)
+}
+
+func (f *fixture) plan(in input) tool.Plan {
+	f.t.Helper()
+	plan, err := f.tryPlan(in)
+	must(f.t, err)
+	return plan
+}
+
+// ran is a result with all the text that the model would get before the note.
+type ran struct {
+	tool.Result
+	text string
+}
+
+// execute calls watch, if it is given, with the text so far as more comes.
+func execute(ctx context.Context, plan tool.Plan, watch func(string)) ran {
+	var text strings.Builder
+	result := plan.Run(ctx, func(chunk string) {
+		text.WriteString(chunk)
+		if watch != nil {
+			watch(text.String())
+		}
+	})
+	return ran{Result: result, text: text.String() + result.Output}
+}
+
+func (f *fixture) run(command string) ran {
+	f.t.Helper()
+	return execute(f.t.Context(), f.plan(input{Command: command}), nil)
+}
+
+// ok runs a command that must succeed and returns its trimmed output.
+func (f *fixture) ok(command string) string {
+	f.t.Helper()
+	got := f.run(command)
+	if got.Failed {
+		f.t.Fatalf("%.200s\nfailed: %s\n%s", command, got.Note, got.text)
+	}
+	return strings.TrimSpace(got.text)
+}
+
+// want checks the trimmed output of a command that must succeed.
+func (f *fixture) want(command, output string) {
+	f.t.Helper()
+	if got := f.ok(command); got != output {
+		f.t.Errorf("%.200s\nprinted %q, want %q", command, got, output)
+	}
+}
+
+// write makes a file, given by its path from the fixture's root.
+func (f *fixture) write(name, content string) string {
+	f.t.Helper()
+	path := filepath.Join(f.root, name)
+	must(f.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(f.t, os.WriteFile(path, []byte(content), 0o644))
+	return path
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantContains(t testing.TB, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Errorf("%.2000q does not contain %q", text, part)
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

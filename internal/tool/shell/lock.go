@@ -1,0 +1,125 @@
+package shell
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/tool/shell/supervisor"
+)
+
+const (
+	lockLimit      = 10 * time.Second
+	lockInterval   = 2 * time.Millisecond
+	maxRecordBytes = 16 << 10
+)
+
+// runLock is a locked file that every supervisor inherits, so that the lock is
+// free only when the daemon and all of them have gone.
+type runLock struct {
+	file     *os.File
+	run      runRecord
+	recorded bool
+}
+
+// runRecord is in the lock file from a run's first command to its clean stop.
+// It needs no fsync: what loses it also ends the processes.
+type runRecord struct {
+	Mark supervisor.Mark `json:"mark"`
+	// Temp holds the turns' temporary directories.
+	Temp string `json:"temp"`
+	// File identifies the lock file. A copy of a live data directory must not
+	// be taken for a crash of the original.
+	File string `json:"file"`
+}
+
+// acquire takes the lock and clears up after a predecessor that crashed.
+func acquire(ctx context.Context, path string) (*runLock, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
+	if errors.Is(err, syscall.ELOOP) {
+		return nil, errors.New("it is a symlink")
+	} else if err != nil {
+		return nil, err
+	}
+	lock := &runLock{file: file}
+	if err := lock.takeOver(ctx); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return lock, nil
+}
+
+func (l *runLock) takeOver(ctx context.Context) error {
+	var stat syscall.Stat_t
+	if err := syscall.Fstat(int(l.file.Fd()), &stat); err != nil {
+		return err
+	}
+	if stat.Mode&syscall.S_IFMT != syscall.S_IFREG {
+		return errors.New("it is not a regular file")
+	}
+	temp, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return err
+	}
+	l.run = runRecord{Mark: supervisor.NewMark(), Temp: temp, File: fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)}
+	if err := l.wait(ctx); err != nil {
+		return err
+	}
+	text, err := io.ReadAll(io.LimitReader(l.file, maxRecordBytes))
+	if err != nil || len(text) == 0 {
+		return err
+	}
+	// A torn record was never followed by a command.
+	var dead runRecord
+	if json.Unmarshal(text, &dead) == nil && dead.File == l.run.File {
+		if err := dead.Mark.Sweep(); err != nil {
+			return err
+		}
+		dead.removeTempDirs()
+	}
+	return l.file.Truncate(0)
+}
+
+// wait polls, because a blocking flock cannot be given up.
+func (l *runLock) wait(ctx context.Context) error {
+	for deadline := time.Now().Add(lockLimit); time.Now().Before(deadline); {
+		err := syscall.Flock(int(l.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(lockInterval):
+		}
+	}
+	return fmt.Errorf("another runtime, or a holdfast-supervisor process that it left, still holds it after %s", lockLimit)
+}
+
+// record must succeed before a command starts.
+func (l *runLock) record() error {
+	if l.recorded {
+		return nil
+	}
+	text, err := json.Marshal(l.run)
+	if err == nil {
+		_, err = l.file.WriteAt(text, 0)
+	}
+	l.recorded = err == nil
+	return err
+}
+
+// release marks a clean stop. If that fails, the next start sweeps in vain.
+func (l *runLock) release() {
+	if l.recorded {
+		_ = l.file.Truncate(0)
+	}
+	_ = syscall.Flock(int(l.file.Fd()), syscall.LOCK_UN)
+	l.file.Close()
+}

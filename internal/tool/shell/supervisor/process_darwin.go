@@ -1,0 +1,61 @@
+package supervisor
+
+import (
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func executable() (string, error) { return os.Executable() }
+
+func supervisorAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// adopt has nothing to do: macOS gives every orphan to launchd.
+func adopt(Mark) error { return nil }
+
+func markOf(pid int) Mark {
+	arguments, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return markIn(arguments)
+}
+
+// members lists the command's processes, knowing orphans by session or mark.
+func members(mark Mark) ([]int, error) {
+	self := os.Getpid()
+	return family(func(p process) bool {
+		session, _ := unix.Getsid(p.pid)
+		return p.parent == self || session == self || markOf(p.pid) == mark
+	})
+}
+
+// lingering reports whether any process is left once the shell is reaped.
+func lingering(mark Mark) bool {
+	pids, _ := members(mark)
+	return len(pids) > 0
+}
+
+// awaitOrphans polls, since only a parent can wait for a process. It asks
+// cheaply after the ones that it knows before it lists all again.
+func awaitOrphans(mark Mark) {
+	for pids, _ := members(mark); len(pids) > 0; pids, _ = members(mark) {
+		for {
+			time.Sleep(termGrace / 2)
+			if signalAll(pids, 0) == 0 {
+				break
+			}
+		}
+	}
+}
+
+func processes() ([]process, error) {
+	const zombie = 5
+	entries, err := unix.SysctlKinfoProcSlice("kern.proc.all")
+	var table []process
+	for i := range entries {
+		if entry := &entries[i]; entry.Proc.P_pid > 0 && entry.Proc.P_stat != zombie {
+			table = append(table, process{pid: int(entry.Proc.P_pid), parent: int(entry.Eproc.Ppid)})
+		}
+	}
+	return table, err
+}

@@ -1,0 +1,57 @@
+// Package supervisor ties a command's processes to the life of the daemon.
+//
+// Each command runs under a supervisor: this same binary, started again under
+// a special name. The supervisor holds one end of a pipe, the lifeline, and
+// when the other end closes, by choice or because the daemon died, it ends all
+// that the command started. A [Mark] finds the processes if the supervisor
+// itself was killed.
+package supervisor
+
+import (
+	"syscall"
+	"time"
+)
+
+// processName is the argv[0] that turns this binary into a supervisor.
+const processName = "holdfast-supervisor"
+
+// The descriptors that a supervisor inherits.
+const (
+	lifelineFD = 3 + iota
+	reportsFD
+	lockFD
+)
+
+const (
+	// termGrace lets programs such as git remove their lock files.
+	termGrace = 200 * time.Millisecond
+	// killLimit bounds the wait for processes that are stuck in the kernel.
+	killLimit = 3 * time.Second
+	// killInterval is the pause between two rounds of killing.
+	killInterval = 5 * time.Millisecond
+)
+
+// Command is what a supervisor runs. It is the first thing on the lifeline.
+type Command struct {
+	// Shell is the path of bash or sh.
+	Shell  string
+	Script string
+	Dir    string
+	Mark   Mark
+}
+
+// Exit is how a command's shell ended.
+type Exit struct {
+	Status syscall.WaitStatus
+	// Lingering says that the shell left processes behind.
+	Lingering bool
+}
+
+// report is a message to the daemon. Any but output is the last.
+type report struct {
+	Output []byte
+	Exited bool
+	Exit   Exit
+	// Failure says why the shell could not start.
+	Failure string
+}
