@@ -1,0 +1,205 @@
+package chat
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/sse"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// maxReplyBytes bounds a reply's text, reasoning and calls together.
+const maxReplyBytes = 16 << 20
+
+// decoder builds a reply from chunks.
+type decoder struct {
+	emit func(model.Delta)
+
+	text, reasoning           strings.Builder
+	textParts, reasoningParts fragments
+	think                     thinkSplitter
+	// field is where the reasoning came from.
+	field   reasoningField
+	details detailMerger
+	calls   callMerger
+
+	finish  string
+	refused bool
+	usage   *thread.Usage
+
+	chunks int
+	// size counts the bytes received that may be kept.
+	size int
+}
+
+func newDecoder(emit func(model.Delta)) *decoder { return &decoder{emit: emit} }
+
+// addEvent ignores events that are no chunks, but fails on a chunk that does
+// not parse: skipping one could leave a hole in a call's arguments.
+func (d *decoder) addEvent(event sse.Event) error {
+	data := bytes.TrimSpace(event.Data)
+	if event.Name == "error" {
+		return model.Classify(http.StatusOK, nil, data)
+	}
+	if len(data) == 0 || data[0] != '{' && data[0] != '[' || string(data) == "[DONE]" {
+		return nil
+	}
+	if data[0] == '[' && bytes.Contains(data, []byte(`"error"`)) {
+		return model.Classify(http.StatusOK, nil, data)
+	}
+	var c chunk
+	switch err := json.Unmarshal(data, &c); {
+	case err == nil:
+		d.chunks++
+		return d.addChunk(&c, data)
+	case event.Unterminated, event.Name != "" && event.Name != "message":
+		return nil
+	default:
+		return transient("the model service sent a chunk that cannot be read: %v", err)
+	}
+}
+
+// addWhole takes the answer of a server that does not stream.
+func (d *decoder) addWhole(data []byte) error {
+	var c chunk
+	err := json.Unmarshal(data, &c)
+	if present(c.Error) || data[0] == '[' && bytes.Contains(data, []byte(`"error"`)) {
+		return model.Classify(http.StatusOK, nil, data)
+	}
+	if err != nil || len(c.Choices) == 0 || c.Choices[0].Message == nil {
+		failure := errOtherProtocol()
+		failure.Message += "; it said: " + string(data[:min(len(data), maxErrorBytes)])
+		return failure
+	}
+	first := &c.Choices[0]
+	first.Delta, first.Finish = *first.Message, cmp.Or(first.Finish, "stop")
+	for i := range first.Delta.Calls {
+		first.Delta.Calls[i].Index = &i
+	}
+	return d.addChunk(&c, data)
+}
+
+func (d *decoder) addChunk(c *chunk, data []byte) error {
+	if present(c.Error) {
+		return model.Classify(http.StatusOK, nil, data)
+	}
+	var first choice
+	if len(c.Choices) > 0 {
+		first = c.Choices[0]
+	}
+	for _, failure := range []json.RawMessage{first.Error, c.Groq.Error} {
+		if present(failure) {
+			return model.Classify(http.StatusOK, nil, failure)
+		}
+	}
+	d.usage = cmp.Or(readUsage(c.Usage), readUsage(first.Usage), readUsage(c.Groq.Usage), d.usage)
+	d.finish = cmp.Or(first.Finish, d.finish)
+	return d.addDelta(&first.Delta)
+}
+
+func (d *decoder) addDelta(part *delta) error {
+	if d.size += part.size(); d.size > maxReplyBytes {
+		return errTooLarge()
+	}
+	detailText := d.details.add(part.Details)
+	// Some servers send the same reasoning in two fields.
+	switch {
+	case present(part.ReasoningContent):
+		d.addReasoning(d.reasoningParts.next(part.ReasoningContent), fieldReasoningContent)
+	case present(part.Reasoning):
+		d.addReasoning(d.reasoningParts.next(part.Reasoning), fieldReasoning)
+	default:
+		d.addReasoning(detailText, fieldReasoning)
+	}
+	d.addContent(part.Content)
+	if part.Refusal != "" {
+		d.refused = true
+		d.addText(part.Refusal)
+	}
+	for i := range part.Calls {
+		d.calls.add(&part.Calls[i])
+	}
+	if len(d.calls.all) > maxCalls || len(d.details.all) > maxDetails {
+		return final("the model's reply has more than %d tool calls or %d blocks of reasoning", maxCalls, maxDetails)
+	}
+	return nil
+}
+
+func (part *delta) size() int {
+	size := len(part.Refusal)
+	for _, raw := range []json.RawMessage{part.Content, part.ReasoningContent, part.Reasoning, part.Details} {
+		if present(raw) {
+			size += len(raw)
+		}
+	}
+	for _, call := range part.Calls {
+		size += 1 + len(call.ID) + len(call.Function.Name) + len(call.Function.Arguments) + len(call.Extra)
+	}
+	return size
+}
+
+func (d *decoder) addContent(content json.RawMessage) {
+	if !bytes.HasPrefix(content, []byte("[")) {
+		d.addMixed(d.think.split(d.textParts.next(content)))
+		return
+	}
+	for _, part := range member[[]contentPart](content) {
+		d.addReasoning(member[string](part.Thinking), fieldContent)
+		for _, thought := range member[[]contentPart](part.Thinking) {
+			d.addReasoning(thought.Text, fieldContent)
+		}
+		d.addMixed(d.think.split(part.Text))
+	}
+}
+
+func (d *decoder) addMixed(reasoning, text string) {
+	d.addReasoning(reasoning, fieldContent)
+	d.addText(text)
+}
+
+func (d *decoder) addReasoning(text string, field reasoningField) {
+	if text == "" {
+		return
+	}
+	if d.reasoning.Len() == 0 {
+		d.field = field
+	}
+	d.reasoning.WriteString(text)
+	d.emit(model.Delta{Reasoning: true, Text: text})
+}
+
+func (d *decoder) addText(text string) {
+	if text != "" {
+		d.text.WriteString(text)
+		d.emit(model.Delta{Text: text})
+	}
+}
+
+// reply is called once, after the finish reason has come.
+func (d *decoder) reply(tools *toolset, usedIDs idSet) (model.Reply, error) {
+	stop := model.StopDone
+	switch strings.ToLower(d.finish) {
+	case "error", "network_error", "insufficient_system_resource", "abort", "malformed_function_call":
+		return model.Reply{}, transient("the model service gave up on the reply (finish reason %q)", d.finish)
+	case "length", "max_tokens", "model_length", "model_context_window_exceeded":
+		stop = model.StopTruncated
+	case "content_filter", "refusal", "sensitive", "safety":
+		stop = model.StopRefused
+	}
+	if d.refused {
+		stop = model.StopRefused
+	}
+	d.addMixed(d.think.flush())
+	return model.Reply{
+		Text:            d.text.String(),
+		Reasoning:       d.reasoning.String(),
+		ReasoningOpaque: reasoningSource{Field: d.field, Details: d.details.merged()}.opaque(),
+		Calls:           d.calls.finished(stop, tools, usedIDs),
+		Stop:            stop,
+		Usage:           d.usage,
+	}, nil
+}
