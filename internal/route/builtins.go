@@ -1,0 +1,145 @@
+package route
+
+import (
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/config"
+	"github.com/holdfast-runtime/holdfast/internal/model/chat"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// builtin is a provider that needs no config.
+type builtin struct {
+	name    string
+	baseURL string
+	// kind is empty for Chat Completions.
+	kind        config.Kind
+	keyVariable string
+	// model is empty for a local server, which may have any.
+	model   string
+	billing billing
+	// quirks also apply to a custom entry with the same URL.
+	quirks chat.Quirks
+	// textOnly and cacheOnRequest hold prefixes of model names.
+	textOnly, cacheOnRequest []string
+}
+
+type billing struct {
+	surface string
+	mode    thread.BillingMode
+}
+
+var (
+	firstParty   = billing{"first-party-payg", thread.BillingMetered}
+	aggregator   = billing{"aggregator-payg", thread.BillingMetered}
+	userPriced   = billing{"custom-payg", thread.BillingMetered}
+	local        = billing{"local-no-bill", thread.BillingLocal}
+	unclassified = billing{"unclassified", thread.BillingUnknown}
+)
+
+// builtins is in the order in which a default is looked for.
+var builtins = []builtin{
+	{
+		name: "anthropic", baseURL: "https://api.anthropic.com/v1", kind: config.KindAnthropic,
+		keyVariable: "ANTHROPIC_API_KEY", billing: firstParty,
+	},
+	{
+		name: "openai", baseURL: "https://api.openai.com/v1", kind: config.KindResponses,
+		keyVariable: "OPENAI_API_KEY", billing: firstParty,
+		quirks: chat.Quirks{CompletionTokensCap: true, CacheKey: true, Reasoning: chat.ReplayNone, MaxTools: 128},
+	},
+	{
+		name: "deepseek", baseURL: "https://api.deepseek.com",
+		keyVariable: "DEEPSEEK_API_KEY", model: "deepseek-flash", billing: firstParty,
+		quirks: chat.Quirks{Reasoning: chat.ReplayRequired}, textOnly: []string{"deepseek-v4-pro"},
+	},
+	{
+		name: "gemini", baseURL: "https://generativelanguage.googleapis.com/v1beta/openai",
+		keyVariable: "GEMINI_API_KEY", model: "gemini-3.8-flash", billing: firstParty,
+		quirks: chat.Quirks{SignedCalls: true, Reasoning: chat.ReplayNone},
+	},
+	{
+		name: "openrouter", baseURL: "https://openrouter.ai/api/v1",
+		keyVariable: "OPENROUTER_API_KEY", model: "deepseek/deepseek-v4-pro", billing: aggregator,
+		quirks:   chat.Quirks{Reasoning: chat.ReplayAll},
+		textOnly: []string{"deepseek/deepseek-v4-pro"}, cacheOnRequest: []string{"anthropic/"},
+	},
+	{
+		name: "zai", baseURL: "https://api.z.ai/api/paas/v4",
+		keyVariable: "ZAI_API_KEY", model: "glm-5.3", billing: firstParty,
+	},
+	{
+		name: "moonshot", baseURL: "https://api.moonshot.ai/v1",
+		keyVariable: "MOONSHOT_API_KEY", model: "kimi-k3.1-pro", billing: firstParty,
+		quirks: chat.Quirks{Reasoning: chat.ReplayRequired, CompletionTokensCap: true},
+	},
+	{
+		name: "stepfun", baseURL: "https://api.stepfun.ai/v1",
+		keyVariable: "STEPFUN_API_KEY", model: "step-3.7-flash", billing: billing{"stepfun-payg", thread.BillingMetered},
+	},
+	{
+		name: "groq", baseURL: "https://api.groq.com/openai/v1",
+		keyVariable: "GROQ_API_KEY", model: "openai/gpt-oss-120b", billing: firstParty,
+		quirks: chat.Quirks{Reasoning: chat.ReplayNone, MaxTools: 128}, textOnly: []string{"openai/gpt-oss"},
+	},
+	{
+		name: "mistral", baseURL: "https://api.mistral.ai/v1",
+		keyVariable: "MISTRAL_API_KEY", model: "mistral-medium-latest", billing: firstParty,
+		quirks: chat.Quirks{
+			NoStreamOptions: true, CacheKey: true, Reasoning: chat.ReplayNone, ShortCallIDs: true, NoUserAfterTool: true,
+		},
+	},
+	{
+		name: "xai", baseURL: "https://api.x.ai/v1", kind: config.KindResponses,
+		keyVariable: "XAI_API_KEY", billing: firstParty, quirks: chat.Quirks{CacheKey: true},
+	},
+	{
+		name: "zai-coding", baseURL: "https://api.z.ai/api/coding/paas/v4",
+		keyVariable: "ZAI_API_KEY", model: "glm-5.3", billing: billing{"zai-plan", thread.BillingSubscription},
+	},
+	{
+		name: "kimi-coding", baseURL: "https://api.kimi.com/coding/v1",
+		keyVariable: "KIMI_API_KEY", model: "kimi-for-coding", billing: billing{"kimi-plan", thread.BillingSubscription},
+		quirks: chat.Quirks{Reasoning: chat.ReplayRequired},
+	},
+	{
+		name: "stepfun-plan", baseURL: "https://api.stepfun.ai/step_plan/v1",
+		keyVariable: "STEPFUN_API_KEY", model: "step-3.7-flash", billing: billing{"stepfun-plan", thread.BillingSubscription},
+	},
+	{name: "ollama", baseURL: "http://localhost:11434/v1", billing: local, quirks: chat.Quirks{Reasoning: chat.ReplayAll}},
+	{name: "lmstudio", baseURL: "http://localhost:1234/v1", billing: local},
+	{name: "llamacpp", baseURL: "http://localhost:8080/v1", billing: local},
+	{
+		name: "vllm", baseURL: "http://localhost:8000/v1", keyVariable: "VLLM_API_KEY", billing: local,
+		quirks: chat.Quirks{Reasoning: chat.ReplayAll},
+	},
+}
+
+// hosted providers need their key; a local one may do without.
+func (b builtin) hosted() bool { return b.billing != local }
+
+func (b builtin) quirksFor(model string) chat.Quirks {
+	quirks := b.quirks
+	quirks.TextOnly = hasAnyPrefix(model, b.textOnly)
+	quirks.CacheControl = hasAnyPrefix(model, b.cacheOnRequest)
+	return quirks
+}
+
+func hasAnyPrefix(text string, prefixes []string) bool {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(text, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// BuiltinKeyVariables names the variables that built-in providers read their
+// keys from, whether or not this version speaks their wire.
+func BuiltinKeyVariables() []string {
+	var names []string
+	for _, b := range builtins {
+		names = append(names, b.keyVariable)
+	}
+	return distinct(names)
+}

@@ -1,0 +1,155 @@
+package route
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/holdfast-runtime/holdfast/internal/config"
+	"github.com/holdfast-runtime/holdfast/internal/model/chat"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// identity is all that a thread stores of its provider: a built-in's name, or
+// "custom" with the entry's id. The top-level custom route has no id.
+type identity struct {
+	provider, id string
+}
+
+// endpoint is a provider with its key resolved.
+type endpoint struct {
+	identity
+	// label names the provider in messages.
+	label    string
+	settings config.Provider
+	// profile is the built-in that serves this URL, or zero.
+	profile     builtin
+	billing     billing
+	key         string
+	fingerprint string
+	// problem, if set, is why the endpoint cannot be used.
+	problem error
+	// usual is the client of the default model, shared by all threads.
+	usual *chat.Model
+}
+
+func builtinEndpoint(b builtin, getenv func(string) string) *endpoint {
+	e := &endpoint{
+		identity: identity{provider: b.name},
+		label:    fmt.Sprintf("provider %q", b.name),
+		settings: config.Provider{Kind: b.kind, BaseURL: b.baseURL, Model: b.model, APIKeyEnv: b.keyVariable},
+		profile:  b,
+		billing:  b.billing,
+	}
+	e.resolve(getenv, b.hosted())
+	return e
+}
+
+func customEndpoint(id string, settings config.Provider, position string, getenv func(string) string) *endpoint {
+	e := &endpoint{
+		identity: identity{config.CustomProvider, id},
+		label:    fmt.Sprintf("[providers.%s] (%s)", id, position),
+		settings: settings,
+		profile:  profileOf(settings.BaseURL),
+	}
+	if id == "" {
+		e.label = fmt.Sprintf("the top-level custom route (%s)", position)
+	}
+	switch {
+	case settings.Price != nil:
+		e.billing = userPriced
+	case isLoopback(settings.BaseURL):
+		e.billing = local
+	default:
+		e.billing = cmp.Or(e.profile.billing, unclassified)
+	}
+	e.resolve(getenv, settings.APIKeyEnv != "")
+	return e
+}
+
+func (e *endpoint) resolve(getenv func(string) string, needsKey bool) {
+	e.key = e.settings.APIKey
+	if e.settings.APIKeyEnv != "" {
+		e.key = strings.TrimSpace(getenv(e.settings.APIKeyEnv))
+	}
+	sum := sha256.Sum256([]byte(address(e.settings.BaseURL)))
+	e.fingerprint = hex.EncodeToString(sum[:])
+
+	switch {
+	case !e.speaksChat():
+		e.problem = refuse("%s speaks the %q wire, which is not supported by this version of holdfast; "+
+			"use a provider on the %q wire, such as openrouter", e.label, e.settings.Kind, config.KindChat)
+	case e.settings.InsecureSkipTLSVerify:
+		e.problem = refuse("%s has TLS verification switched off, and holdfast sends nothing over such a connection; "+
+			"remove insecure_skip_tls_verify and add the server's certificate authority to the system's trusted ones", e.label)
+	case needsKey && e.key == "":
+		e.problem = refuse("%s needs a key: set %s in the daemon's environment, and restart the daemon", e.label, e.settings.APIKeyEnv)
+	case strings.ContainsFunc(e.key, unicode.IsControl):
+		e.problem = refuse("the key of %s has a line break or control character in it; %s", e.label, e.keyHint())
+	}
+}
+
+func (e *endpoint) speaksChat() bool {
+	return cmp.Or(e.settings.Kind, config.KindChat) == config.KindChat
+}
+
+func (e *endpoint) keyHint() string {
+	switch {
+	case e.settings.APIKeyEnv != "":
+		return "check " + e.settings.APIKeyEnv + " in the daemon's environment"
+	case e.key != "":
+		return "check api_key in " + e.label
+	}
+	return "no key is set for " + e.label
+}
+
+func (e *endpoint) route(model string) thread.Route {
+	return thread.Route{
+		Provider: e.provider, ProviderID: e.id, Model: model,
+		BillingSurface: e.billing.surface, BillingMode: e.billing.mode, EndpointFingerprint: e.fingerprint,
+	}
+}
+
+// address is a URL without what may be secret or may vary in spelling.
+func address(baseURL string) string {
+	parsed, err := url.Parse(baseURL)
+	if err != nil {
+		return ""
+	}
+	host := strings.ToLower(parsed.Host)
+	if parsed.Scheme == "https" {
+		host = strings.TrimSuffix(host, ":443")
+	}
+	return parsed.Scheme + "://" + host + strings.TrimRight(parsed.Path, "/")
+}
+
+func profileOf(baseURL string) builtin {
+	// A local server answers under either name, and DeepSeek with or without /v1.
+	root := func(u string) string {
+		return strings.Replace(strings.TrimSuffix(address(u), "/v1"), "//127.0.0.1:", "//localhost:", 1)
+	}
+	for _, b := range builtins {
+		if root(b.baseURL) == root(baseURL) {
+			return b
+		}
+	}
+	return builtin{}
+}
+
+func isLoopback(baseURL string) bool {
+	parsed, err := url.Parse(baseURL)
+	if err != nil {
+		return false
+	}
+	addr, err := netip.ParseAddr(parsed.Hostname())
+	return err == nil && addr.IsLoopback() || strings.EqualFold(parsed.Hostname(), "localhost")
+}
+
+func refuse(format string, args ...any) error {
+	return thread.Errorf(thread.CodeNoRoute, format, args...)
+}

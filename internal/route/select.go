@@ -1,0 +1,135 @@
+package route
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/holdfast-runtime/holdfast/internal/config"
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const (
+	maxModelBytes = 256
+	// minKeyBytes sets real keys apart from placeholders such as "ollama".
+	minKeyBytes = 12
+)
+
+// Selection is what a thread or a turn says about its model.
+type Selection struct {
+	// Provider is a built-in's name, "custom", or a custom entry's id. Empty
+	// means the default route.
+	Provider string
+	// ProviderID is a custom entry's id.
+	ProviderID string
+	// Model is empty or "auto" for the provider's default.
+	Model string
+}
+
+// Select returns the route for a selection, without its DispatchedAt. It does
+// no I/O.
+func (t *Table) Select(s Selection) (thread.Route, error) {
+	e, err := t.selected(s)
+	if err != nil {
+		return thread.Route{}, err
+	}
+	name, err := t.modelName(e, s.Model)
+	if err != nil {
+		return thread.Route{}, err
+	}
+	return e.route(name), nil
+}
+
+func (t *Table) selected(s Selection) (*endpoint, error) {
+	switch {
+	case s.Provider == "" && s.ProviderID == "":
+		return t.preferred, t.noDefault
+	case s.ProviderID != "" && strings.TrimSpace(s.ProviderID) == "":
+		return nil, refuse("model_provider_id is blank; name a [providers.NAME] entry, or leave it out")
+	case s.Provider == "" || s.Provider == config.CustomProvider:
+		return t.usable(identity{config.CustomProvider, s.ProviderID})
+	case s.ProviderID != "" && s.ProviderID != s.Provider:
+		return nil, refuse(`model_provider %s does not go with model_provider_id %s; for a custom entry, model_provider is "custom"`,
+			t.quote(s.Provider), t.quote(s.ProviderID))
+	case t.isEntry(s.Provider) && !t.isBuiltin(s.Provider):
+		return t.usable(identity{config.CustomProvider, s.Provider})
+	}
+	return t.usable(identity{provider: s.Provider})
+}
+
+func (t *Table) isEntry(id string) bool {
+	return id != "" && t.endpoints[identity{config.CustomProvider, id}] != nil
+}
+
+func (t *Table) isBuiltin(name string) bool {
+	return name != config.CustomProvider && t.endpoints[identity{provider: name}] != nil
+}
+
+// usable returns exactly the endpoint that is named, or says why not.
+func (t *Table) usable(want identity) (*endpoint, error) {
+	e := t.endpoints[want]
+	switch {
+	case e == nil:
+		return nil, t.missing(want)
+	case t.isBuiltin(want.provider) && t.isEntry(want.provider):
+		entry := t.endpoints[identity{config.CustomProvider, want.provider}]
+		return nil, refuse(`%s shadows the built-in %s; rename the entry to use the built-in, or choose the entry with `+
+			`model_provider "custom" and model_provider_id %q`, entry.label, e.label, entry.id)
+	case e.problem != nil:
+		return nil, e.problem
+	}
+	return e, nil
+}
+
+func (t *Table) missing(want identity) error {
+	file := t.cfg.Position(0)
+	switch {
+	case want.provider != config.CustomProvider:
+		names := t.entryIDs()
+		for _, b := range builtins {
+			if b.kind == "" {
+				names = append(names, b.name)
+			}
+		}
+		hint := "use one of " + strings.Join(names, ", ") + ", or add a [providers.NAME] entry to " + file
+		if near := config.Nearest(want.provider, names); near != "" {
+			hint = fmt.Sprintf("did you mean %q?", near)
+		}
+		return refuse("there is no provider %s; %s", t.quote(want.provider), hint)
+	case want.id != "":
+		return refuse("the custom provider %s has no [providers.NAME] entry in %s; add the entry, or choose another provider",
+			t.quote(want.id), file)
+	case t.isEntry(config.CustomProvider):
+		return refuse(`provider "custom" with no id needs a top-level base_url in %s; `+
+			`[providers.custom] is another route, chosen with model_provider_id "custom"`, file)
+	}
+	return refuse(`provider "custom" with no id needs a top-level base_url in %s; add one, or name a [providers.NAME] entry`, file)
+}
+
+func (t *Table) modelName(e *endpoint, name string) (string, error) {
+	if name = strings.TrimSpace(name); name == "" || strings.EqualFold(name, "auto") {
+		name = e.settings.Model
+	}
+	switch {
+	case name == "":
+		return "", refuse(`%s has no default model; name one with --model or the thread's model, or set model = "..." in %s`,
+			e.label, t.cfg.Position(0))
+	case len(name) > maxModelBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return "", refuse("a model's name is one line of at most %d bytes", maxModelBytes)
+	case slices.ContainsFunc(t.secrets, func(key string) bool { return len(key) >= minKeyBytes && strings.Contains(name, key) }):
+		return "", refuse("the model's name holds an API key; give the name of a model instead")
+	}
+	return name, nil
+}
+
+// quote makes a caller's words fit for a message.
+func (t *Table) quote(text string) string {
+	keys := slices.DeleteFunc(t.Secrets(), func(key string) bool { return len(key) < minKeyBytes })
+	return fmt.Sprintf("%.80q", model.Redactor(keys).Clean(text))
+}
+
+func (t *Table) entryIDs() []string { return slices.Sorted(maps.Keys(t.cfg.Providers)) }
