@@ -1,0 +1,193 @@
+package decide
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// pending returns a request that can still be answered.
+func (tx *Tx) pending(id thread.RequestID, kind thread.RequestKind) (*Request, error) {
+	r := tx.liveRequest(id)
+	switch {
+	case r == nil || r.Kind != kind:
+		return nil, ErrNotLive
+	case r.Status != RequestPending:
+		return nil, r.AlreadySettled()
+	}
+	return r, nil
+}
+
+// prepareAnswer is the one way that a request gets an answer: it claims the
+// request, logs its receipt and prepares the operation that delivers it.
+func (tx *Tx) prepareAnswer(r *Request, result *CallResult, end receipt) thread.OperationID {
+	r.Status, r.Result = RequestClaimed, result
+	tx.saveRequest(r)
+	tx.emitReceipt(r, end)
+	return tx.prepare(thread.OperationAnswer, tx.liveTurn(r.TurnID), r.ID).ID
+}
+
+// Decide prepares a person's answer to an approval.
+func (tx *Tx) Decide(id thread.RequestID, answer thread.ApprovalAnswer) (thread.OperationID, error) {
+	if err := CheckDecision(answer); err != nil {
+		return "", err
+	}
+	r, err := tx.pending(id, thread.RequestApproval)
+	if err != nil {
+		return "", err
+	}
+	r.Decision = answer.Decision
+	if answer.Decision == thread.Deny {
+		return tx.prepareAnswer(r, denial(answer.Message), receipt{}), nil
+	}
+	grant, remember := tx.grant(r, answer)
+	op := tx.prepareAnswer(r, nil, receipt{remember: remember})
+	if remember {
+		tx.changeSettings(tx.tree.Threads[tx.tree.Root], grant)
+		tx.applyToTurns(grant)
+	}
+	return op, nil
+}
+
+// CheckDecision refuses an answer that fits no approval.
+func CheckDecision(answer thread.ApprovalAnswer) error {
+	if answer.Decision != thread.Allow && answer.Decision != thread.Deny {
+		return invalid(`decision %.80q is not "allow" or "deny"`, answer.Decision)
+	}
+	if answer.Scope != "" && answer.Scope != thread.ScopeThread && answer.Scope != thread.ScopeCall {
+		return invalid(`scope %.80q is not "thread" or "call"`, answer.Scope)
+	}
+	return checkSize("message", &answer.Message, thread.MaxPromptBytes)
+}
+
+func denial(message string) *CallResult {
+	result := Failure("The user denied this call.")
+	result.Note = " It did not run. Do not try to reach the same effect another way."
+	if !blank(message) {
+		result.Note = " It did not run. The user says: " + message
+	}
+	return &result
+}
+
+// grant is the change to the root thread that remembers an allow.
+func (tx *Tx) grant(r *Request, answer thread.ApprovalAnswer) (patch thread.Patch, ok bool) {
+	if answer.Scope != thread.ScopeCall {
+		patch.Posture = new(thread.FullAccess)
+		return patch, answer.Remember
+	}
+	patch.Rules = slices.Clone(tx.tree.Threads[tx.tree.Root].Rules)
+	for _, rule := range r.Grant {
+		if !slices.Contains(patch.Rules, rule) {
+			patch.Rules = append(patch.Rules, rule)
+		}
+	}
+	return patch, answer.Remember && len(r.Grant) > 0 && len(patch.Rules) <= maxRules
+}
+
+// AnswerForm prepares a person's answers to questions. Only the model sees them.
+func (tx *Tx) AnswerForm(id thread.RequestID, answer thread.FormAnswer) (thread.OperationID, error) {
+	r, err := tx.pending(id, thread.RequestUserInput)
+	if err != nil {
+		return "", err
+	}
+	answers, err := readAnswers(r.Form, answer.Answers)
+	if err != nil {
+		return "", err
+	}
+	return tx.prepareAnswer(r, &CallResult{Output: "The user answered.", Note: answers, Private: true}, receipt{}), nil
+}
+
+// ResolveClientCall prepares a client tool's result. Only the model sees it.
+func (tx *Tx) ResolveClientCall(id thread.RequestID, answer thread.ClientResult) (thread.OperationID, error) {
+	r, err := tx.pending(id, thread.RequestToolCall)
+	if err != nil {
+		return "", err
+	}
+	result, err := readClientResult(answer)
+	if err != nil {
+		return "", err
+	}
+	return tx.prepareAnswer(r, &result, receipt{success: &answer.Success}), nil
+}
+
+func readClientResult(answer thread.ClientResult) (CallResult, error) {
+	result := CallResult{Output: "The client returned a result.", Private: true}
+	if !answer.Success {
+		result.Output, result.Outcome.IsError = "The client reported a failure.", true
+	}
+	var texts []string
+	for i, part := range answer.Content {
+		switch {
+		case part.Type == thread.InputText:
+			texts = append(texts, part.Text)
+		case part.Type != thread.InputImage:
+			return result, invalid(`content[%d].type %.80q is not "input_text" or "input_image"`, i, part.Type)
+		case !isImageURL(part.ImageURL):
+			return result, invalid("content[%d].image_url must be an http(s) URL or a base64 data:image/ URL", i)
+		default:
+			result.Images = append(result.Images, part.ImageURL)
+		}
+	}
+	if result.Note = strings.Join(texts, "\n"); blank(result.Note) {
+		result.Note = result.Output
+	} else if !answer.Success {
+		result.Note = "The tool failed: " + result.Note
+	}
+	return result, nil
+}
+
+func isImageURL(url string) bool {
+	return strings.HasPrefix(url, "https://") || strings.HasPrefix(url, "http://") ||
+		strings.HasPrefix(url, "data:image/") && strings.Contains(url, ";base64,")
+}
+
+// Expire prepares a timeout as the answer to each request whose deadline has come.
+func (tx *Tx) Expire() []thread.OperationID {
+	var ops []thread.OperationID
+	for _, r := range tx.tree.Requests {
+		if r.Status != RequestPending || r.Deadline.IsZero() || tx.now.Before(r.Deadline) {
+			continue
+		}
+		waited := r.Deadline.Sub(r.CreatedAt)
+		result := Failure(fmt.Sprintf("The client gave no result within %s, so the outcome is unknown.", waited))
+		if r.Kind == thread.RequestApproval {
+			r.Decision = thread.Deny
+			result = Failure(fmt.Sprintf("Nobody approved this call within %s, so it was denied and did not run.", waited))
+		}
+		closure := thread.Closure{Timeout: true, TimeoutSecs: int64((waited + time.Second - 1) / time.Second)}
+		ops = append(ops, tx.prepareAnswer(r, &result, receipt{Closure: closure}))
+	}
+	return ops
+}
+
+// deliverAnswer hands a claimed request's answer to the call that waits for it.
+func (tx *Tx) deliverAnswer(op *Operation) thread.OperationResult {
+	r, turn := tx.liveRequest(op.RequestID), tx.liveTurn(op.TurnID)
+	defer tx.settleRequest(r)
+	call := tx.openItem(turn, r.Call)
+	switch {
+	case turn.Stop != "" || call == nil:
+		return thread.ResultSuperseded
+	case r.Result == nil:
+		call.Stage = StageApproved
+		tx.saveItem(call)
+	default:
+		tx.endCall(turn, call, *r.Result)
+	}
+	return thread.ResultApplied
+}
+
+// supersedeAnswers ends the operations whose answers an ending turn will not read.
+func (tx *Tx) supersedeAnswers(turn *Turn) {
+	for _, op := range filter(tx.tree.Operations, func(op *Operation) bool {
+		return op.TurnID == turn.ID && op.Kind == thread.OperationAnswer
+	}) {
+		op.Result = tx.deliverAnswer(op)
+		tx.endOperation(op, thread.OperationCompleted)
+	}
+}
+
+func blank(s string) bool { return strings.TrimSpace(s) == "" }

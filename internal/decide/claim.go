@@ -1,0 +1,105 @@
+package decide
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// maxCrashes ends a turn that may be what kills the process.
+const maxCrashes = 3
+
+const restartMessage = "Interrupted by process restart"
+
+var (
+	// ErrFenced refuses a write under a claim or lease that is no longer held.
+	ErrFenced = errors.New("this node no longer owns the work")
+	// ErrStopping refuses new work in a turn that is being stopped.
+	ErrStopping = errors.New("root turn cancellation started")
+)
+
+// Claim is the right to run a turn, until it parks, ends or is taken away.
+type Claim struct {
+	Thread thread.ID
+	Turn   thread.TurnID
+	Epoch  int64
+}
+
+// ClaimRunnable gives node up to limit of the tree's turns that can go on.
+func (tx *Tx) ClaimRunnable(node NodeID, limit int) {
+	for _, turn := range tx.tree.Turns {
+		if len(tx.changes.Claimed) >= limit || turn.Status != thread.InProgress || tx.phase(turn) != thread.PhaseQueued {
+			continue
+		}
+		turn.Owner = node
+		turn.Epoch++
+		tx.saveTurn(turn)
+		if turn.Orphaned {
+			turn.Orphaned, turn.Phase = false, thread.PhaseRunning
+			tx.emitTurn(turn, thread.TurnResumed, turn.Crashes > 0)
+		}
+		tx.readNews(turn)
+		tx.changes.Claimed = append(tx.changes.Claimed, tx.view(turn))
+	}
+}
+
+// disown takes a turn from an engine that has gone, and closes what only that
+// engine could have finished. In a stopping turn this is the stop's
+// confirmation, and the stop closes the items.
+func (tx *Tx) disown(turn *Turn) {
+	turn.Owner = ""
+	tx.saveTurn(turn)
+	if turn.Stop != "" {
+		return
+	}
+	turn.Orphaned = true
+	for _, item := range tx.openItems(turn) {
+		if streams(item) || item.Stage == StageRunning {
+			tx.abandon(turn, item, thread.Interrupted, restartMessage)
+		}
+	}
+}
+
+// Recovery describes what a node knows of the nodes before it.
+type Recovery struct {
+	// Dead lists nodes that are gone, with every process that they started.
+	Dead []NodeID
+	// OnRestart is the policy of threads that have none. It is empty when the
+	// runtime as a whole has not restarted, which leaves parked turns alone.
+	OnRestart thread.RestartPolicy
+}
+
+// Recover returns the work of dead nodes to the ordinary queue, or ends it.
+// Applied again, it changes nothing.
+func (tx *Tx) Recover(r Recovery) {
+	for _, op := range tx.tree.Operations {
+		if slices.Contains(r.Dead, op.Owner) {
+			tx.requeue(op, tx.now)
+		}
+	}
+	// Queued turns go first, or the active turn's end would start them.
+	for _, status := range []thread.Status{thread.Queued, thread.InProgress} {
+		for _, turn := range filter(tx.tree.Turns, func(t *Turn) bool { return t.Status == status }) {
+			if !turn.Status.Settled() {
+				tx.recoverTurn(turn, r)
+			}
+		}
+	}
+}
+
+func (tx *Tx) recoverTurn(turn *Turn, r Recovery) {
+	crashed := slices.Contains(r.Dead, turn.Owner)
+	if turn.Owner != "" && !crashed {
+		return
+	}
+	if crashed {
+		turn.Crashes++
+	}
+	interrupt := turn.OnRestart == thread.RestartInterrupt || turn.OnRestart == "" && r.OnRestart == thread.RestartInterrupt
+	if turn.Stop == "" && (interrupt && (crashed || r.OnRestart != "") || turn.Crashes >= maxCrashes) {
+		tx.settle(turn, ending{status: thread.Interrupted, code: thread.CodeRestart, message: restartMessage, recovered: true})
+	} else if crashed {
+		tx.disown(turn)
+	}
+}

@@ -1,0 +1,88 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const (
+	maxQuestions = 16
+	maxOptions   = 32
+)
+
+// normalizeForm checks the questions that a model wants to ask. Its errors go
+// back to the model.
+func normalizeForm(form thread.Form) (thread.Form, error) {
+	if n := len(form.Questions); n == 0 || n > maxQuestions {
+		return form, fmt.Errorf("questions must have 1 to %d entries", maxQuestions)
+	}
+	questions := slices.Clone(form.Questions)
+	seen := map[string]bool{}
+	for i := range questions {
+		q := &questions[i]
+		q.ID = cmp.Or(q.ID, fmt.Sprintf("q%d", i+1))
+		switch {
+		case seen[q.ID]:
+			return form, fmt.Errorf("two questions have the id %q", q.ID)
+		case blank(q.Question):
+			return form, fmt.Errorf("question %q has no text", q.ID)
+		case len(q.Options) > maxOptions:
+			return form, fmt.Errorf("question %q has more than %d options", q.ID, maxOptions)
+		case slices.ContainsFunc(q.Options, func(o thread.Option) bool { return blank(o.Label) }):
+			return form, fmt.Errorf("question %q has an option with no label", q.ID)
+		case len(q.Options) == 0:
+			// Otherwise nobody could answer it.
+			q.Options, q.AllowFreeText = []thread.Option{}, true
+		}
+		seen[q.ID] = true
+	}
+	return thread.Form{Questions: questions}, nil
+}
+
+// readAnswers checks answers against their form and words them for the model.
+func readAnswers(form thread.Form, answers []thread.Answer) (string, error) {
+	if len(answers) == 0 {
+		return "", invalid("answers must not be empty")
+	}
+	given := map[string][]string{}
+	for _, answer := range answers {
+		i := slices.IndexFunc(form.Questions, func(q thread.Question) bool { return q.ID == answer.ID })
+		if i < 0 {
+			return "", invalid("there is no question with the id %.80q", answer.ID)
+		}
+		choice, err := readChoice(form.Questions[i], answer)
+		if err != nil {
+			return "", err
+		}
+		if len(given[answer.ID]) > 0 && !form.Questions[i].MultiSelect {
+			return "", invalid("question %q takes one answer", answer.ID)
+		}
+		given[answer.ID] = append(given[answer.ID], choice)
+	}
+	var out strings.Builder
+	out.WriteString("The user answered:")
+	for _, q := range form.Questions {
+		fmt.Fprintf(&out, "\n- %s: %s", q.ID, cmp.Or(strings.Join(given[q.ID], "; "), "(left unanswered)"))
+	}
+	return out.String(), nil
+}
+
+func readChoice(q thread.Question, answer thread.Answer) (string, error) {
+	labels := make([]string, len(q.Options))
+	for i, option := range q.Options {
+		labels[i] = option.Label
+	}
+	switch {
+	case !q.AllowFreeText && !slices.Contains(labels, answer.Label):
+		return "", invalid("question %q has no such option: choose from %q", q.ID, labels)
+	case blank(answer.Label) && blank(answer.Value):
+		return "", invalid("the answer to question %q is empty", q.ID)
+	case blank(answer.Label) || blank(answer.Value) || answer.Value == answer.Label:
+		return cmp.Or(strings.TrimSpace(answer.Label), answer.Value), nil
+	}
+	return answer.Label + ": " + answer.Value, nil
+}

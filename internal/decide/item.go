@@ -1,0 +1,114 @@
+package decide
+
+import (
+	"github.com/holdfast-runtime/holdfast/internal/transcript"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+var endEvents = map[thread.Status]thread.EventName{
+	thread.Completed:   thread.ItemCompleted,
+	thread.Failed:      thread.ItemFailed,
+	thread.Interrupted: thread.ItemInterrupted,
+	thread.Canceled:    thread.ItemCanceled,
+}
+
+// CallResult is how a tool call ended.
+type CallResult struct {
+	// Output completes the item's detail, after whatever was streamed.
+	Output string `json:"output,omitempty"`
+	// Note is for the model alone, which gets it after the detail.
+	Note string `json:"note,omitempty"`
+	// Private says that the model gets only Note, as the detail is a placeholder.
+	Private bool           `json:"private,omitempty"`
+	Images  []string       `json:"images,omitempty"`
+	Outcome thread.Outcome `json:"outcome,omitzero"`
+}
+
+// Failure is the result of a call that could not run.
+func Failure(why string) CallResult {
+	return CallResult{Output: why, Outcome: thread.Outcome{IsError: true}}
+}
+
+func (tx *Tx) addItem(turn *Turn, public thread.Item) *Item {
+	public.ID = thread.ItemID("item_" + tx.random())
+	public.TurnID, public.Status, public.StartedAt = turn.ID, thread.InProgress, tx.now
+	item := &Item{Item: public, Thread: turn.ThreadID, Seq: tx.nextSeq(turn.ThreadID)}
+	tx.tree.Items = append(tx.tree.Items, item)
+	turn.ItemIDs = append(turn.ItemIDs, item.ID)
+	tx.saveItem(item)
+	tx.saveTurn(turn)
+	tx.emit(turn.ThreadID, turn, item, thread.ItemStarted, item.StartPayload())
+	return item
+}
+
+func (tx *Tx) closeItem(turn *Turn, item *Item, status thread.Status) {
+	item.Status, item.EndedAt, item.CallState = status, tx.now, CallState{}
+	remove(&tx.tree.Items, item)
+	tx.saveItem(item)
+	tx.emit(turn.ThreadID, turn, item, endEvents[status], &thread.ItemPayload{Item: item.Public()})
+}
+
+// addWhole logs an item whose text does not stream.
+func (tx *Tx) addWhole(turn *Turn, kind thread.ItemKind, detail string) *Item {
+	status := thread.Completed
+	if kind == thread.KindError {
+		status = thread.Failed
+	}
+	item := tx.addItem(turn, thread.Item{Kind: kind, Detail: detail})
+	tx.closeItem(turn, item, status)
+	return item
+}
+
+func (tx *Tx) addCall(turn *Turn, call Call) (*Item, transcript.Block) {
+	item := tx.addItem(turn, thread.Item{
+		Kind: call.Kind, Summary: summarize(call.Description),
+		Metadata: thread.ItemMetadata{ToolUseID: call.ID, ToolName: call.Name, Input: call.Input},
+	})
+	item.Stage = StageReady
+	return item, transcript.Block{Type: transcript.Call, Item: item.Seq, Opaque: call.Opaque}
+}
+
+// endCall closes a call that has a result of its own.
+func (tx *Tx) endCall(turn *Turn, call *Item, result CallResult) {
+	status := thread.Completed
+	if result.Outcome.IsError {
+		status = thread.Failed
+	}
+	tx.closeCall(turn, call, status, result)
+	turn.Crashes = 0
+	tx.saveTurn(turn)
+}
+
+// closeCall is the only way that a call's item closes, and it records the
+// result too. So every call in a transcript has exactly one.
+func (tx *Tx) closeCall(turn *Turn, call *Item, status thread.Status, result CallResult) {
+	call.Detail, call.Metadata.Outcome = result.Output, result.Outcome
+	block := transcript.Block{
+		Type: transcript.Result, CallID: call.Metadata.ToolUseID,
+		Text: result.Note, IsError: result.Outcome.IsError, Images: result.Images,
+	}
+	if !result.Private {
+		block.Item = call.Seq
+	}
+	tx.record(turn, transcript.Message{Role: transcript.Tool, Blocks: []transcript.Block{block}})
+	tx.closeItem(turn, call, status)
+}
+
+// abandon closes an item that will not reach its own end.
+func (tx *Tx) abandon(turn *Turn, item *Item, status thread.Status, why string) {
+	if item.Stage == "" {
+		item.Metadata.Error = why
+		tx.closeItem(turn, item, status)
+		return
+	}
+	note := "[" + why + ". This call did not finish, and changed nothing.]"
+	if item.Stage == StageRunning || item.Remote {
+		note = "\n[" + why + " while this call was running. Its outcome is unknown, and it was not run again. " +
+			"Any output above is what had been saved. Check its effects before you repeat it.]"
+	}
+	tx.closeCall(turn, item, status, CallResult{Note: note, Outcome: thread.Outcome{IsError: true, Error: why}})
+}
+
+func streams(item *Item) bool {
+	return item.Kind == thread.KindAgentMessage || item.Kind == thread.KindAgentReasoning
+}

@@ -1,0 +1,122 @@
+package decide
+
+import (
+	"errors"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// ErrNotClaimable refuses a lease on an operation that has ended, is leased,
+// or is not yet due.
+var ErrNotClaimable = errors.New("the operation cannot be claimed now")
+
+// Lease is the right to end one operation. It can be used past its expiry for
+// as long as nobody has taken the operation over.
+type Lease struct {
+	thread.Operation
+	Owner NodeID
+	// Targets are the live turns that a stop covers.
+	Targets []thread.TurnID
+}
+
+// prepare adds an operation, or returns the one that its subject already has.
+func (tx *Tx) prepare(kind thread.OperationKind, turn *Turn, request thread.RequestID) *Operation {
+	id := thread.OperationID("op_" + digest(string(turn.ThreadID), string(turn.ID), string(request)))
+	if op := tx.openOperation(id); op != nil {
+		return op
+	}
+	op := &Operation{Operation: thread.Operation{
+		ID: id, Kind: kind, Status: thread.OperationPrepared, ThreadID: turn.ThreadID, TurnID: turn.ID,
+		RequestID: request, Workspace: tx.tree.Threads[turn.ThreadID].Workspace, CreatedAt: tx.now, ClaimableAt: tx.now,
+	}}
+	tx.tree.Operations = append(tx.tree.Operations, op)
+	tx.saveOperation(op)
+	return op
+}
+
+func (tx *Tx) openOperation(id thread.OperationID) *Operation {
+	return find(tx.tree.Operations, func(op *Operation) bool { return op.ID == id })
+}
+
+// Lease gives an operation to node for ttl.
+func (tx *Tx) Lease(id thread.OperationID, node NodeID, ttl time.Duration) (Lease, error) {
+	op := tx.openOperation(id)
+	if op == nil || tx.now.Before(op.ClaimableAt) {
+		return Lease{}, ErrNotClaimable
+	}
+	op.Status, op.Owner, op.ClaimableAt = thread.OperationLeased, node, tx.now.Add(ttl)
+	op.Attempt++
+	tx.saveOperation(op)
+	lease := Lease{Operation: op.Operation, Owner: node}
+	for _, turn := range tx.stopTargets(op) {
+		lease.Targets = append(lease.Targets, turn.ID)
+	}
+	return lease, nil
+}
+
+func (tx *Tx) leased(lease Lease) (*Operation, error) {
+	op := tx.openOperation(lease.ID)
+	if op == nil || op.Owner != lease.Owner || op.Attempt != lease.Attempt {
+		return nil, ErrFenced
+	}
+	return op, nil
+}
+
+// Complete applies an operation, ends it and puts it in the outbox.
+func (tx *Tx) Complete(lease Lease) (thread.Operation, error) {
+	op, err := tx.leased(lease)
+	if err != nil {
+		return thread.Operation{}, err
+	}
+	if op.Kind == thread.OperationStop {
+		op.Result = tx.completeStop(op)
+	} else {
+		op.Result = tx.deliverAnswer(op)
+	}
+	tx.endOperation(op, thread.OperationCompleted)
+	return op.Operation, nil
+}
+
+// Release gives an operation back, to be tried again after delay.
+func (tx *Tx) Release(lease Lease, cause string, delay time.Duration) error {
+	op, err := tx.leased(lease)
+	if err == nil {
+		op.Error = cause
+		tx.requeue(op, tx.now.Add(delay))
+	}
+	return err
+}
+
+func (tx *Tx) requeue(op *Operation, at time.Time) {
+	op.Status, op.Owner, op.ClaimableAt = thread.OperationPrepared, "", at
+	tx.saveOperation(op)
+}
+
+// GiveUp ends an operation that can never be delivered, and with it the turn,
+// which would otherwise wait for ever.
+func (tx *Tx) GiveUp(lease Lease, cause string) error {
+	op, err := tx.leased(lease)
+	if err != nil {
+		return err
+	}
+	op.Error = cause
+	if op.Kind == thread.OperationStop {
+		tx.completeStop(op)
+		tx.endOperation(op, thread.OperationFailed)
+		return nil
+	}
+	tx.settleRequest(tx.liveRequest(op.RequestID))
+	tx.endOperation(op, thread.OperationFailed)
+	if turn := tx.liveTurn(op.TurnID); turn.Stop == "" {
+		tx.fail(turn, thread.CodeOperation, "an answer could not be delivered: "+cause)
+	}
+	return nil
+}
+
+func (tx *Tx) endOperation(op *Operation, status thread.OperationStatus) {
+	op.Status, op.Owner, op.ClaimableAt, op.EndedAt = status, "", time.Time{}, tx.now
+	remove(&tx.tree.Operations, op)
+	tx.saveOperation(op)
+	tx.changes.Outbox = append(tx.changes.Outbox, op.Operation)
+}

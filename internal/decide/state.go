@@ -1,0 +1,215 @@
+package decide
+
+import (
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/text"
+	"github.com/holdfast-runtime/holdfast/internal/transcript"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// The JSON form of the types in this file is the stored format. A field may be
+// added if its zero value suits the records written before it.
+
+// NodeID names one life of one runtime.
+type NodeID string
+
+// Tree is the live state under one root thread.
+type Tree struct {
+	Root thread.ID
+	// Threads holds the root, the thread that a command addresses, and each
+	// thread that has a live turn.
+	Threads map[thread.ID]*Thread
+	// Turns and Items are unsettled, and in Seq order within a thread.
+	Turns      []*Turn
+	Items      []*Item
+	Requests   []*Request
+	Operations []*Operation
+}
+
+// Thread is a thread and what the rules remember about it.
+type Thread struct {
+	thread.Thread
+	LastSeq thread.Seq `json:"-"`
+	Depth   int        `json:"depth,omitempty"`
+
+	Topic        string        `json:"topic,omitempty"`
+	Preview      string        `json:"preview,omitempty"`
+	LatestStatus thread.Status `json:"latest_status,omitempty"`
+}
+
+// Root is the root of the thread's tree, which may be the thread itself.
+func (th *Thread) Root() thread.ID {
+	if th.RootThreadID != "" {
+		return th.RootThreadID
+	}
+	return th.ID
+}
+
+// Summary is the thread as a list shows it.
+func (th *Thread) Summary() thread.Summary {
+	title := th.Title
+	if title == "" {
+		title = th.Topic
+	}
+	return thread.Summary{
+		ID: th.ID, Title: title, Preview: th.Preview, Model: th.Model, Mode: th.Mode,
+		Workspace: th.Workspace, Archived: th.Archived, UpdatedAt: th.UpdatedAt,
+		LatestTurnID: th.LatestTurnID, LatestTurnStatus: th.LatestStatus,
+	}
+}
+
+// Turn is a turn and, until it settles, its progress.
+type Turn struct {
+	thread.Turn
+	// Seq is that of the turn's first event.
+	Seq thread.Seq `json:"-"`
+	// Prompt is kept here only while the turn is queued.
+	Prompt   string `json:"-"`
+	Progress `json:"progress,omitzero"`
+}
+
+// Progress is the private state of an unsettled turn.
+type Progress struct {
+	// Owner is the node whose engine runs the turn. Epoch rises on each claim.
+	Owner NodeID `json:"owner,omitempty"`
+	Epoch int64  `json:"epoch,omitempty"`
+	// Crashes counts the owners that died since the turn last gained a step.
+	Crashes int `json:"crashes,omitempty"`
+	// Orphaned says that the last owner left mid-turn, so the next claim resumes.
+	Orphaned bool `json:"orphaned,omitempty"`
+	// Stop is the status that the turn will end with, once a stop is prepared.
+	Stop      thread.Status        `json:"stop,omitempty"`
+	OnRestart thread.RestartPolicy `json:"on_restart,omitempty"`
+	Overrides thread.Overrides     `json:"overrides,omitzero"`
+
+	// Steers and Reports (from background children) have yet to reach the model.
+	Steers  []transcript.Block `json:"steers,omitempty"`
+	Reports []string           `json:"reports,omitempty"`
+	// ModelDone says that the model has given its last word, LastWord.
+	ModelDone bool   `json:"model_done,omitempty"`
+	LastWord  string `json:"last_word,omitempty"`
+	HasOutput bool   `json:"has_output,omitempty"`
+	Nudged    bool   `json:"nudged,omitempty"`
+
+	Spent *thread.Usage `json:"spent,omitempty"`
+	// ModelCalls, on a root turn, counts the replies of its whole tree.
+	ModelCalls int `json:"model_calls,omitempty"`
+
+	Parent thread.TurnID `json:"parent,omitempty"`
+}
+
+// Runnable reports whether the turn needs only a node to go on.
+func (t *Turn) Runnable() bool {
+	return t.Status == thread.InProgress && t.Phase == thread.PhaseQueued
+}
+
+// Item is an item and, for an open tool call, how far that has come.
+//
+// Detail leaves out the text of the item's deltas, which only the log holds
+// while the item is open. The store puts that text in front when it closes.
+type Item struct {
+	thread.Item
+	Thread thread.ID `json:"-"`
+	// Seq is that of the item's first event.
+	Seq       thread.Seq `json:"-"`
+	CallState `json:"call,omitzero"`
+}
+
+// Stage is how far an open tool call has come.
+type Stage string
+
+// The stages. A call with side effects is committed as running before it runs.
+const (
+	StageReady    Stage = "ready"
+	StageWaiting  Stage = "waiting"
+	StageApproved Stage = "approved"
+	StageRunning  Stage = "running"
+)
+
+// CallState is the private state of an open tool call.
+type CallState struct {
+	Stage Stage `json:"stage,omitempty"`
+	// Intent is what the model said as it made the call.
+	Intent string `json:"intent,omitempty"`
+	// Shown is a digest of what the approval showed.
+	Shown string `json:"shown,omitempty"`
+	// Remote says that the call was handed to a client, which may have run it.
+	Remote bool `json:"remote,omitempty"`
+	// Child is the one child that the call waits for; AllChildren is for all.
+	Child       thread.ID `json:"child,omitempty"`
+	AllChildren bool      `json:"all_children,omitempty"`
+}
+
+const summaryLimit = 280
+
+func summarize(s string) string { return text.Summary(s, summaryLimit) }
+
+// Public is the item as clients see it. A message's summary follows from its
+// text, so it is not stored.
+func (it *Item) Public() thread.Item {
+	public := it.Item
+	if public.Summary == "" && public.Status.Settled() {
+		public.Summary = summarize(public.Detail)
+	}
+	return public
+}
+
+// AsStarted is the item as its first event showed it. That lets the log refer
+// to the item instead of holding a copy.
+func (it *Item) AsStarted() thread.Item {
+	public := it.Item
+	public.Status, public.EndedAt, public.Metadata.Outcome = thread.InProgress, time.Time{}, thread.Outcome{}
+	if public.Kind == thread.KindUserMessage {
+		public.Summary = summarize(public.Detail)
+	} else {
+		public.Detail = ""
+	}
+	return public
+}
+
+// StartPayload is the payload of the item's item.started event.
+func (it *Item) StartPayload() *thread.ItemPayload {
+	payload := &thread.ItemPayload{Item: it.AsStarted()}
+	if m := it.Metadata; m.ToolName != "" {
+		payload.Tool = &thread.ToolUse{ID: m.ToolUseID, Name: m.ToolName, Input: m.Input}
+	}
+	return payload
+}
+
+// RequestStatus is the state of a request.
+type RequestStatus string
+
+// The states of a request. A claimed one has an answer that is on its way to
+// the engine.
+const (
+	RequestPending RequestStatus = "pending"
+	RequestClaimed RequestStatus = "claimed"
+	RequestSettled RequestStatus = "settled"
+)
+
+// Request is something that a tool call waits for.
+type Request struct {
+	thread.InboxEntry
+	Status RequestStatus `json:"status"`
+	// Call is the waiting item.
+	Call thread.Seq `json:"call"`
+	// Grant holds the rules that an answer with scope "call" remembers.
+	Grant []thread.Rule `json:"grant,omitempty"`
+	// Decision is an approval's outcome, kept for callers who come late.
+	Decision thread.Decision `json:"decision,omitempty"`
+	// Result is what a claimed request will tell the model. It is nil for an
+	// allow, and is dropped once the transcript has it.
+	Result *CallResult `json:"result,omitempty"`
+}
+
+// Operation is an entry of the ledger and the holder of its lease.
+type Operation struct {
+	thread.Operation
+	Owner NodeID `json:"owner,omitempty"`
+}
+
+// Open reports whether the operation has yet to end.
+func (op *Operation) Open() bool {
+	return op.Status == thread.OperationPrepared || op.Status == thread.OperationLeased
+}

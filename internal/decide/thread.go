@@ -1,0 +1,278 @@
+package decide
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	"github.com/holdfast-runtime/holdfast/internal/policy"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const (
+	maxRules      = 1024
+	maxLabelBytes = 4 << 10
+)
+
+// CreateThread makes the tree's root thread.
+func (tx *Tx) CreateThread(draft thread.Draft) (thread.Thread, error) {
+	patch, err := normalizePatch(draft.Patch)
+	if err != nil {
+		return thread.Thread{}, err
+	}
+	th := &Thread{Thread: thread.Thread{ID: tx.tree.Root, Mode: thread.Agent, Posture: thread.Ask, AllowShell: true}}
+	applyPatch(&th.Thread, patch)
+	tx.addThread(th)
+	if err := tx.seed(th, draft.Messages); err != nil {
+		return thread.Thread{}, err
+	}
+	return th.Thread, nil
+}
+
+func (tx *Tx) addThread(th *Thread) {
+	th.CreatedAt, th.UpdatedAt = tx.now, tx.now
+	tx.tree.Threads[th.ID] = th
+	tx.saveThread(th)
+	tx.emit(th.ID, nil, nil, thread.ThreadStarted, &thread.ThreadPayload{Thread: th.Thread})
+}
+
+// UpdateThread changes a thread's settings. A change of authority reaches the
+// running turn, and its children, at their next decision.
+func (tx *Tx) UpdateThread(id thread.ID, patch thread.Patch) (thread.Thread, error) {
+	th := tx.tree.Threads[id]
+	if th == nil {
+		return thread.Thread{}, NotFound("thread", id)
+	}
+	patch, err := normalizePatch(patch)
+	if err != nil {
+		return thread.Thread{}, err
+	}
+	labels := thread.Patch{Title: patch.Title, Archived: patch.Archived, Metadata: patch.Metadata, TaskID: patch.TaskID}
+	if id != tx.tree.Root && !reflect.DeepEqual(patch, labels) {
+		return thread.Thread{}, thread.Errorf(thread.CodeConflict,
+			"thread %s is a child agent and takes its settings from thread %s: change them there", id, tx.tree.Root)
+	}
+	if patch.Workspace != nil && *patch.Workspace != th.Workspace && len(tx.tree.Turns) > 0 {
+		return thread.Thread{}, thread.Errorf(thread.CodeActiveTurn,
+			"the workspace cannot change: thread %s has an active turn", id)
+	}
+	tx.changeSettings(th, patch)
+	if id == tx.tree.Root {
+		tx.applyToTurns(patch)
+	}
+	return th.Thread, nil
+}
+
+func (tx *Tx) changeSettings(th *Thread, patch thread.Patch) {
+	changes := applyPatch(&th.Thread, patch)
+	if reflect.ValueOf(changes).IsZero() {
+		return
+	}
+	th.UpdatedAt = tx.now
+	tx.saveThread(th)
+	tx.emit(th.ID, nil, nil, thread.ThreadUpdated, &thread.ThreadPayload{Thread: th.Thread, Changes: &changes})
+}
+
+// applyToTurns passes a change of the root thread on to the live turns.
+func (tx *Tx) applyToTurns(patch thread.Patch) {
+	if patch.OnRestart != nil {
+		for _, turn := range tx.tree.Turns {
+			turn.OnRestart = *patch.OnRestart
+			tx.saveTurn(turn)
+		}
+	}
+	root := tx.activeTurn(tx.tree.Root)
+	if root == nil {
+		return
+	}
+	// The newer word wins over what the turn was started with.
+	o := &root.Overrides
+	dropIfSet(&o.Mode, patch.Mode)
+	dropIfSet(&o.Posture, patch.Posture)
+	dropIfSet(&o.AllowShell, patch.AllowShell)
+	dropIfSet(&o.TrustMode, patch.TrustMode)
+	tx.saveTurn(root)
+
+	settings := tx.settings(root)
+	for _, turn := range tx.subtree(root) {
+		if turn != root {
+			tx.changeSettings(tx.tree.Threads[turn.ThreadID], authorityPatch(settings))
+		}
+		if turn.Posture != settings.Posture {
+			turn.Posture = settings.Posture
+			tx.emitLifecycle(turn)
+		}
+	}
+}
+
+func dropIfSet[T any](override **T, newer *T) {
+	if newer != nil {
+		*override = nil
+	}
+}
+
+func authorityPatch(s thread.Thread) thread.Patch {
+	return thread.Patch{Overrides: thread.Overrides{
+		Mode: &s.Mode, Posture: &s.Posture, AllowShell: &s.AllowShell, TrustMode: &s.TrustMode,
+	}}
+}
+
+// settings returns what a turn runs under: the root thread's settings with the
+// root turn's overrides. A child has none of its own, so it can never have
+// more authority than its parent.
+func (tx *Tx) settings(turn *Turn) thread.Thread {
+	settings := tx.tree.Threads[tx.tree.Root].Thread
+	applyPatch(&settings, thread.Patch{Overrides: tx.rootTurn(turn).Overrides})
+	return settings
+}
+
+// applyPatch applies a normalized patch and returns the part that made a difference.
+func applyPatch(th *thread.Thread, p thread.Patch) thread.Patch {
+	var c thread.Patch
+	c.Model = assign(&th.Model, p.Model)
+	c.ModelProvider = assign(&th.ModelProvider, p.ModelProvider)
+	c.ModelProviderID = assign(&th.ModelProviderID, p.ModelProviderID)
+	c.Workspace = assign(&th.Workspace, p.Workspace)
+	c.Mode = assign(&th.Mode, p.Mode)
+	c.Posture = assign(&th.Posture, p.Posture)
+	c.AutoApprove = assign(&th.AutoApprove, new(th.Posture == thread.FullAccess))
+	c.AllowShell = assign(&th.AllowShell, p.AllowShell)
+	c.TrustMode = assign(&th.TrustMode, p.TrustMode)
+	c.Archived = assign(&th.Archived, p.Archived)
+	c.SystemPrompt = assign(&th.SystemPrompt, p.SystemPrompt)
+	c.Title = assign(&th.Title, p.Title)
+	c.TaskID = assign(&th.TaskID, p.TaskID)
+	c.OnRestart = assign(&th.OnRestart, p.OnRestart)
+	c.Rules = assignList(&th.Rules, p.Rules)
+	c.Tools = assignList(&th.Tools, p.Tools)
+	c.ClientTools = assignList(&th.ClientTools, p.ClientTools)
+	c.Metadata = assignList(&th.Metadata, p.Metadata)
+	if p.Network != nil && (th.Network == nil || *th.Network != *p.Network) {
+		th.Network, c.Network = p.Network, p.Network
+	}
+	return c
+}
+
+func assign[T comparable](setting, value *T) (changed *T) {
+	if value == nil || *setting == *value {
+		return nil
+	}
+	*setting = *value
+	return value
+}
+
+func assignList[L ~[]T, T any](setting *L, value L) (changed L) {
+	if value == nil || reflect.DeepEqual(*setting, value) {
+		return nil
+	}
+	*setting = value
+	return value
+}
+
+// normalizePatch checks a patch and gives each setting its one spelling.
+func normalizePatch(p thread.Patch) (thread.Patch, error) {
+	var err error
+	if p.Overrides, err = normalizeOverrides(p.Overrides); err != nil {
+		return p, err
+	}
+	if r := p.OnRestart; r != nil && !slices.Contains([]thread.RestartPolicy{"", thread.RestartResume, thread.RestartInterrupt}, *r) {
+		return p, invalid("on_restart %.80q is not one of resume, interrupt", *r)
+	}
+	if p.Workspace != nil && *p.Workspace == "" {
+		return p, invalid("workspace must not be empty")
+	}
+	if p.Metadata, err = normalizeMetadata(p.Metadata); err != nil {
+		return p, err
+	}
+	if len(p.Rules) > maxRules {
+		return p, invalid("rules has %d entries; the limit is %d", len(p.Rules), maxRules)
+	}
+	for i, rule := range p.Rules {
+		if err := policy.CheckRule(rule); err != nil {
+			return p, invalid("rules[%d]: %v", i, err)
+		}
+	}
+	return p, firstError(
+		checkSize("title", p.Title, maxLabelBytes),
+		checkSize("task_id", p.TaskID, maxLabelBytes),
+		checkSize("system_prompt", p.SystemPrompt, thread.MaxPromptBytes),
+	)
+}
+
+func normalizeMetadata(raw json.RawMessage) (json.RawMessage, error) {
+	const maxMetadataBytes = 64 << 10
+	if absent(raw) {
+		return nil, nil
+	}
+	if len(raw) > maxMetadataBytes {
+		return nil, tooLarge("metadata", len(raw), maxMetadataBytes)
+	}
+	return compactObject("metadata", raw)
+}
+
+func absent(raw json.RawMessage) bool { return len(raw) == 0 || string(raw) == "null" }
+
+func compactObject(field string, raw json.RawMessage) (json.RawMessage, error) {
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, raw); err != nil || compact.Bytes()[0] != '{' {
+		return nil, invalid("%s must be a JSON object", field)
+	}
+	return compact.Bytes(), nil
+}
+
+// normalizeOverrides folds yolo and auto_approve into the posture. An explicit
+// posture wins over both.
+func normalizeOverrides(o thread.Overrides) (thread.Overrides, error) {
+	var implied *thread.Posture
+	if o.Mode != nil {
+		mode, err := thread.ParseMode(string(*o.Mode))
+		if err != nil {
+			return o, err
+		}
+		if mode == thread.Yolo {
+			mode, implied = thread.Agent, new(thread.FullAccess)
+		}
+		o.Mode = &mode
+	}
+	switch {
+	case o.Posture != nil:
+		posture, err := thread.ParsePosture(string(*o.Posture))
+		if err != nil {
+			return o, err
+		}
+		o.Posture = &posture
+	case o.AutoApprove == nil:
+		o.Posture = implied
+	case *o.AutoApprove:
+		o.Posture = new(thread.FullAccess)
+	default:
+		o.Posture = new(thread.Ask)
+	}
+	o.AutoApprove = nil
+	return o, checkSize("model", o.Model, maxLabelBytes)
+}
+
+func checkSize(field string, value *string, limit int) error {
+	if value != nil && len(*value) > limit {
+		return tooLarge(field, len(*value), limit)
+	}
+	return nil
+}
+
+func tooLarge(field string, size, limit int) error {
+	unit, shift := "KiB", 10
+	if limit >= 1<<20 {
+		unit, shift = "MiB", 20
+	}
+	return thread.Errorf(thread.CodeTooLarge, "%s is %d bytes; the limit is %d %s", field, size, limit>>shift, unit)
+}
+
+func firstError(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+package decide
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/text"
+	"github.com/holdfast-runtime/holdfast/internal/transcript"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Every command on a tree loads its queued prompts and unread steers, so they
+// are bounded.
+const (
+	maxQueuedTurns  = 64
+	maxQueuedBytes  = 2 * thread.MaxPromptBytes
+	maxUnreadSteers = 256
+	topicLimit      = 80
+)
+
+// ErrNotLive says that a command named a turn or request that is settled or
+// does not exist. Live state cannot tell which.
+var ErrNotLive = errors.New("not live")
+
+// StartTurn accepts a prompt on a root thread. The turn starts at once, or
+// waits behind the active one if the prompt allows that.
+func (tx *Tx) StartTurn(id thread.ID, prompt thread.Prompt, route thread.Route) (thread.Started, error) {
+	th := tx.tree.Threads[id]
+	if th == nil {
+		return thread.Started{}, NotFound("thread", id)
+	}
+	overrides, err := normalizeOverrides(prompt.Overrides)
+	if err := firstError(err, CheckPrompt(prompt.Prompt), tx.checkRoom(th, prompt)); err != nil {
+		return thread.Started{}, err
+	}
+	if th.ModelProvider == "" {
+		tx.pinRoute(th, route, prompt.Model == nil)
+	}
+	busy := tx.activeTurn(id) != nil
+	turn := tx.addTurn(th, prompt.Prompt, route)
+	turn.InputSummary = summarize(cmp.Or(prompt.InputSummary, prompt.Prompt))
+	turn.Overrides = overrides
+	if busy {
+		turn.Posture = tx.settings(turn).Posture
+		tx.emitTurn(turn, thread.TurnQueued, false)
+	} else {
+		tx.activate(turn)
+	}
+	return thread.Started{Thread: th.Thread, Turn: turn.public()}, nil
+}
+
+// CheckPrompt refuses a prompt that is blank or too long.
+func CheckPrompt(prompt string) error {
+	if strings.TrimSpace(prompt) == "" {
+		return invalid("prompt must not be empty")
+	}
+	return checkSize("prompt", &prompt, thread.MaxPromptBytes)
+}
+
+func (tx *Tx) checkRoom(th *Thread, prompt thread.Prompt) error {
+	if th.ID != tx.tree.Root {
+		return thread.Errorf(thread.CodeConflict,
+			"thread %s is a child agent, which only its parent can prompt: steer its turn instead", th.ID)
+	}
+	active := tx.activeTurn(th.ID)
+	if active == nil {
+		return nil
+	}
+	if !prompt.Queue {
+		return thread.Errorf(thread.CodeActiveTurn,
+			`thread %s already has an active turn (%s): wait for it, steer it, or send "queue": true`, th.ID, active.ID)
+	}
+	queue, size := tx.queue(th.ID), len(prompt.Prompt)
+	for _, turn := range queue {
+		size += len(turn.Prompt)
+	}
+	if len(queue) >= maxQueuedTurns || size > maxQueuedBytes {
+		return thread.Errorf(thread.CodeConflict, "the queue of thread %s is full: the limit is %d turns and %d MiB",
+			th.ID, maxQueuedTurns, maxQueuedBytes>>20)
+	}
+	return nil
+}
+
+func (tx *Tx) queue(id thread.ID) []*Turn {
+	return filter(tx.tree.Turns, func(t *Turn) bool {
+		return t.ThreadID == id && t.Status == thread.Queued && t.Stop == ""
+	})
+}
+
+// pinRoute ties a thread that was made before any route existed to the one
+// that it first uses, so that a later default never takes it over.
+func (tx *Tx) pinRoute(th *Thread, route thread.Route, withModel bool) {
+	patch := thread.Patch{ModelProvider: &route.Provider, ModelProviderID: &route.ProviderID}
+	if withModel {
+		patch.Model = &route.Model
+	}
+	tx.changeSettings(th, patch)
+}
+
+// addTurn makes a queued turn. The caller logs its first event next.
+func (tx *Tx) addTurn(th *Thread, prompt string, route thread.Route) *Turn {
+	turn := &Turn{
+		Turn: thread.Turn{
+			ID: thread.TurnID("turn_" + tx.random()), ThreadID: th.ID, Status: thread.Queued, Phase: thread.PhaseQueued,
+			InputSummary: summarize(prompt), CreatedAt: tx.now, Route: route, ItemIDs: []thread.ItemID{},
+		},
+		Seq: tx.nextSeq(th.ID), Prompt: prompt,
+	}
+	turn.OnRestart = tx.tree.Threads[tx.tree.Root].OnRestart
+	tx.tree.Turns = append(tx.tree.Turns, turn)
+	tx.saveTurn(turn)
+	return turn
+}
+
+// activate makes a queued turn the thread's active one.
+func (tx *Tx) activate(turn *Turn) {
+	turn.Status, turn.Phase, turn.StartedAt = thread.InProgress, thread.PhaseRunning, tx.now
+	turn.Posture = tx.settings(turn).Posture
+	if turn.Provider != "" {
+		turn.DispatchedAt = tx.now
+	}
+	tx.saveTurn(turn)
+	tx.noteTurn(turn)
+	tx.emitTurn(turn, thread.TurnStarted, false)
+	if turn.Prompt != "" {
+		tx.recordUser(turn, tx.addUserMessage(turn, turn.Prompt))
+		turn.Prompt = ""
+	}
+}
+
+// noteTurn keeps the thread's record in step with its latest turn.
+func (tx *Tx) noteTurn(turn *Turn) {
+	th := tx.tree.Threads[turn.ThreadID]
+	th.UpdatedAt, th.LatestTurnID, th.LatestStatus = tx.now, turn.ID, turn.Status
+	th.Topic = cmp.Or(th.Topic, text.Summary(turn.InputSummary, topicLimit))
+	th.Preview = summarize(cmp.Or(turn.LastWord, turn.InputSummary))
+	tx.saveThread(th)
+}
+
+func (tx *Tx) addUserMessage(turn *Turn, message string) transcript.Block {
+	item := tx.addItem(turn, thread.Item{Kind: thread.KindUserMessage, Detail: message})
+	tx.closeItem(turn, item, thread.Completed)
+	return transcript.Block{Type: transcript.Text, Item: item.Seq}
+}
+
+func (tx *Tx) recordUser(turn *Turn, blocks ...transcript.Block) {
+	tx.record(turn, transcript.Message{Role: transcript.User, Blocks: blocks})
+}
+
+// Steer adds a message to an active turn. The model gets it at its next call,
+// and makes one more call if it had finished.
+func (tx *Tx) Steer(id thread.TurnID, message string) (thread.Turn, error) {
+	turn := tx.liveTurn(id)
+	switch err := CheckPrompt(message); {
+	case err != nil:
+		return thread.Turn{}, err
+	case turn == nil:
+		return thread.Turn{}, ErrNotLive
+	case turn.Status == thread.Queued:
+		return thread.Turn{}, thread.Errorf(thread.CodeTurnNotActive, "turn %s is still queued", id)
+	case turn.Stop != "":
+		return thread.Turn{}, thread.Errorf(thread.CodeTurnNotActive, "turn %s is stopping", id)
+	case len(turn.Steers) >= maxUnreadSteers:
+		return thread.Turn{}, thread.Errorf(thread.CodeConflict,
+			"turn %s has %d steers that its model has yet to read, which is the limit", id, maxUnreadSteers)
+	}
+	turn.SteerCount++
+	turn.ModelDone = false
+	tx.emit(turn.ThreadID, turn, nil, thread.TurnSteered,
+		&thread.ControlPayload{ThreadID: turn.ThreadID, TurnID: id, Input: message})
+	turn.Steers = append(turn.Steers, tx.addUserMessage(turn, message))
+	return turn.public(), nil
+}
+
+// readNews moves unread steers and reports into the transcript. It must not be
+// called while a model call is under way, and waits for open tool calls, since
+// their results must follow them directly.
+func (tx *Tx) readNews(turn *Turn) {
+	if len(turn.Steers)+len(turn.Reports) == 0 || len(tx.openCalls(turn)) > 0 {
+		return
+	}
+	var blocks []transcript.Block
+	for _, report := range turn.Reports {
+		blocks = append(blocks, transcript.Block{Type: transcript.Text, Text: report})
+	}
+	tx.recordUser(turn, append(blocks, turn.Steers...)...)
+	turn.Steers, turn.Reports, turn.ModelDone = nil, nil, false
+	tx.saveTurn(turn)
+}
+
+// blocked reports whether an active turn can do nothing until someone else acts.
+func (tx *Tx) blocked(turn *Turn) bool {
+	if calls := tx.openCalls(turn); len(calls) > 0 {
+		return calls[0].Stage == StageWaiting
+	}
+	return turn.ModelDone && len(tx.children(turn)) > 0
+}
+
+// phase follows from the rest of a turn's state, so no command can leave a
+// turn parked that has work to do.
+func (tx *Tx) phase(turn *Turn) thread.Phase {
+	switch {
+	case turn.Stop != "":
+		return thread.PhaseStopping
+	case turn.Owner != "":
+		return thread.PhaseRunning
+	case turn.Status == thread.InProgress && tx.blocked(turn):
+		return thread.PhaseWaiting
+	}
+	return thread.PhaseQueued
+}
+
+func (tx *Tx) publishPhase(turn *Turn) {
+	if phase := tx.phase(turn); phase != turn.Phase {
+		turn.Phase = phase
+		tx.emitLifecycle(turn)
+	}
+}
+
+func (tx *Tx) emitLifecycle(turn *Turn) {
+	tx.saveTurn(turn)
+	tx.emit(turn.ThreadID, turn, nil, thread.TurnLifecycle,
+		&thread.LifecyclePayload{Status: turn.Status, Phase: turn.Phase, Posture: turn.Posture})
+}

@@ -1,0 +1,81 @@
+// Package text makes strings safe to store and short enough to show.
+package text
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const replacement = "\uFFFD"
+
+// Valid replaces each run of invalid UTF-8 with U+FFFD.
+func Valid(s string) string { return strings.ToValidUTF8(s, replacement) }
+
+// Summary is the start of s, at most limit characters long. A cut is marked
+// with "...".
+func Summary(s string, limit int) string {
+	const mark = "..."
+	count, cut := 0, 0
+	for i := range s {
+		if count == limit-len(mark) {
+			cut = i
+		}
+		if count == limit {
+			return s[:cut] + mark
+		}
+		count++
+	}
+	return s
+}
+
+// Clip keeps the head and the tail of a text longer than limit bytes, with a
+// notice between them.
+func Clip(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	head, tail := limit/2, len(s)-limit/2
+	for head > 0 && !utf8.RuneStart(s[head]) {
+		head--
+	}
+	for tail < len(s) && !utf8.RuneStart(s[tail]) {
+		tail++
+	}
+	return fmt.Sprintf("%s\n[... cut: only the first %d and the last %d bytes are shown ...]\n%s",
+		s[:head], head, len(s)-tail, s[tail:])
+}
+
+// ValidJSON replaces invalid UTF-8 and escaped lone surrogates in a JSON text.
+// Decoding does that for strings, but raw values would carry them on to
+// clients and model services that refuse them.
+func ValidJSON(data []byte) []byte {
+	const escapeLen = len(`\u0000`)
+	data = bytes.ToValidUTF8(data, []byte(replacement))
+	for i := 0; i < len(data); i++ {
+		if data[i] != '\\' {
+			continue
+		}
+		switch r := escapedRune(data[i:]); {
+		case !utf16.IsSurrogate(r):
+			i++
+		case utf16.DecodeRune(r, escapedRune(data[i+escapeLen:])) != utf8.RuneError:
+			i += 2*escapeLen - 1
+		default:
+			copy(data[i:], `\ufffd`)
+		}
+	}
+	return data
+}
+
+// escapedRune reads a leading \uXXXX, or returns 0.
+func escapedRune(data []byte) rune {
+	if len(data) < 6 || data[0] != '\\' || data[1] != 'u' {
+		return 0
+	}
+	n, _ := strconv.ParseUint(string(data[2:6]), 16, 16)
+	return rune(n)
+}
