@@ -1,0 +1,122 @@
+package files
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+const (
+	// A change that spans more than this is summarised, not compared.
+	maxComparedBytes = 4 << 20
+	maxComparedLines = 100_000
+	maxDiffBytes     = 256 << 10
+	maxPairedEdits   = 1000
+)
+
+var hunkHeader = regexp.MustCompile(`(?m)^@@ -(\d+)(,\d+)? \+(\d+)`)
+
+// unifiedDiff shows a change as valid UTF-8 of bounded size.
+func unifiedDiff(name string, before snapshot, after string) string {
+	oldName, newName := "a/"+strings.TrimPrefix(name, "/"), "b/"+strings.TrimPrefix(name, "/")
+	if strings.ContainsAny(name, "\n\r") {
+		oldName, newName = strconv.Quote(oldName), strconv.Quote(newName)
+	}
+	if before.info == nil {
+		oldName = "/dev/null"
+	}
+	header := valid(fmt.Sprintf("--- %s\n+++ %s\n", oldName, newName))
+	if before.info == nil && after == "" {
+		return header
+	}
+	from, to, skipped := changedRegion(before.content, after)
+	summary := header + fmt.Sprintf("[The change is too large to show: %d bytes become %d.]\n", len(before.content), len(after))
+	if !canDiff(from, to) {
+		return summary
+	}
+	diff, err := udiff.ToUnified(oldName, newName, from, lineEdits(from, to), udiff.DefaultContextLines)
+	if err != nil {
+		return summary
+	}
+	if diff = valid(renumber(diff, skipped)); len(diff) > maxDiffBytes {
+		return clip(diff, maxDiffBytes) + fmt.Sprintf("\n[The diff is cut here; it has %d bytes.]\n", len(diff))
+	}
+	return diff
+}
+
+func canDiff(from, to string) bool {
+	return len(from)+len(to) <= maxComparedBytes && strings.Count(from, "\n")+strings.Count(to, "\n") <= maxComparedLines
+}
+
+// changedRegion drops the lines at both ends that a diff would not show, so
+// that a small change to a large file is cheap. It counts those at the start.
+func changedRegion(before, after string) (from, to string, skipped int) {
+	head, tail := commonEnds(before, after)
+	start, end := head, len(before)-tail
+	for range udiff.DefaultContextLines + 1 {
+		start = max(strings.LastIndexByte(before[:start], '\n'), 0)
+		if next := strings.IndexByte(before[end:], '\n'); next >= 0 {
+			end += next + 1
+		} else {
+			end = len(before)
+		}
+	}
+	if start > 0 {
+		start++
+	}
+	return before[start:end], after[start : len(after)-(len(before)-end)], strings.Count(before[:start], "\n")
+}
+
+func renumber(diff string, skipped int) string {
+	if skipped == 0 {
+		return diff
+	}
+	return hunkHeader.ReplaceAllStringFunc(diff, func(header string) string {
+		fields := hunkHeader.FindStringSubmatch(header)
+		from, _ := strconv.Atoi(fields[1]) // The pattern admits only digits.
+		to, _ := strconv.Atoi(fields[3])
+		return fmt.Sprintf("@@ -%d%s +%d", from+skipped, fields[2], to+skipped)
+	})
+}
+
+// lineEdits compares two texts by line. udiff bounds its time by giving up
+// after some dozens of differences, which would make a rename through a file
+// look like a rewrite; comparing line for line then does better.
+func lineEdits(from, to string) []udiff.Edit {
+	edits := udiff.Lines(from, to)
+	if strings.Count(from, "\n") == strings.Count(to, "\n") {
+		if paired := pairedEdits(from, to); len(paired) <= maxPairedEdits && editedBytes(paired) < editedBytes(edits) {
+			return paired
+		}
+	}
+	return edits
+}
+
+// pairedEdits compares each line with the line of the same number.
+func pairedEdits(from, to string) []udiff.Edit {
+	var edits []udiff.Edit
+	newLines := strings.SplitAfter(to, "\n")
+	oldAt, newAt, runStart := 0, 0, 0
+	for i, line := range strings.SplitAfter(from, "\n") {
+		oldEnd, newEnd := oldAt+len(line), newAt+len(newLines[i])
+		if line != newLines[i] {
+			if len(edits) == 0 || edits[len(edits)-1].End != oldAt {
+				edits, runStart = append(edits, udiff.Edit{Start: oldAt}), newAt
+			}
+			last := &edits[len(edits)-1]
+			last.End, last.New = oldEnd, to[runStart:newEnd]
+		}
+		oldAt, newAt = oldEnd, newEnd
+	}
+	return edits
+}
+
+func editedBytes(edits []udiff.Edit) (total int) {
+	for _, edit := range edits {
+		total += edit.End - edit.Start + len(edit.New)
+	}
+	return total
+}

@@ -1,0 +1,94 @@
+package files
+
+import (
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+func toLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
+
+// lastEnding returns the last line ending in text, or LF if it has none.
+func lastEnding(text string) string {
+	if end := strings.LastIndexByte(text, '\n'); end > 0 && text[end-1] == '\r' {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+// narrowEdits turns one LF text into another and touches as little as it can,
+// so that the lines that stay keep their own endings.
+func narrowEdits(from, to string) []udiff.Edit {
+	edits := []udiff.Edit{{End: len(from), New: to}}
+	if canDiff(from, to) {
+		edits = lineEdits(from, to)
+	}
+	for i, edit := range edits {
+		head, tail := commonEnds(from[edit.Start:edit.End], edit.New)
+		edits[i] = udiff.Edit{Start: edit.Start + head, End: edit.End - tail, New: edit.New[head : len(edit.New)-tail]}
+	}
+	return edits
+}
+
+// commonEnds returns the lengths of the start and the end that two texts share.
+// The two never overlap.
+func commonEnds(a, b string) (head, tail int) {
+	shorter := min(len(a), len(b))
+	for head < shorter && a[head] == b[head] {
+		head++
+	}
+	for tail < shorter-head && a[len(a)-1-tail] == b[len(b)-1-tail] {
+		tail++
+	}
+	return head, tail
+}
+
+// splice applies edits to body at each start. All offsets count in toLF(body).
+// New lines end like the line that they are put in.
+func splice(body string, starts []int, edits []udiff.Edit) string {
+	var out strings.Builder
+	out.Grow(len(body))
+	c := cursor{body: body, lineEnd: -1}
+	for _, start := range starts {
+		for _, edit := range edits {
+			out.WriteString(c.advance(start + edit.Start))
+			out.WriteString(strings.ReplaceAll(edit.New, "\n", c.ending()))
+			c.advance(start + edit.End)
+		}
+	}
+	out.WriteString(body[c.at:])
+	return out.String()
+}
+
+// cursor moves through a text and its LF view together.
+type cursor struct {
+	body       string
+	at, inView int
+	// lineEnd and lineEnding save a search for each edit in a long line.
+	lineEnd    int
+	lineEnding string
+}
+
+// advance moves to an offset in the view and returns the bytes that it passed.
+func (c *cursor) advance(to int) string {
+	from := c.at
+	for ; c.inView < to; c.inView++ {
+		if strings.HasPrefix(c.body[c.at:], "\r\n") {
+			c.at++
+		}
+		c.at++
+	}
+	return c.body[from:c.at]
+}
+
+// ending returns the current line's ending or, if it has none, the previous one.
+func (c *cursor) ending() string {
+	if c.at > c.lineEnd {
+		c.lineEnd = len(c.body)
+		if next := strings.IndexByte(c.body[c.at:], '\n'); next >= 0 {
+			c.lineEnd = c.at + next
+		}
+		c.lineEnding = lastEnding(c.body[:min(c.lineEnd+1, len(c.body))])
+	}
+	return c.lineEnding
+}
