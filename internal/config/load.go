@@ -9,11 +9,18 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 )
 
-const maxFileBytes = 1 << 20
+const (
+	maxFileBytes = 1 << 20
+
+	// invisible holds what text copied from a web page brings along.
+	invisible     = "\u00a0\u202f\u200b\ufeff"
+	invisibleHint = "the line holds an invisible character, such as a no-break space: type it again"
+)
 
 // Error is a mistake in the config file. It never holds a key's value.
 type Error struct {
@@ -96,8 +103,9 @@ func syntaxError(source []byte, err error) *Error {
 	line := lines[min(problem.Line, len(lines))-1]
 	reason := strings.TrimPrefix(err.Error(), "toml: ")
 	repeated := strings.Contains(reason, "already")
-	// The library's other reasons can cite a part of the value.
-	if repeated || !strings.Contains(strings.ToLower(line), "key") {
+	// The library's other reasons can cite a part of the value, and they
+	// misname any character that is not ASCII.
+	if repeated || !strings.Contains(strings.ToLower(line), "key") && len(line) == utf8.RuneCountInString(line) {
 		problem.Problem += ": " + reason
 	}
 	problem.Hint = syntaxHint(line, reason, repeated)
@@ -112,8 +120,10 @@ func syntaxHint(line, reason string, repeated bool) string {
 		return "save the file as UTF-8"
 	case strings.ContainsAny(line, "“”‘’"):
 		return `use straight quotes (") in place of curly ones`
-	case strings.ContainsAny(line, "\u00a0\u200b\ufeff"):
-		return "the line holds an invisible character, such as a no-break space: type it again"
+	case strings.ContainsAny(line, invisible):
+		return invisibleHint
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence around the config"
 	case strings.Contains(strings.TrimSuffix(line, "\r"), "\r"):
 		return "save the file with LF or CRLF line endings"
 	case strings.Contains(reason, "escape"):

@@ -56,7 +56,7 @@ func readRule(t *table) thread.Rule {
 	choice(t, "effect", &rule.Effect, thread.EffectAllow, thread.EffectAsk, thread.EffectDeny)
 	t.refuseUnknown()
 	if err := policy.CheckRule(rule); err != nil {
-		t.doc.fail(t.path, string(t.path)+": "+err.Error(), "a rule has an effect, and either a command or a path")
+		t.doc.fail(t.path, string(t.path)+": "+err.Error(), `a rule looks like { effect = "allow", command = "git status" }`)
 	}
 	return rule
 }

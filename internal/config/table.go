@@ -80,6 +80,10 @@ func (t *table) text(key, example string) string {
 	if value = strings.TrimSpace(value); ok && value == "" {
 		t.fail(key, "is empty", "give it a value or remove the line")
 	}
+	// Pasted into a deny rule, one would keep it from ever matching.
+	if strings.ContainsAny(value, invisible) {
+		t.fail(key, "is not what it seems", invisibleHint)
+	}
 	return value
 }
 

@@ -1,0 +1,220 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+func loadText(t *testing.T, text string) (string, Config, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "config.toml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := Load(path, true)
+	if after, _ := os.ReadFile(path); string(after) != text {
+		t.Error("Load changed the file")
+	}
+	return path, cfg, err
+}
+
+func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
+	t.Setenv("HOME", "/home/ada")
+	source, err := os.ReadFile("testdata/full.toml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Config{
+		Provider: "local", ProviderLine: 2, OnRestart: thread.RestartInterrupt,
+		ApprovalTimeout: 90 * time.Minute, ClientToolTimeout: 30 * time.Second, ModelIdleTimeout: 2 * time.Minute,
+		LeaseTTL: 15 * time.Second, MaxModelCalls: 40, MaxRunningTurns: 64,
+		Sandbox: "required", SandboxNetwork: new(false), SandboxWritable: []string{"/var/cache/café", "/home/ada/.cache/tool"},
+		AllowedHosts: []string{"agents.example.com"}, CORSOrigins: []string{"https://app.example.com", "http://localhost:3000"},
+		Providers: map[string]Provider{"local": {
+			Kind: KindChat, BaseURL: "http://127.0.0.1:1234/v1", Model: "some-model", APIKeyEnv: "LOCAL_KEY",
+			ContextWindow: 128000, MaxOutputTokens: 4096, TextOnly: true, Line: 16,
+			Price: &Price{Input: 0.2, Cached: 0.04, CacheWrite: 0.2, Output: 1},
+		}},
+		Rules: []thread.Rule{
+			{Effect: thread.EffectAllow, Command: "git status"},
+			{Effect: thread.EffectDeny, Path: "docs/**", Tool: "edit"},
+		},
+	}
+	for name, text := range map[string]string{
+		"plain":            string(source),
+		"BOM and CRLF":     "\ufeff" + strings.ReplaceAll(string(source), "\n", "\r\n"),
+		"no final newline": strings.TrimSpace(string(source)),
+	} {
+		var got Config
+		if want.Path, got, err = loadText(t, text); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestMissingFileGivesDefaultsUnlessNamed(t *testing.T) {
+	want := Default()
+	want.Path = filepath.Join(t.TempDir(), "absent.toml")
+	if got, err := Load(want.Path, false); err != nil || !cmp.Equal(want, got) {
+		t.Errorf("Load = %+v, %v; want the defaults", got, err)
+	}
+	if _, err := Load(want.Path, true); err == nil || !strings.Contains(err.Error(), want.Path) {
+		t.Errorf("a missing explicit file gave %v", err)
+	}
+	if _, err := Load(t.TempDir(), false); err == nil {
+		t.Error("a directory loaded as the defaults")
+	}
+	if _, _, err := loadText(t, strings.Repeat("\n", maxFileBytes+1)); err == nil || !strings.Contains(err.Error(), "1 MiB") {
+		t.Errorf("a huge file gave %v", err)
+	}
+}
+
+func TestTopLevelRouteIsDistinctFromTheEntryNamedCustom(t *testing.T) {
+	_, cfg, err := loadText(t, "base_url = 'http://top/v1'\nmodel = 'a'\n[providers.custom]\nbase_url = 'http://entry/v1'\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if cfg.Provider != "custom" || cfg.Model != "" || cfg.Custom.Model != "a" || cfg.Providers["custom"].BaseURL != "http://entry/v1" {
+		t.Errorf("got %+v", cfg)
+	}
+}
+
+func TestMistakesNameFileAndLineAndGiveAHint(t *testing.T) {
+	const entry = "[providers.p]\nbase_url = 'http://h/v1'\n"
+	const rule = "[[rules]]\neffect = 'allow'\ncommand = 'ls'\n"
+	tests := []struct {
+		text string
+		line int
+		want string
+	}{
+		{"\nprovider = local", 2, "text in quotes"},
+		{"provider = “local”", 1, "straight quotes"},
+		{"sandbox\u00a0= 'off'", 1, "invisible character"},
+		{"[[rules]]\neffect = 'deny'\ncommand = 'git\u00a0push'", 3, "invisible character"},
+		{"```toml\nsandbox = 'off'\n```", 1, "Markdown fence"},
+		{"\xff\xfep\x00r\x00", 1, "save it as UTF-8"},
+		{"sandbox = 'off'\nsandbox = 'auto'", 2, "keep only one"},
+		{entry + entry, 3, "keep only one"},
+		{"\r\n\r\nprovder = 'x'\r\n", 3, "did you mean provider?"},
+		{"Sandbox = 'off'", 1, "did you mean sandbox?"},
+		{"colour = 1", 1, "the keys here are allowed_hosts, "},
+		{"[provider.local]\nmodel = 'm'", 1, "provider must be text, not a table"},
+		{"[providers.p]\nbaseurl = 'http://h'", 2, "did you mean base_url?"},
+		{entry + "sandbox = 'off'", 3, "move it above the first [table]"},
+		{"on_restart = 'retry'", 1, `use one of "resume", "interrupt"`},
+		{"provider = ' '", 1, "is empty"},
+		{"approval_timeout = 30", 1, `approval_timeout = "5m"`},
+		{"approval_timeout = '2d'", 1, "not a duration"},
+		{"approval_timeout = '-1s'", 1, "too short"},
+		{"model_idle_timeout = '0'", 1, "too short"},
+		{"max_running_turns = 0", 1, "from 1 to"},
+		{"sandbox_network = 'yes'", 1, "true or false"},
+		{"sandbox_writable = [\n'/a',\n'cache',\n]", 3, `start the path with "/"`},
+		{"allowed_hosts = 'a.example'", 1, "must be a list"},
+		{"allowed_hosts = [true]", 1, "must be text"},
+		{"allowed_hosts = ['https://a.example']", 1, "no scheme"},
+		{"cors_origins = ['*']", 1, "exact scheme and host"},
+		{"\n[agents.opencode]\ncommand = ['x']", 2, "not supported by this version"},
+		{"[mcp.files]\ncommand = ['x']", 1, "not supported by this version"},
+		{"[budget]\nmax_model_calls = 1\nmax_cost_usd = 2", 3, "not supported by this version"},
+		{"budget = { max_model_call = 1 }", 1, "did you mean max_model_calls?"},
+		{rule + "[[rules]]\neffect = 'permit'\ncommand = 'ls'", 5, `"allow", "ask", "deny"`},
+		{rule + rule + "path = 'a'", 4, "rules[1]: "},
+		{"rules = [\n{ effect = 'allow', command = 'ls' },\n{ effect = 'ask' },\n]", 3, "rules[1]: "},
+		{"[rules]\neffect = 'allow'", 1, "[[rules]]"},
+		{"[providers]\nbase_url = 'http://h'", 2, "as in [providers.local]"},
+		{"[providers.' ']\nbase_url = 'http://h'", 1, "not a usable name"},
+		{"\n[providers.p]\nmodel = 'm'", 2, "has no base_url"},
+		{"base_url = 'localhost:1234'", 1, "not an http or https URL"},
+		{"base_url = 'http://h/v1/chat/completions'", 1, "leave that part out"},
+		{entry + "kind = 'openai'", 3, `"openai-compatible"`},
+		{entry + "api_key_env = '$KEY'", 3, "the name alone"},
+		{entry + "context_window = 10\nmax_output_tokens = 10", 4, "less than context_window"},
+		{entry + "price = { input = 1 }", 3, "both input and output"},
+		{entry + "price = { input = nan, output = 1 }", 3, "0 or more"},
+		{"provider = 'deepseek'\napi_key_env = 'K'", 2, "no base_url beside it"},
+		{"provider = 'deepseek'\nbase_url = 'http://h'", 2, `set provider = "custom"`},
+		{"model = 'm'", 1, "set provider too"},
+	}
+	for _, test := range tests {
+		path, _, err := loadText(t, test.text)
+		mistake, ok := errors.AsType[*Error](err)
+		if !ok || mistake.Hint == "" || !strings.HasPrefix(err.Error(), fmt.Sprintf("%s:%d: ", path, test.line)) ||
+			!strings.Contains(err.Error(), test.want) {
+			t.Errorf("%q\n got %v\nwant line %d and %q", test.text, err, test.line, test.want)
+		}
+	}
+}
+
+func TestErrorsNeverShowAKey(t *testing.T) {
+	const secret = "9173550284461902837465"
+	for _, text := range []string{
+		"api_key = sk" + secret,
+		"api_key = " + secret,
+		"api_key = " + secret + "e999",
+		`api_key = "` + secret,
+		`api_key = ["` + secret + `"]`,
+		`api_key = "` + secret + `" x`,
+		`apikey = "` + secret + `"`,
+		`api_key = "` + secret + "\"\nmodel = oops",
+		`api_key = "` + secret + "\"\napi_key = \"" + secret + `"`,
+		`api_key = "` + secret + "\"\napi_key_env = 'K'",
+		`api_key_env = "sk-` + secret + `"`,
+		`api_key_env = "gsk_` + secret + `"`,
+		"[providers.q]\nbase_url = 'https://me:" + secret + "@h/v1'",
+	} {
+		path, _, err := loadText(t, "[providers.p]\nbase_url = 'http://h'\n"+text)
+		if err == nil || strings.Contains(strings.TrimPrefix(err.Error(), path), secret[:6]) {
+			t.Errorf("%q gave %v", text, err)
+		}
+	}
+}
+
+func TestDefaultLocations(t *testing.T) {
+	const support = "/h/Library/Application Support/holdfast/"
+	tests := []struct {
+		goos, home, xdg  string
+		config, database string
+	}{
+		{"linux", "/h", "", "/h/.config/holdfast/config.toml", "/h/.local/share/holdfast"},
+		{"linux", "/h", "relative", "/h/.config/holdfast/config.toml", "/h/.local/share/holdfast"},
+		{"linux", "", "/x", "/x/holdfast/config.toml", "/x/holdfast"},
+		{"linux", "", "", "", ""},
+		{"darwin", "/h", "", support + "config.toml", support + "data"},
+	}
+	for _, test := range tests {
+		env := map[string]string{"HOME": test.home, "XDG_CONFIG_HOME": test.xdg, "XDG_DATA_HOME": test.xdg}
+		getenv := func(name string) string { return env[name] }
+		if file, dir := configFile.locate(test.goos, getenv), dataDir.locate(test.goos, getenv); file != test.config || dir != test.database {
+			t.Errorf("%+v: got %q and %q", test, file, dir)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	source, err := os.ReadFile("testdata/full.toml")
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(string(source))
+	f.Add("rules = [[], {}]\n[[a.b]]\nc = [[1], [true]]")
+	f.Fuzz(func(t *testing.T, text string) {
+		cfg := Default()
+		problem := parse([]byte(text), &cfg)
+		if problem != nil && (problem.Hint == "" || problem.Line < 1 || problem.Line > strings.Count(text, "\n")+1) {
+			t.Errorf("got %+v", problem)
+		}
+	})
+}
