@@ -132,7 +132,7 @@ func (f *fragments) next(raw json.RawMessage) string {
 func unfinishedBytes(inside []byte) int {
 	const escape = len(`\ud800`)
 	end := len(inside)
-	if end >= escape && inside[end-escape] == '\\' && inside[end-escape+1] == 'u' && endsInHighSurrogate.Match(inside) {
+	if end >= escape && bytes.EqualFold(inside[end-escape:][:3], []byte(`\ud`)) && endsInHighSurrogate.Match(inside) {
 		return escape
 	}
 	for n := 1; n < utf8.UTFMax && n <= end; n++ {

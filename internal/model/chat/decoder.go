@@ -97,8 +97,13 @@ func (d *decoder) addChunk(c *chunk, data []byte) error {
 		}
 	}
 	d.usage = cmp.Or(readUsage(c.Usage), readUsage(first.Usage), readUsage(c.Groq.Usage), d.usage)
-	d.finish = cmp.Or(first.Finish, d.finish)
-	return d.addDelta(&first.Delta)
+	opened := len(d.calls.all)
+	err := d.addDelta(&first.Delta)
+	// A finish reason says nothing about a call that starts after it.
+	if first.Finish != "" || len(d.calls.all) > opened {
+		d.finish = first.Finish
+	}
+	return err
 }
 
 func (d *decoder) addDelta(part *delta) error {

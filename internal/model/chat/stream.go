@@ -163,7 +163,9 @@ func readEvents(d *decoder, events *sse.Reader, dog *watchdog) error {
 			return err
 		}
 		// A few servers give a finish reason after each call, and go on.
-		if d.finish != "" && (!finished || d.size > size) {
+		if d.finish == "" {
+			dog.deadline = time.Time{}
+		} else if !finished || d.size > size {
 			dog.endWithin(trailerGrace)
 		}
 	}

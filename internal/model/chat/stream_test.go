@@ -1,0 +1,202 @@
+package chat
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/testmodel"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+func replying(t *testing.T, reply testmodel.Reply) string {
+	return testmodel.New(t, func(*testmodel.Request) testmodel.Reply { return reply }).URL
+}
+
+// paced returns a model that waits before each piece, and then hangs.
+func paced(wait time.Duration, pieces ...string) *Model {
+	return answering(func(r *http.Request) io.Reader {
+		reader, writer := io.Pipe()
+		context.AfterFunc(r.Context(), func() { writer.CloseWithError(r.Context().Err()) })
+		go func() {
+			for _, piece := range pieces {
+				select {
+				case <-time.After(wait):
+					_, _ = io.WriteString(writer, piece)
+				case <-r.Context().Done():
+					return
+				}
+			}
+		}()
+		return reader
+	})
+}
+
+func TestSilentModelIsTimedOut(t *testing.T) {
+	noHeader := newModel("http://model.invalid", Quirks{}, transportFunc(func(r *http.Request) (*http.Response, error) {
+		<-r.Context().Done()
+		return nil, r.Context().Err()
+	}))
+	for name, m := range map[string]*Model{
+		"before the header": noHeader,
+		"before the body":   paced(0),
+		"inside a call":     paced(0, events(callOf(0, "a", "bash", `{"comm`))),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			_, failure := stream(t, m.NewConversation(), model.Request{})
+			if failure == nil || !failure.Retryable || !strings.Contains(failure.Message, "model_idle_timeout") || time.Since(start) != testIdle {
+				t.Errorf("%s: got %+v after %v", name, failure, time.Since(start))
+			}
+		})
+	}
+}
+
+func TestCommentsAndSlowConsumersAreNotSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := paced(testIdle-time.Second, ": wait\n", events(deltaOf(`"content":"a"`)), ": wait\n", events(finish("stop"), "[DONE]"))
+		reply, err := m.NewConversation().Stream(t.Context(), model.Request{}, func(model.Delta) { <-time.After(2 * testIdle) })
+		if err != nil || reply.Text != "a" {
+			t.Errorf("got %+v, %v", reply, err)
+		}
+	})
+}
+
+func TestFinishedReplyDoesNotWaitForAnOpenConnection(t *testing.T) {
+	done := events(deltaOf(`"content":"a"`), finish("stop"))
+	for want, pieces := range map[time.Duration][]string{
+		drainGrace:   {done + events("[DONE]")},
+		trailerGrace: {done, ": wait\n", ": wait\n", ": wait\n", ": wait\n"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now().Add(time.Second)
+			reply := mustStream(t, paced(time.Second, pieces...).NewConversation(), model.Request{})
+			if reply.Text != "a" || time.Since(start) != want {
+				t.Errorf("got %+v after %v, want %v", reply, time.Since(start), want)
+			}
+		})
+	}
+}
+
+func TestCancelEndsAnOpenStreamAndItsConnection(t *testing.T) {
+	left := make(chan struct{})
+	url := replying(t, testmodel.Reply{Text: []string{"a"}, Pause: func(ctx context.Context) {
+		<-ctx.Done()
+		close(left)
+	}})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := overNetwork(t, url, Quirks{}).NewConversation().Stream(ctx, model.Request{}, func(model.Delta) { cancel() })
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	<-left
+}
+
+func TestFailures(t *testing.T) {
+	partial := deltaOf(`"content":"a"`)
+	cutCall := testmodel.Use("bash", `{"command":"ls"}`)
+	cutCall.Cut = true
+	tests := map[string]struct {
+		reply testmodel.Reply
+		want  model.Error
+	}{
+		"cut text":        {testmodel.Reply{Text: []string{"a"}, Cut: true}, *transient("cut off")},
+		"cut call":        {cutCall, *transient("cut off")},
+		"done, no finish": {testmodel.Raw(partial, "[DONE]"), *transient("cut off")},
+		"bad chunk":       {testmodel.Raw(`{"choices":[{`, finish("stop")), *transient("cannot be read")},
+		"error chunk":     {testmodel.Raw(partial, `{"error":{"message":"boom"}}`, finish("stop")), *transient("boom")},
+		"error in choice": {testmodel.Raw(`{"choices":[{"error":{"code":400,"message":"boom"}}]}`), *final("boom")},
+		"error event":     {testmodel.Reply{Body: "event: error\ndata: boom\n\n"}, *transient("boom")},
+		"error finish":    {testmodel.Raw(partial, finish("network_error")), *transient("network_error")},
+		"error in JSON":   {testmodel.Reply{Body: `{"error":{"type":"insufficient_quota"}}`}, model.Error{Code: thread.CodeQuota}},
+		"web page":        {testmodel.Reply{Body: "\n<!doctype html><p>Sign in"}, *final("web page")},
+		"other JSON":      {testmodel.Reply{Body: `{"status":"up"}`}, *final(`it said: {"status":"up"}`)},
+		"plain text":      {testmodel.Reply{Body: "Ollama is running"}, *final("check base_url")},
+		"wrong path":      {testmodel.Reply{Status: 404}, *final("check base_url")},
+		"wrong key":       {testmodel.Reply{Status: 401}, *final("check TEST_KEY")},
+		"rate limit": {
+			testmodel.Reply{Status: 429, Header: http.Header{"Retry-After": {"2"}}},
+			model.Error{Code: thread.CodeModel, Message: "429", Retryable: true, RetryAfter: 2 * time.Second},
+		},
+	}
+	for name, test := range tests {
+		reply, got := stream(t, overNetwork(t, replying(t, test.reply), Quirks{}).NewConversation(), model.Request{})
+		if got == nil || len(reply.Calls) > 0 || !strings.Contains(got.Message, test.want.Message) {
+			t.Errorf("%s: got %+v, %v", name, reply, got)
+			continue
+		}
+		if test.want.Message = got.Message; *got != test.want {
+			t.Errorf("%s: got %+v, want %+v", name, *got, test.want)
+		}
+	}
+}
+
+func TestServerThatDoesNotStreamStillAnswers(t *testing.T) {
+	url := replying(t, testmodel.Reply{Body: `
+		{"choices":[{"message":{"content":"hi","tool_calls":[
+			{"id":"a","function":{"name":"read","arguments":""}},{"function":{"name":"read","arguments":"{}"}}]}}],
+		"usage":{"prompt_tokens":3}}`})
+	reply := mustStream(t, overNetwork(t, url, Quirks{}).NewConversation(), model.Request{})
+	if reply.Text != "hi" || len(reply.Calls) != 2 || reply.Usage.InputTokens != 3 {
+		t.Errorf("got %+v", reply)
+	}
+}
+
+func TestErrorsNeverHoldTheKey(t *testing.T) {
+	const urlSecret = "token-in-the-url"
+	echo := "bad " + testKey + " at ?token=" + urlSecret
+	escaped := strings.ReplaceAll(echo, "/", `\/`)
+	for _, reply := range []testmodel.Reply{
+		{Status: 401, Body: `{"error":{"message":"` + escaped + `"}}`},
+		{Status: 500, Body: `{"other":"` + escaped + `"}`},
+		{Status: 302, Header: http.Header{"Location": {"/" + testKey + "?token=" + urlSecret}}},
+		{Body: `{"echo":"` + echo + `"}`},
+		testmodel.Raw(`{"error":"` + echo + `"}`),
+	} {
+		_, failure := stream(t, overNetwork(t, replying(t, reply)+"?token="+urlSecret, Quirks{}).NewConversation(), model.Request{})
+		if failure == nil || !strings.Contains(failure.Message, "[redacted]") ||
+			strings.Contains(failure.Message, "0123456789") || strings.Contains(failure.Message, urlSecret) {
+			t.Errorf("%+v gave %v", reply, failure)
+		}
+	}
+}
+
+func TestOnlyConnectionFailuresThatMayPassAreRetryable(t *testing.T) {
+	dropping := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer dropping.Close()
+	untrusted := httptest.NewUnstartedServer(http.NotFoundHandler())
+	untrusted.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	untrusted.StartTLS()
+	defer untrusted.Close()
+	for url, want := range map[string]*model.Error{
+		dropping.URL:  transient("cannot reach"),
+		untrusted.URL: final("certificate authority"),
+		strings.Replace(dropping.URL, "http:", "https:", 1): final("should start with http://"),
+	} {
+		_, got := stream(t, overNetwork(t, url, Quirks{}).NewConversation(), model.Request{})
+		if got == nil || got.Retryable != want.Retryable || !strings.Contains(got.Message, want.Message) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
+func TestTooManyToolsAreRefusedBeforeSending(t *testing.T) {
+	var request model.Request
+	for i := range 129 {
+		request.Tools = append(request.Tools, model.ToolSpec{Name: "tool" + strconv.Itoa(i)})
+	}
+	_, failure := stream(t, offline(dialects[testmodel.Groq]).NewConversation(), request)
+	if failure == nil || failure.Retryable || !strings.Contains(failure.Message, "at most 128 tools") {
+		t.Errorf("got %+v", failure)
+	}
+}
