@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/holdfast-runtime/holdfast/internal/sandbox"
 	"github.com/holdfast-runtime/holdfast/internal/tool"
 	"github.com/holdfast-runtime/holdfast/internal/tool/shell/supervisor"
 )
@@ -19,6 +21,11 @@ type call struct {
 	shell *Shell
 	scope tool.Scope
 	input input
+	// sandbox is nil if the command runs unconfined, and profile until it starts.
+	sandbox *sandbox.Sandbox
+	profile *sandbox.Profile
+	// switchName is the pipe in TMPDIR that ends a confined command's background processes.
+	switchName string
 }
 
 // outcome is how a call went, apart from its output.
@@ -28,6 +35,8 @@ type outcome struct {
 	err     error
 	evicted bool
 }
+
+func (o outcome) lingering() bool { return o.err == nil && o.exit.Lingering }
 
 func (c *call) run(ctx context.Context, emit func(string)) tool.Result {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.input.timeout(), errTimeout)
@@ -43,11 +52,10 @@ func (c *call) run(ctx context.Context, emit func(string)) tool.Result {
 	if !disarm() {
 		out.err = errors.Join(ctx.Err(), context.Cause(ctx))
 	}
-	lingering := out.err == nil && out.exit.Lingering
-	if !lingering {
+	if !out.lingering() {
 		job.End()
 	}
-	out.evicted = turn.finish(job, lingering)
+	out.evicted = turn.finish(job, out.lingering())
 	return c.result(out, output)
 }
 
@@ -63,13 +71,21 @@ func (c *call) start(ctx context.Context) (*turn, *supervisor.Job, error) {
 	return turn, job, err
 }
 
-func (c *call) launch(temp string) (*supervisor.Job, error) {
+func (c *call) launch(temp string) (job *supervisor.Job, err error) {
 	s := c.shell
+	number := s.commands.Add(1)
 	command := supervisor.Command{
 		Shell:  findShell(s.config.Env),
 		Script: c.input.Command,
 		Dir:    c.scope.Workspace,
-		Mark:   s.lock.run.Mark.Command(s.commands.Add(1)),
+		Mark:   s.lock.run.Mark.Command(number),
+	}
+	if c.sandbox != nil {
+		if c.profile, err = c.profileFor(temp); err != nil {
+			return nil, err
+		}
+		c.switchName = fmt.Sprintf(".stop-%d", number)
+		command.Sandbox, command.Switch = c.profile, filepath.Join(temp, c.switchName)
 	}
 	return supervisor.Start(command, environment(s.config.Env, c.scope.Workspace, temp), s.lock.file)
 }
@@ -88,6 +104,14 @@ func (c *call) result(out outcome, output *capture) tool.Result {
 	}
 	if output.full {
 		notes = append(notes, fmt.Sprintf("The output was %d bytes in all; to see the middle, redirect it to a file and search that.", output.total))
+	}
+	if result.Failed && c.profile != nil {
+		if result.SandboxDenial = shorten(c.profile.Denial(output.tail())); result.SandboxDenial != "" {
+			notes = append(notes, denialNote)
+		}
+	}
+	if out.lingering() && c.profile != nil {
+		notes = append(notes, c.backgroundNote())
 	}
 	if out.evicted {
 		notes = append(notes, fmt.Sprintf("At most %d commands may have background processes, so those of the oldest were ended.", maxBackground))

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/holdfast-runtime/holdfast/internal/sandbox"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -40,6 +41,7 @@ type Config struct {
 type Shell struct {
 	config   Config
 	lock     *runLock
+	sandbox  func() (*sandbox.Sandbox, error)
 	commands atomic.Uint64
 	closing  sync.Once
 
@@ -57,7 +59,11 @@ func Open(ctx context.Context, cfg Config) (*Shell, error) {
 	if err != nil {
 		return nil, fmt.Errorf("take over commands at %s: %w", cfg.LockPath, err)
 	}
-	return &Shell{config: cfg, lock: lock, turns: make(map[thread.TurnID]*turn)}, nil
+	// The probe starts a process, which the daemon's start should not wait for.
+	probe := sync.OnceValues(func() (*sandbox.Sandbox, error) {
+		return sandbox.New(sandbox.Options{Env: cfg.Env, Private: cfg.Private, Writable: cfg.Writable})
+	})
+	return &Shell{config: cfg, lock: lock, sandbox: probe, turns: make(map[thread.TurnID]*turn)}, nil
 }
 
 // EndTurn ends all that the turn left running, removes its temporary directory

@@ -3,7 +3,6 @@ package shell
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 
@@ -46,12 +45,13 @@ func (s *Shell) plan(_ context.Context, scope tool.Scope, raw json.RawMessage) (
 	if info, err := os.Stat(scope.Workspace); err != nil || !info.IsDir() {
 		return tool.Plan{}, fmt.Errorf("the workspace %q is missing or not a directory", scope.Workspace)
 	}
-	if s.config.Sandbox == sandboxRequired {
-		return tool.Plan{}, errors.New(`sandbox is "required", but this build has none`)
-	}
 	call := &call{shell: s, scope: scope, input: in}
-	return tool.Plan{
+	plan := tool.Plan{
 		Action: policy.Action{Tool: toolName, Access: policy.Execute, Command: in.Command},
 		Run:    call.run,
-	}, nil
+	}
+	if err := call.confine(&plan); err != nil {
+		return tool.Plan{}, err
+	}
+	return plan, nil
 }

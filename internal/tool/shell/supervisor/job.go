@@ -53,6 +53,9 @@ func Start(command Command, env []string, lock *os.File) (*Job, error) {
 		ExtraFiles:  []*os.File{theirLifeline, theirReports, lock},
 		SysProcAttr: supervisorAttr(),
 	}
+	if command.Sandbox != nil {
+		command.Sandbox.Isolate(process.SysProcAttr)
+	}
 	if err := process.Start(); err != nil {
 		lifeline.Close()
 		reports.Close()
@@ -66,7 +69,7 @@ func Start(command Command, env []string, lock *os.File) (*Job, error) {
 func (j *Job) Run(output func([]byte)) (Exit, error) {
 	defer j.reports.Close()
 	command := j.command
-	j.command.Script = ""
+	j.command.Script, j.command.Sandbox = "", nil
 	if gob.NewEncoder(j.lifeline).Encode(command) != nil {
 		return Exit{}, ErrLost
 	}

@@ -10,6 +10,8 @@ package supervisor
 import (
 	"syscall"
 	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/sandbox"
 )
 
 // processName is the argv[0] that turns this binary into a supervisor.
@@ -38,6 +40,12 @@ type Command struct {
 	Script string
 	Dir    string
 	Mark   Mark
+	// Switch, if set, is where to make a named pipe should the shell leave
+	// processes behind. Reading it ends them, which a signal from another
+	// sandbox cannot.
+	Switch string
+	// Sandbox is nil for a command that runs unconfined.
+	Sandbox *sandbox.Profile
 }
 
 // Exit is how a command's shell ended.

@@ -13,9 +13,9 @@ const (
 	maxPipeBytes = 1 << 20
 )
 
-// relay sends the daemon all that the shell wrote, and then its exit. Errors in
-// sending mean that the daemon has gone, which the lifeline deals with.
-func relay(output *os.File, exited <-chan Exit, reports *gob.Encoder) {
+// relay sends the daemon all that the shell wrote, and returns its exit. Errors
+// in sending mean that the daemon has gone, which the lifeline deals with.
+func relay(output *os.File, exited <-chan Exit, reports *gob.Encoder) Exit {
 	chunk := make([]byte, chunkBytes)
 	for {
 		n, err := output.Read(chunk)
@@ -36,7 +36,7 @@ func relay(output *os.File, exited <-chan Exit, reports *gob.Encoder) {
 		drained += n
 		_ = reports.Encode(report{Output: chunk[:n]})
 	}
-	_ = reports.Encode(report{Exited: true, Exit: exit})
+	return exit
 }
 
 // readReady reads what a pipe holds without waiting for more.

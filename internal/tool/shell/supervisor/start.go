@@ -35,7 +35,11 @@ func startShell(command Command) (int, *os.File, error) {
 		defer script.Close()
 		attr.Files = append(attr.Files, script.Fd())
 	}
-	pid, err := syscall.ForkExec(command.Shell, argv, attr)
+	forkExec := syscall.ForkExec
+	if command.Sandbox != nil {
+		forkExec = command.Sandbox.Start
+	}
+	pid, err := forkExec(command.Shell, argv, attr)
 	if err != nil {
 		return 0, nil, fmt.Errorf("start %s in %s: %w", command.Shell, command.Dir, err)
 	}

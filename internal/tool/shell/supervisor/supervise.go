@@ -41,11 +41,16 @@ func supervise() int {
 		_ = reports.Encode(report{Failure: err.Error()})
 		return 0
 	}
+	defer os.Remove(command.Switch)
 	tree := &tree{shell: shell, mark: command.Mark, exited: make(chan Exit, 1), gone: make(chan struct{})}
 	reported := make(chan struct{})
 	go tree.reap(output)
 	go func() {
-		relay(output, tree.exited, reports)
+		exit := relay(output, tree.exited, reports)
+		if exit.Lingering && command.Switch != "" {
+			offerSwitch(command.Switch, stop)
+		}
+		_ = reports.Encode(report{Exited: true, Exit: exit})
 		close(reported)
 		// Background processes must never meet a full or closed pipe.
 		_, _ = io.Copy(io.Discard, output)
@@ -60,4 +65,17 @@ func supervise() int {
 	}
 	<-reported // A write fails at once if the daemon has gone.
 	return 0
+}
+
+// offerSwitch calls stop when someone opens a new named pipe at path. The pipe
+// stays open, so its reader waits until the supervisor exits.
+func offerSwitch(path string, stop func()) {
+	if syscall.Mkfifo(path, 0o600) != nil {
+		return
+	}
+	go func() {
+		if _, err := syscall.Open(path, syscall.O_WRONLY|syscall.O_NOFOLLOW, 0); err == nil {
+			stop()
+		}
+	}()
 }

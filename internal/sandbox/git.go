@@ -1,0 +1,114 @@
+package sandbox
+
+import (
+	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Git's files are read here, not asked of git: it would run what a command had
+// put in the repository's config, outside the sandbox.
+
+const (
+	maxSmallFileBytes = 1 << 20
+	maxIndexBytes     = 64 << 20
+)
+
+// findRepository returns the top of the work tree that holds dir, and where its
+// git directory claims to be. Both are empty outside a repository.
+func findRepository(dir string) (top, gitDir string) {
+	for ; ; dir = filepath.Dir(dir) {
+		entry := filepath.Join(dir, ".git")
+		if info, err := os.Lstat(entry); err == nil && info.IsDir() {
+			return dir, entry
+		}
+		if target, ok := strings.CutPrefix(readText(entry), "gitdir: "); ok {
+			return dir, resolve(from(dir, target))
+		}
+		if dir == filepath.Dir(dir) {
+			return "", ""
+		}
+	}
+}
+
+// sharedGitDir returns the directory that a commit in the workspace writes to.
+// A command can rewrite the workspace's .git file, so that counts only if the
+// place it names points back.
+func sharedGitDir(workspace string) string {
+	top, gitDir := findRepository(workspace)
+	if top == "" || within(workspace, gitDir) {
+		return ""
+	}
+	entry := filepath.Join(top, ".git")
+	pointsTo := func(link, target string) bool { return link != "" && resolve(from(gitDir, link)) == target }
+	switch parent := filepath.Dir(gitDir); {
+	case filepath.Base(parent) == "worktrees" && pointsTo(readText(filepath.Join(gitDir, "gitdir")), entry):
+		gitDir = filepath.Dir(parent)
+	case gitDir != entry && !pointsTo(submoduleWorkTree(gitDir), top):
+		return ""
+	}
+	if !exists(filepath.Join(gitDir, "HEAD")) || !exists(filepath.Join(gitDir, "objects")) {
+		return ""
+	}
+	return gitDir
+}
+
+func submoduleWorkTree(gitDir string) string {
+	for line := range strings.Lines(readText(filepath.Join(gitDir, "config"))) {
+		if value, ok := strings.CutPrefix(strings.TrimSpace(line), "worktree = "); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func readText(path string) string {
+	text, _ := readFile(path, maxSmallFileBytes)
+	return strings.TrimSpace(string(text))
+}
+
+// indexes remembers the index of the repository last asked about.
+type indexes struct {
+	gitDir string
+	files  [][]byte
+}
+
+// holds reports whether a file's content is in its repository's index. Every
+// version of that format stores object ids as plain bytes, and only someone who
+// knows the content can put its id there.
+func (x *indexes) holds(path string) bool {
+	_, gitDir := findRepository(filepath.Dir(path))
+	if gitDir == "" {
+		return false
+	}
+	content, ok := readFile(path, maxSmallFileBytes)
+	if !ok {
+		return false
+	}
+	if gitDir != x.gitDir {
+		x.load(gitDir)
+	}
+	blob := append(fmt.Appendf(nil, "blob %d\x00", len(content)), content...)
+	short, long := sha1.Sum(blob), sha256.Sum256(blob)
+	return slices.ContainsFunc(x.files, func(index []byte) bool {
+		return bytes.Contains(index, short[:]) || bytes.Contains(index, long[:])
+	})
+}
+
+func (x *indexes) load(gitDir string) {
+	const maxEntries = 256
+	x.gitDir, x.files = gitDir, nil
+	room := int64(maxIndexBytes)
+	for _, entry := range readDir(gitDir, maxEntries) {
+		if name := entry.Name(); name == "index" || strings.HasPrefix(name, "sharedindex.") {
+			index, _ := readFile(filepath.Join(gitDir, name), room)
+			x.files = append(x.files, index)
+			room -= int64(len(index))
+		}
+	}
+}

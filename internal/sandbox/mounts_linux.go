@@ -1,0 +1,157 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// furnish arranges the helper's namespaces. It returns the places that it made
+// for the command alone, which Landlock should allow.
+func (p *Profile) furnish() (scratch []string, err error) {
+	own, err := os.Readlink("/proc/self/ns/mnt")
+	if err != nil || p.System.HostMounts == "" || own == p.System.HostMounts {
+		return nil, errors.New("not in a mount namespace of its own")
+	}
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return nil, fmt.Errorf("detach from the host's mounts: %w", err)
+	}
+	if err := p.freezeOutside(); err != nil {
+		return nil, err
+	}
+	if err := p.protectInside(); err != nil {
+		return nil, err
+	}
+	if !p.Network {
+		if err := raiseLoopback(); err != nil {
+			return nil, fmt.Errorf("raise loopback: %w", err)
+		}
+	}
+	return p.mountScratch(), nil
+}
+
+// freezeOutside makes all that is not writable read-only. Landlock alone would
+// let modes, owners and times be changed.
+func (p *Profile) freezeOutside() error {
+	if slices.Contains(p.Writable, "/") {
+		return nil
+	}
+	copies := make(map[string]int)
+	for _, path := range p.Writable {
+		// A cache that has gone or been redirected simply stays read-only.
+		if tree, err := copyTree(path); err == nil {
+			defer unix.Close(tree)
+			copies[path] = tree
+		} else if within(path, p.Workspace) {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+		return fmt.Errorf("make / read-only: %w", err)
+	}
+	for path, tree := range copies {
+		if err := attach(tree, path); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return nil
+}
+
+// protectInside mounts over what Landlock cannot take out of a writable tree.
+func (p *Profile) protectInside() error {
+	readOnly := slices.Clone(p.ReadOnly)
+	for _, path := range p.Private {
+		// There is nothing to mount on, so its directory is closed instead.
+		if withinAny(p.Writable, path) && !exists(path) {
+			if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+				return err
+			}
+			readOnly = append(readOnly, filepath.Dir(path))
+		}
+	}
+	processes := []string{"/proc/" + strconv.Itoa(os.Getppid()), "/proc/" + strconv.Itoa(os.Getpid())}
+	for _, step := range []struct {
+		paths   []string
+		protect func(string) error
+	}{
+		// A mount point cannot be renamed.
+		{p.pinned(), func(path string) error { return bind(path, path, 0) }},
+		{readOnly, func(path string) error { return bind(path, path, unix.MOUNT_ATTR_RDONLY) }},
+		{append(p.hidden(), processes...), mask},
+	} {
+		for _, path := range step.paths {
+			if err := step.protect(path); err != nil && !p.needsNoMount(path, err) {
+				return fmt.Errorf("protect %s: %w", path, err)
+			}
+		}
+	}
+	return nil
+}
+
+// needsNoMount says whether the command is as unable to reach a path as the
+// helper was. Only a private path must hold against a swapped-in symlink.
+func (p *Profile) needsNoMount(path string, err error) bool {
+	if withinAny(p.Private, path) && withinAny(p.Writable, path) {
+		return errors.Is(err, unix.ENOENT)
+	}
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+}
+
+// mask covers a directory with an empty one, and a file with a device that not
+// even root can open. An empty file would be taken for the real content.
+func mask(path string) error {
+	fd, err := openPath(path)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if isDir(fd) {
+		return unix.Mount("hidden", path, "tmpfs", unix.MS_RDONLY, "mode=0")
+	}
+	return bind(os.DevNull, path, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
+}
+
+// mountScratch gives the command its own shared memory and pseudo-terminals,
+// which some test runners need. It can do without them.
+func (p *Profile) mountScratch() (made []string) {
+	const shm, pts = "/dev/shm", "/dev/pts"
+	inUse := slices.ContainsFunc(p.Writable, func(path string) bool { return within(shm, path) || within(path, shm) })
+	if !inUse && unix.Mount("shm", shm, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=1777") == nil {
+		made = append(made, shm)
+	}
+	if unix.Mount("pts", pts, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666") == nil {
+		made = append(made, pts, "/dev/ptmx")
+	}
+	return made
+}
+
+func bind(source, target string, attributes uint64) error {
+	tree, err := copyTree(source)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attributes}); err != nil {
+		return err
+	}
+	return attach(tree, target)
+}
+
+// copyTree returns a detached copy of the mounts at and below a path.
+func copyTree(path string) (int, error) {
+	fd, err := openPath(path)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(fd)
+	return unix.OpenTree(fd, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
+}
+
+func attach(tree int, target string) error {
+	return unix.MoveMount(tree, "", unix.AT_FDCWD, target, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}

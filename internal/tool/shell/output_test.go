@@ -1,0 +1,74 @@
+package shell
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+
+	"github.com/holdfast-runtime/holdfast/internal/tool"
+)
+
+func TestHugeOutputIsCutInBoundedMemory(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	plan := f.plan(input{Command: `echo head; yes €uro | head -c 70000000; echo tail`})
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	got := execute(t.Context(), plan, nil)
+	runtime.GC()
+	runtime.ReadMemStats(&after)
+
+	if !strings.HasPrefix(got.text, "head\n€uro\n") || !strings.HasSuffix(got.Output, "€uro\ntail\n") {
+		t.Errorf("lost the head or the tail: %.20q ... %q", got.text, got.text[len(got.text)-20:])
+	}
+	if len(got.text)-len(got.Output) > maxEmitBytes || len(got.Output) > tool.MaxResultBytes {
+		t.Errorf("got %d bytes, %d of them at the end", len(got.text), len(got.Output))
+	}
+	if !utf8.ValidString(got.text) || strings.ContainsRune(got.text, utf8.RuneError) {
+		t.Error("a cut split a character")
+	}
+	if grown := int64(after.HeapAlloc) - int64(before.HeapAlloc); grown > 4<<20 {
+		t.Errorf("the heap grew by %d bytes", grown)
+	}
+	wantContains(t, got.Output, "bytes of output cut")
+	wantContains(t, got.Note, "70000010 bytes")
+}
+
+func TestBinaryOutputBecomesValidText(t *testing.T) {
+	f := newFixture(t, sandboxOff)
+	f.want(`printf 'a\377b\342\202'`, "a\uFFFDb\uFFFD")
+	got := f.run(`head -c 1000000 /dev/urandom`)
+	if !utf8.ValidString(got.text) || len(got.text)-len(got.Output) > maxEmitBytes || len(got.Output) > tailBytes+100 {
+		t.Errorf("got %d bytes, %d of them at the end; valid: %t", len(got.text), len(got.Output), utf8.ValidString(got.text))
+	}
+}
+
+func TestCaptureKeepsTextHoweverItIsSplit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		// The lengths gather around the two limits.
+		size := rapid.SampledFrom([]int{20, maxEmitBytes, maxEmitBytes + tailBytes}).Draw(t, "limit") + rapid.IntRange(-20, 20).Draw(t, "offset")
+		whole := strings.Repeat("x", size%10) + strings.Repeat("aé€😀", size/10)
+		step := rapid.IntRange(1+size/100, tailBytes).Draw(t, "step")
+		var head strings.Builder
+		output := &capture{emit: func(text string) {
+			if !utf8.ValidString(text) {
+				t.Fatal("emitted invalid text")
+			}
+			head.WriteString(text)
+		}}
+		for rest := whole; rest != ""; rest = rest[min(step, len(rest)):] {
+			output.write([]byte(rest[:min(step, len(rest))]))
+		}
+		end := output.finish()
+		if _, tail, cut := strings.Cut(end, "cut ...]\n"); cut {
+			if !strings.HasPrefix(whole, head.String()) || !strings.HasSuffix(whole, tail) || len(tail) <= tailBytes-utf8.UTFMax {
+				t.Fatalf("wrong head or tail: %d and %d bytes", head.Len(), len(tail))
+			}
+		} else if head.String()+end != whole {
+			t.Fatal("text was lost without a notice")
+		}
+	})
+}
