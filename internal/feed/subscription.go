@@ -1,0 +1,84 @@
+package feed
+
+import (
+	"context"
+
+	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Subscription gives every event after a cursor, once and in order. It is for
+// one goroutine.
+type Subscription struct {
+	hub   *Hub
+	store *store.Store
+	topic thread.ID
+	box   *mailbox
+	// cursor is a Seq, or a Position for a subscription to all threads.
+	cursor int64
+}
+
+// Thread subscribes to a thread's events after a cursor.
+func (h *Hub) Thread(s *store.Store, id thread.ID, after thread.Seq) *Subscription {
+	// Joining comes before the first read, so nothing falls between the two.
+	return &Subscription{hub: h, store: s, topic: id, box: h.join(id), cursor: int64(after)}
+}
+
+// All subscribes to every thread's events but deltas.
+func (h *Hub) All(s *store.Store, after store.Position) *Subscription {
+	return &Subscription{hub: h, store: s, topic: allThreads, box: h.join(allThreads), cursor: int64(after)}
+}
+
+// Close ends the subscription.
+func (s *Subscription) Close() { s.hub.leave(s.topic, s.box) }
+
+// Ready receives when [Subscription.Poll] may have more, after it gave nothing.
+func (s *Subscription) Ready() <-chan struct{} { return s.box.ready }
+
+// Cursor is where a client that has this event would resume.
+func (s *Subscription) Cursor(e store.Placed) int64 {
+	if s.topic == allThreads {
+		return int64(e.Position)
+	}
+	return int64(e.Seq)
+}
+
+// Poll returns the next events, or none if the subscriber has seen them all.
+func (s *Subscription) Poll(ctx context.Context) ([]store.Placed, error) {
+	events, behind := s.box.take()
+	for len(events) > 0 && int64(events[0].Seq) <= s.cursor {
+		events = events[1:]
+	}
+	if behind || !s.follows(events) {
+		var err error
+		if events, err = s.readStore(ctx); len(events) > 0 || err != nil {
+			s.box.fallBehind()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(events) > 0 {
+		s.cursor = s.Cursor(events[len(events)-1])
+	}
+	return events, nil
+}
+
+// follows is false where another process wrote in between.
+func (s *Subscription) follows(events []store.Placed) bool {
+	last := thread.Seq(s.cursor)
+	for _, e := range events {
+		if e.PreviousSeq != last {
+			return false
+		}
+		last = e.Seq
+	}
+	return true
+}
+
+func (s *Subscription) readStore(ctx context.Context) ([]store.Placed, error) {
+	if s.topic == allThreads {
+		return s.store.AllEvents(ctx, store.Position(s.cursor))
+	}
+	return s.store.Events(ctx, s.topic, thread.Seq(s.cursor))
+}

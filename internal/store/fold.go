@@ -1,0 +1,142 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// While an item is open, its text is in its delta rows, and a new fragment
+// costs one small insert. When it closes, the text moves to the item, and each
+// run of consecutive deltas becomes one row under the last one's seq. That row
+// holds varints: the run's offset in the text, then each delta's length. So
+// every seq that a client once saw is still an exact cursor.
+const foldedDeltas thread.EventName = "deltas"
+
+// A folded row stays within a database page, and its replay within a modest frame.
+const (
+	maxFoldedDeltas = 256
+	maxFoldedBytes  = 64 << 10
+)
+
+type itemKey struct {
+	thread thread.ID
+	seq    thread.Seq
+}
+
+// foldClosedItems gives each item that the changes close its streamed text. It
+// returns the rows to insert in place of the new ones that it was given.
+func (c *conn) foldClosedItems(changes *decide.Changes, rows []eventRow) ([]eventRow, error) {
+	started := map[itemKey]bool{}
+	deltas := map[itemKey][]eventRow{}
+	for _, row := range rows {
+		if key := (itemKey{row.thread, row.item}); row.name == thread.ItemStarted {
+			started[key] = true
+		} else if row.name == thread.ItemDelta {
+			deltas[key] = append(deltas[key], row)
+		}
+	}
+	filled := map[itemKey]*decide.Item{}
+	for _, item := range changes.Items {
+		key := itemKey{item.Thread, item.Seq}
+		if !item.Status.Settled() {
+			continue
+		}
+		if !started[key] {
+			stored, err := c.takeDeltas(key)
+			if err != nil {
+				return nil, err
+			}
+			deltas[key] = append(stored, deltas[key]...)
+		}
+		if len(deltas[key]) > 0 {
+			item.Detail = joinDeltas(deltas[key]) + item.Detail
+			rows, filled[key] = append(rows, fold(deltas[key])...), item
+		}
+	}
+	for _, e := range changes.Events {
+		if p, ok := e.Payload.(*thread.ItemPayload); ok && p.Item.Status.Settled() {
+			if item := filled[itemKey{e.ThreadID, e.Item}]; item != nil {
+				p.Item = item.Public()
+			}
+		}
+	}
+	return slices.DeleteFunc(rows, func(row eventRow) bool {
+		return row.name == thread.ItemDelta && filled[itemKey{row.thread, row.item}] != nil
+	}), nil
+}
+
+const deltasOfItem = ` FROM events WHERE thread_id = $1 AND seq > $2 AND item_seq = $2 AND name = 'item.delta'`
+
+func (c *conn) deltas(key itemKey) (rows []eventRow, err error) {
+	row := eventRow{thread: key.thread, item: key.seq}
+	err = c.each(`SELECT seq, turn_seq, at, data`+deltasOfItem+` ORDER BY seq`, []any{string(key.thread), int64(key.seq)},
+		[]any{&row.seq, &row.turn, &row.at, &row.data}, func() error {
+			rows = append(rows, row)
+			return nil
+		})
+	return rows, err
+}
+
+func (c *conn) takeDeltas(key itemKey) ([]eventRow, error) {
+	rows, err := c.deltas(key)
+	if len(rows) > 0 && err == nil {
+		err = c.exec(`DELETE`+deltasOfItem, string(key.thread), int64(key.seq))
+	}
+	return rows, err
+}
+
+func joinDeltas(rows []eventRow) string {
+	var text strings.Builder
+	for _, row := range rows {
+		text.Write(row.data)
+	}
+	return text.String()
+}
+
+func fold(deltas []eventRow) []eventRow {
+	var folded []eventRow
+	var offset, count, size int
+	for _, delta := range deltas {
+		last := len(folded) - 1
+		if last < 0 || folded[last].seq != delta.seq-1 || count == maxFoldedDeltas || size >= maxFoldedBytes {
+			folded = append(folded, eventRow{
+				thread: delta.thread, name: foldedDeltas, turn: delta.turn, item: delta.item,
+				data: binary.AppendUvarint(nil, uint64(offset)),
+			})
+			last, count, size = last+1, 0, 0
+		}
+		run, length := &folded[last], len(delta.data)
+		run.seq, run.at, run.data = delta.seq, delta.at, binary.AppendUvarint(run.data, uint64(length))
+		offset, count, size = offset+length, count+1, size+length
+	}
+	return folded
+}
+
+var errBadFold = errors.New("its deltas do not fit its item")
+
+// unfold makes one delta event of the part of a run that lies past after.
+func (row eventRow) unfold(e thread.Event, item *decide.Item, after thread.Seq) (thread.Event, error) {
+	// ends[0] is where the run starts, and ends[i] where its ith delta ends.
+	var ends []int
+	for data, end := row.data, 0; len(data) > 0; {
+		length, n := binary.Uvarint(data)
+		if n <= 0 || length > uint64(len(item.Detail)-end) {
+			return e, row.unreadable(errBadFold)
+		}
+		end += int(length)
+		ends, data = append(ends, end), data[n:]
+	}
+	count := thread.Seq(len(ends) - 1)
+	if count < 1 {
+		return e, row.unreadable(errBadFold)
+	}
+	e.Name, e.PreviousSeq = thread.ItemDelta, max(after, row.seq-count)
+	from := ends[count-(row.seq-e.PreviousSeq)]
+	e.Payload = &thread.DeltaPayload{Delta: item.Detail[from:ends[count]], Kind: item.Kind}
+	return e, nil
+}

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Page asks for part of a list.
+type Page struct {
+	Limit int
+	// Cursor is the Next of the part before, or empty for the first.
+	Cursor string
+}
+
+// Listed is part of a list. Next is empty if it is the last.
+type Listed[T any] struct {
+	Values []T
+	Next   string
+}
+
+// keyset is a list's sort key: a number, and an id to break ties.
+type keyset struct {
+	number int64
+	id     string
+}
+
+// list pages through a query whose $1 and $2 are the keyset to go on from, and
+// whose columns are a keyset and a record. pick returns false to leave a row out.
+func list[T any](ctx context.Context, s *Store, page Page, start int64, query string, args []any,
+	pick func(id string, record []byte) (T, bool, error),
+) (Listed[T], error) {
+	from := keyset{number: start}
+	if page.Cursor != "" {
+		number, id, found := strings.Cut(page.Cursor, "-")
+		n, err := strconv.ParseInt(number, 10, 64)
+		if err != nil || !found {
+			return Listed[T]{}, thread.Errorf(thread.CodeInvalid, "cursor %.80q is not one that this list gave", page.Cursor)
+		}
+		from = keyset{n, id}
+	}
+	return read(ctx, s, func(c *conn) (Listed[T], error) {
+		listed := Listed[T]{Values: []T{}}
+		var at, last keyset
+		var record []byte
+		err := c.each(query, append([]any{from.number, from.id}, args...), []any{&at.number, &at.id, &record}, func() error {
+			value, ok, err := pick(at.id, record)
+			if err != nil || !ok {
+				return err
+			}
+			if len(listed.Values) == page.Limit {
+				listed.Next = fmt.Sprintf("%d-%s", last.number, last.id)
+				return errStop
+			}
+			listed.Values, last = append(listed.Values, value), at
+			return nil
+		})
+		return listed, err
+	})
+}
+
+// ThreadFilter picks threads. The zero value picks roots that are not archived.
+type ThreadFilter struct {
+	IncludeArchived, ArchivedOnly, IncludeChildren bool
+	// Search is text that the title or the preview must hold, in any letter case.
+	Search string
+}
+
+// Threads lists threads, latest first.
+func (s *Store) Threads(ctx context.Context, filter ThreadFilter, page Page) (Listed[*decide.Thread], error) {
+	query := `SELECT updated_at, id, record FROM threads WHERE (updated_at, id) < ($1, $2)`
+	if filter.ArchivedOnly {
+		query += ` AND archived = 1`
+	} else if !filter.IncludeArchived {
+		query += ` AND archived = 0`
+	}
+	if !filter.IncludeChildren {
+		query += ` AND parent_id IS NULL`
+	}
+	search := strings.ToLower(strings.TrimSpace(filter.Search))
+	return list(ctx, s, page, math.MaxInt64, query+` ORDER BY updated_at DESC, id DESC`, nil,
+		func(id string, record []byte) (*decide.Thread, bool, error) {
+			th, err := decodeThread(thread.ID(id), record)
+			if err != nil || search == "" {
+				return th, true, err
+			}
+			return th, strings.Contains(strings.ToLower(strings.Join([]string{id, th.Title, th.Topic, th.Preview}, "\n")), search), nil
+		})
+}
+
+// Inbox lists the pending requests of all threads, oldest first.
+func (s *Store) Inbox(ctx context.Context, page Page) (Listed[thread.InboxEntry], error) {
+	return list(ctx, s, page, 0, `
+		SELECT pending_at, id, record FROM requests WHERE pending_at IS NOT NULL AND (pending_at, id) > ($1, $2)
+		ORDER BY pending_at, id`, nil,
+		func(id string, record []byte) (thread.InboxEntry, bool, error) {
+			var r decide.Request
+			err := decode(record, &r, "request %s", id)
+			return r.InboxEntry, true, err
+		})
+}
+
+// OperationFilter picks operations. An empty field picks all.
+type OperationFilter struct {
+	Workspace string
+	Thread    thread.ID
+	Status    thread.OperationStatus
+	// Claimable picks those that could be leased now.
+	Claimable bool
+}
+
+// Operations lists the ledger, oldest first.
+func (s *Store) Operations(ctx context.Context, filter OperationFilter, page Page) (Listed[thread.Operation], error) {
+	query := `SELECT n, '', record FROM operations WHERE n > $1 AND $2 = ''
+		AND $3 IN ('', workspace) AND $4 IN ('', thread_id) AND $5 IN ('', status)`
+	args := []any{filter.Workspace, string(filter.Thread), string(filter.Status)}
+	if filter.Claimable {
+		query, args = query+` AND claimable_at IS NOT NULL AND claimable_at <= $6`, append(args, s.Now().UnixMilli())
+	}
+	return list(ctx, s, page, 0, query+` ORDER BY n`, args, func(_ string, record []byte) (op thread.Operation, _ bool, err error) {
+		err = decode(record, &op, "an operation")
+		return op, true, err
+	})
+}

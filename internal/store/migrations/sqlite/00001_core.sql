@@ -1,0 +1,106 @@
+-- +goose Up
+
+-- A row's truth is its JSON `record`. The other columns exist to find it.
+-- `live_root` names the root thread while the row is unsettled and is NULL
+-- after, so the partial indexes hold live work only. Times are Unix
+-- milliseconds. Free text is stored as bytes, which may include NUL.
+
+CREATE TABLE IF NOT EXISTS threads (
+    id         TEXT    NOT NULL PRIMARY KEY,
+    parent_id  TEXT,
+    archived   INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    record     BLOB    NOT NULL
+) STRICT;
+CREATE INDEX IF NOT EXISTS threads_by_update ON threads (updated_at, id);
+CREATE INDEX IF NOT EXISTS threads_by_parent ON threads (parent_id) WHERE parent_id IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS turns (
+    thread_id   TEXT    NOT NULL,
+    seq         INTEGER NOT NULL,
+    id          TEXT    NOT NULL UNIQUE,
+    live_root   TEXT,
+    owner       TEXT    NOT NULL,
+    on_restart  TEXT    NOT NULL,
+    runnable_at INTEGER,
+    record      BLOB    NOT NULL,
+    prompt      BLOB,
+    PRIMARY KEY (thread_id, seq)
+) STRICT;
+CREATE INDEX IF NOT EXISTS turns_live ON turns (live_root, owner, on_restart) WHERE live_root IS NOT NULL;
+CREATE INDEX IF NOT EXISTS turns_runnable ON turns (runnable_at) WHERE runnable_at IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS items (
+    thread_id TEXT    NOT NULL,
+    seq       INTEGER NOT NULL,
+    live_root TEXT,
+    record    BLOB    NOT NULL,
+    detail    BLOB,
+    PRIMARY KEY (thread_id, seq)
+) STRICT;
+CREATE INDEX IF NOT EXISTS items_live ON items (live_root) WHERE live_root IS NOT NULL;
+
+-- `data` holds only what the event's turn and item do not. `position` orders
+-- the events of all threads; deltas have none.
+CREATE TABLE IF NOT EXISTS events (
+    thread_id TEXT    NOT NULL,
+    seq       INTEGER NOT NULL,
+    name      TEXT    NOT NULL,
+    turn_seq  INTEGER NOT NULL,
+    item_seq  INTEGER NOT NULL,
+    at        INTEGER NOT NULL,
+    position  INTEGER,
+    data      BLOB,
+    PRIMARY KEY (thread_id, seq)
+) STRICT, WITHOUT ROWID;
+CREATE UNIQUE INDEX IF NOT EXISTS events_by_position ON events (position) WHERE position IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS transcript (
+    thread_id TEXT    NOT NULL,
+    n         INTEGER NOT NULL,
+    turn_seq  INTEGER NOT NULL,
+    record    BLOB    NOT NULL,
+    PRIMARY KEY (thread_id, n)
+) STRICT, WITHOUT ROWID;
+
+-- `pending_at` and `deadline` are NULL from the moment a request is claimed.
+CREATE TABLE IF NOT EXISTS requests (
+    id         TEXT    NOT NULL PRIMARY KEY,
+    thread_id  TEXT    NOT NULL,
+    item_seq   INTEGER NOT NULL,
+    live_root  TEXT,
+    pending_at INTEGER,
+    deadline   INTEGER,
+    record     BLOB    NOT NULL
+) STRICT;
+CREATE INDEX IF NOT EXISTS requests_live ON requests (live_root) WHERE live_root IS NOT NULL;
+CREATE INDEX IF NOT EXISTS requests_pending ON requests (pending_at, id) WHERE pending_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS requests_due ON requests (deadline) WHERE deadline IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS operations (
+    n            INTEGER PRIMARY KEY,
+    id           TEXT    NOT NULL UNIQUE,
+    thread_id    TEXT    NOT NULL,
+    workspace    TEXT    NOT NULL,
+    live_root    TEXT,
+    owner        TEXT    NOT NULL,
+    status       TEXT    NOT NULL,
+    claimable_at INTEGER,
+    record       BLOB    NOT NULL
+) STRICT;
+CREATE INDEX IF NOT EXISTS operations_live ON operations (live_root) WHERE live_root IS NOT NULL;
+CREATE INDEX IF NOT EXISTS operations_claimable ON operations (n, claimable_at) WHERE claimable_at IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS outbox (
+    n         INTEGER PRIMARY KEY AUTOINCREMENT,
+    workspace TEXT    NOT NULL,
+    record    BLOB    NOT NULL
+) STRICT;
+
+CREATE TABLE IF NOT EXISTS idempotency_keys (
+    key         TEXT    NOT NULL PRIMARY KEY,
+    fingerprint TEXT    NOT NULL,
+    created_at  INTEGER NOT NULL,
+    answer      BLOB    NOT NULL
+) STRICT;
+CREATE INDEX IF NOT EXISTS idempotency_keys_by_age ON idempotency_keys (created_at);

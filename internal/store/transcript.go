@@ -1,0 +1,68 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/transcript"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const entryVersion = 1
+
+type storedEntry struct {
+	Version int `json:"v"`
+	transcript.Message
+}
+
+func (c *conn) saveEntry(entry decide.Entry) error {
+	return c.execRecord(`
+		INSERT INTO transcript (record, thread_id, turn_seq, n)
+		VALUES ($1, $2, $3, (SELECT coalesce(max(n), 0) + 1 FROM transcript WHERE thread_id = $2))`,
+		storedEntry{entryVersion, entry.Message}, string(entry.Thread), int64(entry.Turn))
+}
+
+// Transcript returns the messages that follow a thread's first skip, with
+// their text filled in. A full batch of [ReplayBatch] may have more after it.
+func (s *Store) Transcript(ctx context.Context, id thread.ID, skip int) ([]transcript.Message, error) {
+	return read(ctx, s, func(c *conn) ([]transcript.Message, error) {
+		what := "the transcript of thread " + string(id)
+		entries, err := records[storedEntry](c, what,
+			`SELECT record FROM transcript WHERE thread_id = $1 AND n > $2 ORDER BY n LIMIT $3`, string(id), skip, ReplayBatch)
+		if err != nil {
+			return nil, err
+		}
+		messages := make([]transcript.Message, len(entries))
+		for i, entry := range entries {
+			if entry.Version > entryVersion {
+				return nil, unreadable(fmt.Errorf("its format %d is newer than supported", entry.Version), "%s", what)
+			}
+			for j := range entry.Blocks {
+				if err := c.resolve(id, &entry.Blocks[j]); err != nil {
+					return nil, err
+				}
+			}
+			messages[i] = entry.Message
+		}
+		return messages, nil
+	})
+}
+
+// resolve replaces a block's reference to an item with what the item holds.
+func (c *conn) resolve(id thread.ID, block *transcript.Block) error {
+	if block.Item == 0 {
+		return nil
+	}
+	item, err := c.itemAt(id, block.Item)
+	if err != nil {
+		return err
+	}
+	block.Item = 0
+	if m := item.Metadata; block.Type == transcript.Call {
+		block.CallID, block.Name, block.Input = m.ToolUseID, m.ToolName, m.Input
+	} else {
+		block.Text = item.Detail + block.Text
+	}
+	return nil
+}
