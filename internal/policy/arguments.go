@@ -92,7 +92,12 @@ func fileOperands(program string, args []word) []string {
 }
 
 func (s *script) noteFile(name string, written bool) {
-	if name != "" && len(s.dir)+len(name) <= maxPathBytes {
-		s.files = append(s.files, namedFile{path: join(s.dir, name), written: written})
+	if name == "" || len(name) > maxPathBytes {
+		return
 	}
+	if s.namedBytes += len(s.dir) + len(name); s.namedBytes > maxNamedBytes {
+		s.cannotResolve("it names too many files")
+		return
+	}
+	s.files = append(s.files, namedFile{path: join(s.dir, name), written: written})
 }

@@ -10,13 +10,13 @@ import (
 
 // Bounds on the work for one command. Past any of them it is unresolved.
 const (
-	maxCommandBytes = 64 << 10
+	maxCommandBytes = 32 << 10
 	// maxParsedBytes includes the scripts that are parsed again, as for sh -c.
 	maxParsedBytes = 2 * maxCommandBytes
 	maxWords       = 4096
 	maxDepth       = 12
-	// maxOpeners stands in for a depth limit, which the parser lacks.
-	maxOpeners = 4096
+	// maxNamedBytes is for all the paths that it names, once made absolute.
+	maxNamedBytes = 256 << 10
 )
 
 // script is all that can be told about a shell command without running it.
@@ -34,7 +34,7 @@ type script struct {
 	moves bool
 	dir   string
 
-	parsedBytes, words int
+	parsedBytes, namedBytes, words int
 }
 
 // part is one simple command. A wrapper and what it runs are a part each.
@@ -76,10 +76,6 @@ func (s *script) parse(source word, base part) {
 	s.parsedBytes += len(source.text)
 	if len(source.text) > maxCommandBytes || s.parsedBytes > maxParsedBytes {
 		s.cannotResolve(fmt.Sprintf("it is longer than %d KiB", maxCommandBytes>>10))
-		return
-	}
-	if strings.Count(source.text, "(")+strings.Count(source.text, "{") > maxOpeners {
-		s.cannotResolve("it has too many brackets")
 		return
 	}
 	if source.kind != literal {
