@@ -32,16 +32,11 @@ func unifiedDiff(name string, before snapshot, after string) string {
 	if before.info == nil && after == "" {
 		return header
 	}
-	from, to, skipped := changedRegion(before.content, after)
-	summary := header + fmt.Sprintf("[The change is too large to show: %d bytes become %d.]\n", len(before.content), len(after))
-	if !canDiff(from, to) {
-		return summary
+	diff, ok := compare(oldName, newName, before.content, after)
+	if !ok {
+		return header + fmt.Sprintf("[The change is too large to show: %d bytes become %d.]\n", len(before.content), len(after))
 	}
-	diff, err := udiff.ToUnified(oldName, newName, from, lineEdits(from, to), udiff.DefaultContextLines)
-	if err != nil {
-		return summary
-	}
-	if diff = valid(renumber(diff, skipped)); len(diff) > maxDiffBytes {
+	if diff = valid(diff); len(diff) > maxDiffBytes {
 		return clip(diff, maxDiffBytes) + fmt.Sprintf("\n[The diff is cut here; it has %d bytes.]\n", len(diff))
 	}
 	return diff
@@ -51,23 +46,36 @@ func canDiff(from, to string) bool {
 	return len(from)+len(to) <= maxComparedBytes && strings.Count(from, "\n")+strings.Count(to, "\n") <= maxComparedLines
 }
 
-// changedRegion drops the lines at both ends that a diff would not show, so
-// that a small change to a large file is cheap. It counts those at the start.
-func changedRegion(before, after string) (from, to string, skipped int) {
+// compare looks only at the lines from the first change to the last, so that a
+// small change to a large file is cheap.
+func compare(oldName, newName, before, after string) (diff string, ok bool) {
 	head, tail := commonEnds(before, after)
-	start, end := head, len(before)-tail
-	for range udiff.DefaultContextLines + 1 {
-		start = max(strings.LastIndexByte(before[:start], '\n'), 0)
-		if next := strings.IndexByte(before[end:], '\n'); next >= 0 {
+	start, end := widen(before, head, len(before)-tail, 0)
+	from, to := before[start:end], after[start:len(after)-(len(before)-end)]
+	if !canDiff(from, to) {
+		return "", false
+	}
+	edits := lineEdits(from, to)
+	first, last := widen(before, start, end, udiff.DefaultContextLines)
+	for i := range edits {
+		edits[i].Start += start - first
+		edits[i].End += start - first
+	}
+	diff, err := udiff.ToUnified(oldName, newName, before[first:last], edits, udiff.DefaultContextLines)
+	return renumber(diff, strings.Count(before[:first], "\n")), err == nil
+}
+
+// widen extends a range to whole lines, and by some more at each end.
+func widen(text string, start, end, lines int) (int, int) {
+	for range lines + 1 {
+		start = strings.LastIndexByte(text[:max(start, 0)], '\n')
+		if next := strings.IndexByte(text[end:], '\n'); next >= 0 {
 			end += next + 1
 		} else {
-			end = len(before)
+			end = len(text)
 		}
 	}
-	if start > 0 {
-		start++
-	}
-	return before[start:end], after[start : len(after)-(len(before)-end)], strings.Count(before[:start], "\n")
+	return start + 1, end
 }
 
 func renumber(diff string, skipped int) string {

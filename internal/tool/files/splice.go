@@ -19,15 +19,27 @@ func lastEnding(text string) string {
 // narrowEdits turns one LF text into another and touches as little as it can,
 // so that the lines that stay keep their own endings.
 func narrowEdits(from, to string) []udiff.Edit {
-	edits := []udiff.Edit{{End: len(from), New: to}}
-	if canDiff(from, to) {
-		edits = lineEdits(from, to)
+	if !canDiff(from, to) {
+		return []udiff.Edit{narrow(0, from, to)}
 	}
-	for i, edit := range edits {
-		head, tail := commonEnds(from[edit.Start:edit.End], edit.New)
-		edits[i] = udiff.Edit{Start: edit.Start + head, End: edit.End - tail, New: edit.New[head : len(edit.New)-tail]}
+	var edits []udiff.Edit
+	for _, block := range lineEdits(from, to) {
+		// Pair a block's lines off; the last pair takes whatever is left over.
+		oldLines, newLines := strings.SplitAfter(from[block.Start:block.End], "\n"), strings.SplitAfter(block.New, "\n")
+		last, at := min(len(oldLines), len(newLines))-1, block.Start
+		for i := range last {
+			edits = append(edits, narrow(at, oldLines[i], newLines[i]))
+			at += len(oldLines[i])
+		}
+		edits = append(edits, narrow(at, from[at:block.End], strings.Join(newLines[last:], "")))
 	}
 	return edits
+}
+
+// narrow returns the smallest edit that turns from, found at an offset, into to.
+func narrow(offset int, from, to string) udiff.Edit {
+	head, tail := commonEnds(from, to)
+	return udiff.Edit{Start: offset + head, End: offset + len(from) - tail, New: to[head : len(to)-tail]}
 }
 
 // commonEnds returns the lengths of the start and the end that two texts share.

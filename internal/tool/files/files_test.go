@@ -1,0 +1,251 @@
+package files
+
+import (
+	"context"
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/holdfast-runtime/holdfast/internal/policy"
+	"github.com/holdfast-runtime/holdfast/internal/tool"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// input is a call's fields, of which any may be left out.
+type input struct {
+	Path       string  `json:"path,omitempty"`
+	Offset     int     `json:"offset,omitempty"`
+	Limit      int     `json:"limit,omitempty"`
+	Content    *string `json:"content,omitempty"`
+	OldText    *string `json:"old_text,omitempty"`
+	NewText    *string `json:"new_text,omitempty"`
+	ReplaceAll bool    `json:"replace_all,omitempty"`
+	Pattern    string  `json:"pattern,omitempty"`
+	Glob       string  `json:"glob,omitempty"`
+}
+
+type call struct{ tool, input string }
+
+func (in input) to(tool string) call {
+	encoded, err := json.Marshal(in)
+	if err != nil {
+		panic(err)
+	}
+	return call{tool, string(encoded)}
+}
+
+func readOf(path string) call { return input{Path: path}.to("read") }
+
+func writeOf(path, content string) call { return input{Path: path, Content: &content}.to("write") }
+
+func editOf(path, from, to string) call {
+	return input{Path: path, OldText: &from, NewText: &to}.to("edit")
+}
+
+func editAllOf(path, from, to string) call {
+	return input{Path: path, OldText: &from, NewText: &to, ReplaceAll: true}.to("edit")
+}
+
+func grepOf(pattern, path string) call { return input{Pattern: pattern, Path: path}.to("grep") }
+
+func globOf(pattern string) call { return input{Pattern: pattern}.to("glob") }
+
+// bench is a workspace, with the directories "../outside" and "../data" (the
+// daemon's own) beside it.
+type bench struct {
+	t     testing.TB
+	scope tool.Scope
+}
+
+func newBench(t testing.TB, rules ...thread.Rule) *bench {
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	workspace := filepath.Join(top, "work")
+	must(t, os.Mkdir(workspace, 0o755))
+	guard := policy.New(rules, []string{filepath.Join(top, "data")}).Guard(policy.Authority{Workspace: workspace})
+	return &bench{t: t, scope: tool.Scope{Workspace: workspace, Guard: guard}}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (b *bench) path(name string) string { return filepath.Join(b.scope.Workspace, name) }
+
+func (b *bench) put(name, content string) {
+	must(b.t, os.MkdirAll(filepath.Dir(b.path(name)), 0o755))
+	must(b.t, os.WriteFile(b.path(name), []byte(content), 0o644))
+}
+
+func (b *bench) link(name, destination string) { must(b.t, os.Symlink(destination, b.path(name))) }
+
+func (b *bench) get(name string) string {
+	content, err := os.ReadFile(b.path(name))
+	must(b.t, err)
+	return string(content)
+}
+
+func (b *bench) has(name, want string) {
+	b.t.Helper()
+	if got := b.get(name); got != want {
+		b.t.Errorf("%s holds %.200q, want %.200q", name, got, want)
+	}
+}
+
+// names lists all that lies below a directory.
+func (b *bench) names(dir string) string {
+	var names []string
+	must(b.t, fs.WalkDir(os.DirFS(b.path(dir)), ".", func(name string, _ fs.DirEntry, err error) error {
+		names = append(names, name)
+		return err
+	}))
+	return strings.Join(names[1:], " ")
+}
+
+func named(name string) tool.Tool {
+	tools := Tools()
+	return tools[slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Spec.Name == name })]
+}
+
+func (b *bench) plan(c call) tool.Plan {
+	b.t.Helper()
+	plan, err := named(c.tool).Plan(b.t.Context(), b.scope, json.RawMessage(c.input))
+	must(b.t, err)
+	return plan
+}
+
+// try makes a call, and holds every result to the bounds on output.
+func (b *bench) try(c call) tool.Result {
+	b.t.Helper()
+	var result tool.Result
+	if plan, err := named(c.tool).Plan(b.t.Context(), b.scope, json.RawMessage(c.input)); err != nil {
+		result = tool.Result{Output: err.Error(), Failed: true}
+	} else {
+		result = plan.Run(b.t.Context(), nil)
+	}
+	if text := result.Output + result.Note; len(text) > tool.MaxResultBytes || !utf8.ValidString(text) {
+		b.t.Errorf("%.100s: the result has %d bytes, valid UTF-8: %t", c, len(text), utf8.ValidString(text))
+	}
+	return result
+}
+
+func (b *bench) ok(c call) string {
+	b.t.Helper()
+	result := b.try(c)
+	if result.Failed {
+		b.t.Fatalf("%.200s failed: %s", c, result.Output)
+	}
+	return result.Output
+}
+
+func (b *bench) gives(c call, want string) {
+	b.t.Helper()
+	if got := b.ok(c); got != want {
+		b.t.Errorf("%.200s gave\n%.1000s\nwant\n%s", c, got, want)
+	}
+}
+
+func (b *bench) fails(c call, wants ...string) string {
+	b.t.Helper()
+	result := b.try(c)
+	if !result.Failed {
+		b.t.Errorf("%.200s did not fail", c)
+	}
+	contains(b.t, result.Output, wants...)
+	return result.Output
+}
+
+func contains(t testing.TB, text string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(text, want) {
+			t.Errorf("%.600q lacks %q", text, want)
+		}
+	}
+}
+
+func TestToolsDeclareWhatTheyDo(t *testing.T) {
+	b := newBench(t)
+	b.put("a", "x")
+	for _, c := range []call{readOf("a"), writeOf("a", "y"), editOf("a", "x", "y"), grepOf("x", "a"), globOf("a/*")} {
+		declared := named(c.tool)
+		access, kind := policy.Read, thread.KindToolCall
+		if c.tool == "write" || c.tool == "edit" {
+			access, kind = policy.Write, thread.KindFileChange
+		}
+		want := policy.Action{Tool: c.tool, Access: access, Path: b.path("a")}
+		if got := b.plan(c).Action; got != want || declared.Access != access || declared.Kind != kind {
+			t.Errorf("%s: action %+v, access %s, kind %s", c.tool, got, declared.Access, declared.Kind)
+		}
+		var schema struct{ Required []string }
+		must(t, json.Unmarshal(declared.Spec.Schema, &schema))
+		for _, field := range schema.Required {
+			b.fails(call{c.tool, "{}"}, field+" is required")
+		}
+		for _, raw := range []string{c.input, "", "[1]", `{"path":7}`, `{"path":"a\nb","pattern":"a\nb"}`} {
+			if line := declared.Describe(json.RawMessage(raw)); line == "" || strings.Contains(line, "\n") {
+				t.Errorf("%s describes %s as %q", c.tool, raw, line)
+			}
+		}
+	}
+}
+
+func TestSmallSlipsAreForgivenAndOthersNamed(t *testing.T) {
+	b := newBench(t)
+	b.put("a", "x\nx\nx\n")
+	contains(t, b.ok(call{"read", `{"path":"a","offset":"2","limit":1.0}`}), "2\tx\n[", "offset=3")
+	contains(t, b.ok(call{"read", `{"path":"a","offset":null,"limit":1e99}`}), "1\tx\n2\tx\n3\tx\n")
+	b.ok(call{"edit", `{"file_path":"a","old_string":"x","new_string":"y","replace_all":"true"}`})
+	contains(t, b.try(call{"grep", `{"pattern":"y","ignore_case":true}`}).Note, "no such field: ignore_case")
+	b.fails(call{"read", `{"path":7,"offset":"two","limit":-1}`}, "path must be a string, not 7", "offset must be", "limit must be")
+	b.fails(call{"read", `{"path":""}`}, "path must not be empty")
+	b.fails(call{"read", `[]`}, "must be a JSON object")
+	b.fails(call{"write", `{"path":"a","content":null}`}, "content is required")
+	b.fails(call{"write", `{"path":"a","content":{"k":1}}`}, "content must be a string")
+	b.fails(call{"edit", `{"path":"a","old_text":"y","new_text":"z","replace_all":"some"}`}, "true or false")
+	b.fails(readOf("a\x00"), "NUL")
+	b.fails(readOf("~/a"), "not expanded")
+	b.fails(grepOf("f(", ""), "missing closing )", "before a literal")
+	b.fails(globOf("a["), "not a valid glob")
+	b.fails(globOf(strings.Repeat("{a,b}", 30)), "too many")
+	b.has("a", "y\ny\ny\n")
+}
+
+// endsAfter is a context that ends once it has been asked a number of times.
+type endsAfter struct {
+	context.Context
+	checks int
+}
+
+func (c *endsAfter) Err() error {
+	if c.checks--; c.checks < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestCallsStopWhenTheContextEnds(t *testing.T) {
+	b := newBench(t)
+	b.put("a", strings.Repeat("x\n", 1000))
+	canceled, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, c := range []call{readOf("a"), writeOf("a", "y"), grepOf("y", "a"), grepOf("y", "."), globOf("**")} {
+		// The one check that passes is the one before the call starts.
+		for _, ctx := range []context.Context{canceled, &endsAfter{Context: canceled, checks: 1}} {
+			if result := b.plan(c).Run(ctx, nil); !result.Failed || !strings.Contains(result.Output, "canceled") {
+				t.Errorf("%s went on: %.100s", c, result.Output)
+			}
+		}
+	}
+	if b.get("a") == "y" || b.names(".") != "a" {
+		t.Errorf("a canceled write left %s", b.names("."))
+	}
+}
