@@ -26,10 +26,20 @@ type Claim struct {
 	Epoch  int64
 }
 
+// Settings returns the root thread, whose workspace and tools the whole tree uses.
+func (tx *Tx) Settings() thread.Thread { return tx.tree.Threads[tx.tree.Root].Thread }
+
+// Idle reports whether the tree has no turn that a node could claim.
+func (tx *Tx) Idle() bool { return !slices.ContainsFunc(tx.tree.Turns, tx.claimable) }
+
+func (tx *Tx) claimable(turn *Turn) bool {
+	return turn.Status == thread.InProgress && tx.phase(turn) == thread.PhaseQueued
+}
+
 // ClaimRunnable gives node up to limit of the tree's turns that can go on.
 func (tx *Tx) ClaimRunnable(node NodeID, limit int) {
 	for _, turn := range tx.tree.Turns {
-		if len(tx.changes.Claimed) >= limit || turn.Status != thread.InProgress || tx.phase(turn) != thread.PhaseQueued {
+		if len(tx.changes.Claimed) >= limit || !tx.claimable(turn) {
 			continue
 		}
 		turn.Owner = node

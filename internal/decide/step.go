@@ -19,8 +19,8 @@ const (
 // View is what an engine knows of its turn as of one transaction.
 type View struct {
 	Claim Claim
-	// Held is false once the turn has parked or ended.
-	Held bool
+	// Held is false once the turn has parked or ended. Ended tells which.
+	Held, Ended bool
 	// Settings are those of the root thread, with the root turn's overrides.
 	Settings thread.Thread
 	Route    thread.Route
@@ -74,7 +74,7 @@ func (tx *Tx) Step(claim Claim, commands func(*Step) error) (View, error) {
 		tx.saveTurn(turn)
 	}
 	if turn.Owner == "" {
-		return View{Claim: claim}, nil
+		return View{Claim: claim, Ended: turn.Status.Settled()}, nil
 	}
 	return tx.view(turn), nil
 }

@@ -1,0 +1,198 @@
+// Package app puts a runtime together from its parts, and takes it apart again
+// in the right order.
+package app
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/config"
+	"github.com/holdfast-runtime/holdfast/internal/datadir"
+	"github.com/holdfast-runtime/holdfast/internal/engine/loop"
+	"github.com/holdfast-runtime/holdfast/internal/policy"
+	"github.com/holdfast-runtime/holdfast/internal/route"
+	"github.com/holdfast-runtime/holdfast/internal/runner"
+	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/internal/text"
+	"github.com/holdfast-runtime/holdfast/internal/tool"
+	"github.com/holdfast-runtime/holdfast/internal/tool/files"
+	"github.com/holdfast-runtime/holdfast/internal/tool/shell"
+	"github.com/holdfast-runtime/holdfast/internal/workspace"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// The variables that hold the runtime's own secrets.
+const (
+	TokenVariable    = "HOLDFAST_TOKEN"
+	DatabaseVariable = "HOLDFAST_DATABASE"
+)
+
+// Options say what to open.
+type Options struct {
+	Dir    datadir.Dir
+	Config config.Config
+	// Database is a postgres:// URL, or empty for SQLite in Dir.
+	Database string
+	// Workspace is for threads that name none. It defaults to the current directory.
+	Workspace string
+	// Environ is the only environment that the runtime and its commands see.
+	Environ []string
+	Version string
+	Log     *slog.Logger
+	// Now is the store's clock, and FirstRetry the first delay after a failed
+	// model call. Both have defaults.
+	Now        func() time.Time
+	FirstRetry time.Duration
+}
+
+// ConfigError is a start that failed on what the user asked for.
+type ConfigError struct{ error }
+
+func (e ConfigError) Unwrap() error { return e.error }
+
+// App is a running runtime.
+type App struct {
+	*runner.Runner
+	Token string
+	Lock  *datadir.Lock
+
+	workspace string
+	policy    *policy.Policy
+	routes    *route.Table
+	shell     *shell.Shell
+}
+
+// Getenv looks a variable up in a list of NAME=value entries.
+func Getenv(environ []string) func(string) string {
+	return func(name string) string {
+		for _, entry := range slices.Backward(environ) {
+			if value, ok := strings.CutPrefix(entry, name+"="); ok {
+				return value
+			}
+		}
+		return ""
+	}
+}
+
+// Open takes the data directory, waits until nothing that a predecessor started
+// is left, and goes on with its turns.
+func Open(ctx context.Context, opts Options) (_ *App, err error) {
+	a, getenv := &App{}, Getenv(opts.Environ)
+	if a.routes, err = route.New(opts.Config, getenv); err != nil {
+		return nil, ConfigError{err}
+	}
+	if a.workspace, err = filepath.Abs(opts.Workspace); err == nil {
+		_, err = workspace.Resolve(a.workspace)
+	}
+	if err != nil {
+		return nil, ConfigError{err}
+	}
+	a.Lock, err = opts.Dir.Lock(ctx, datadir.Holder{
+		PID: os.Getpid(), Version: opts.Version, Since: time.Now().UTC(),
+		KeyVariables: slices.DeleteFunc(slices.Clone(a.routes.KeyVariables()), func(name string) bool { return getenv(name) == "" }),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := a.start(ctx, opts); err != nil {
+		return nil, errors.Join(err, a.Close(0))
+	}
+	return a, nil
+}
+
+func (a *App) start(ctx context.Context, opts Options) (err error) {
+	cfg := opts.Config
+	if a.Token = Getenv(opts.Environ)(TokenVariable); a.Token == "" {
+		if a.Token, err = opts.Dir.EnsureToken(); err != nil {
+			return fmt.Errorf("the token cannot be stored: %w", err)
+		}
+	}
+	redactor := text.NewRedactor(append(a.routes.Secrets(), a.Token)...)
+	private := privatePaths(opts.Dir, cfg.Path)
+	a.policy = policy.New(cfg.Rules, private)
+	a.shell, err = shell.Open(ctx, shell.Config{
+		LockPath: opts.Dir.Path("commands.lock"), Env: commandEnviron(opts.Environ, a.routes.KeyVariables(), redactor),
+		Sandbox: cfg.Sandbox, Private: private, Writable: cfg.SandboxWritable,
+	})
+	if err != nil {
+		return err
+	}
+	a.Runner, err = runner.Start(ctx, runner.Config{
+		Store: store.Options{Dir: string(opts.Dir), Now: opts.Now},
+		Engine: loop.New(loop.Config{
+			Routes: a.routes, Policy: a.policy, Tools: append(files.Tools(), a.shell.Tool()), EndTurn: a.shell.EndTurn,
+			Redactor: redactor, ApprovalTimeout: cfg.ApprovalTimeout, ClientToolTimeout: cfg.ClientToolTimeout,
+			MaxModelCalls: cfg.MaxModelCalls, Network: cfg.SandboxNetwork, FirstRetry: opts.FirstRetry,
+		}),
+		Routes: a.routes, Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), Workspace: a.workspace,
+		OnRestart: cfg.OnRestart, LeaseTTL: cfg.LeaseTTL, MaxRunning: cfg.MaxRunningTurns,
+	})
+	return err
+}
+
+// privatePaths are those that no tool may reach. A config that is a symlink is
+// private under both its names.
+func privatePaths(dir datadir.Dir, configPath string) []string {
+	private := []string{string(dir)}
+	path, err := filepath.Abs(configPath)
+	if configPath == "" || err != nil {
+		return private
+	}
+	if parent, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		path = filepath.Join(parent, filepath.Base(path))
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
+		private = append(private, target)
+	}
+	return append(private, path)
+}
+
+// commandEnviron leaves out every variable that is meant for a secret or holds one.
+func commandEnviron(environ, keyVariables []string, redactor text.Redactor) []string {
+	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == TokenVariable || name == DatabaseVariable || slices.Contains(keyVariables, name) || redactor.Redact(entry) != entry
+	})
+}
+
+// Close gives running steps up to grace to end, and frees everything.
+func (a *App) Close(grace time.Duration) (err error) {
+	if a.Runner != nil {
+		err = a.Runner.Close(grace)
+	}
+	if a.shell != nil {
+		a.shell.Close()
+	}
+	a.routes.Close()
+	return errors.Join(err, a.Lock.Release())
+}
+
+// WorkspaceStatus describes the default workspace's repository.
+func (a *App) WorkspaceStatus(ctx context.Context) (workspace.Status, error) {
+	dir, err := workspace.Resolve(a.workspace)
+	if err != nil {
+		return workspace.Status{}, thread.Errorf(thread.CodeConflict, "%v", err)
+	}
+	input, err := json.Marshal(map[string]string{"command": workspace.StatusCommand})
+	if err != nil {
+		return workspace.Status{}, err
+	}
+	scope := tool.Scope{Turn: thread.TurnID("status_" + store.NewID()), Workspace: dir, Guard: a.policy.Guard(policy.Authority{Workspace: dir})}
+	defer a.shell.EndTurn(scope.Turn)
+	plan, err := a.shell.Tool().Plan(ctx, scope, input)
+	if err != nil {
+		return workspace.Status{}, thread.Errorf(thread.CodeConflict, "git cannot be run: %v", err)
+	}
+	var output strings.Builder
+	plan.Run(ctx, func(text string) { output.WriteString(text) })
+	return workspace.ParseStatus(a.workspace, output.String()), ctx.Err()
+}

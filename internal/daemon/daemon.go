@@ -1,0 +1,124 @@
+// Package daemon runs a runtime behind its HTTP API until it is told to stop.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/app"
+	"github.com/holdfast-runtime/holdfast/internal/httpapi"
+)
+
+const (
+	// DefaultListen is where a daemon listens unless told otherwise.
+	DefaultListen = "127.0.0.1:7878"
+	// DefaultGrace is how long running steps get to end at a shutdown.
+	DefaultGrace = 10 * time.Second
+
+	lastResponses = time.Second
+)
+
+// Options say what to serve, and where.
+type Options struct {
+	app.Options
+	Listen string
+	// AnyPort takes a free port if the one in Listen is in use.
+	AnyPort bool
+	Grace   time.Duration
+	// TLSCert and TLSKey are PEM files. With them the daemon serves HTTPS.
+	TLSCert, TLSKey string
+	// Ready, if set, is called once the daemon serves.
+	Ready func(url string)
+}
+
+// Serve runs a daemon. When ctx ends it shuts down cleanly and returns nil.
+func Serve(ctx context.Context, opts Options) error {
+	if opts.Log == nil {
+		opts.Log = slog.New(slog.DiscardHandler)
+	}
+	// Listening comes first: a daemon that cannot serve must not take up turns.
+	listener, err := listen(ctx, opts)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	runtime, err := app.Open(ctx, opts.Options)
+	if err != nil {
+		return err
+	}
+	return errors.Join(serve(ctx, opts, runtime, listener), runtime.Close(0))
+}
+
+func listen(ctx context.Context, opts Options) (net.Listener, error) {
+	var config net.ListenConfig
+	listener, err := config.Listen(ctx, "tcp", opts.Listen)
+	if err == nil {
+		return listener, nil
+	}
+	if host, _, splitErr := net.SplitHostPort(opts.Listen); opts.AnyPort && splitErr == nil {
+		return config.Listen(ctx, "tcp", net.JoinHostPort(host, "0"))
+	}
+	if held := opts.Dir.Held(); held != nil {
+		return nil, held
+	}
+	return nil, fmt.Errorf("%w: choose another address with --listen HOST:PORT", err)
+}
+
+func serve(ctx context.Context, opts Options, runtime *app.App, listener net.Listener) error {
+	address := listener.Addr().(*net.TCPAddr).AddrPort()
+	address = netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
+	closing := make(chan struct{})
+	server := &http.Server{
+		Handler: httpapi.New(httpapi.Config{
+			Runner: runtime.Runner, WorkspaceStatus: runtime.WorkspaceStatus, Token: runtime.Token, Version: opts.Version,
+			Address: address, AllowedHosts: opts.Config.AllowedHosts, CORSOrigins: opts.Config.CORSOrigins,
+			Log: opts.Log, Closing: closing,
+		}),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
+	}
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+
+	url := localURL(address)
+	if err := runtime.Lock.Announce(url); err != nil {
+		opts.Log.Warn("clients will not find this daemon by its data directory", "error", err)
+	}
+	opts.Log.Info("serving", "url", url, "data", string(opts.Dir), "version", opts.Version)
+	if !address.Addr().IsLoopback() {
+		opts.Log.Warn("listening beyond loopback without TLS: put a TLS proxy in front, or the token travels in the clear")
+	}
+	if opts.Ready != nil {
+		opts.Ready(url)
+	}
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+
+	// Clients keep their streams while the last steps end.
+	opts.Log.Info("stopping")
+	runtime.Drain(opts.Grace)
+	close(closing)
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastResponses)
+	defer cancel()
+	_ = server.Shutdown(last) // The deferred Close ends whatever is left.
+	opts.Log.Info("stopped")
+	return nil
+}
+
+// localURL is how a client on this machine reaches an address.
+func localURL(address netip.AddrPort) string {
+	if address.Addr().IsUnspecified() {
+		address = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())
+	}
+	return "http://" + address.String()
+}

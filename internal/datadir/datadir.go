@@ -1,0 +1,182 @@
+// Package datadir looks after the data directory: who holds it, how to reach
+// the holder, and the token. It never follows a symlink inside it.
+package datadir
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/flock"
+)
+
+const (
+	lockFile  = "daemon.lock"
+	tokenFile = "token"
+	// lockWait outlasts a client's look at the lock and a killed holder's exit.
+	lockWait    = 500 * time.Millisecond
+	maxFileSize = 64 << 10
+)
+
+// Dir is a data directory: absolute, with its symlinks resolved.
+type Dir string
+
+// Resolve creates the directory if need be and fixes its path, once.
+func Resolve(path string) (Dir, error) {
+	if path == "" {
+		return "", errors.New("there is no home directory to keep data in: set HOLDFAST_DATA or pass --data")
+	}
+	path, err := filepath.Abs(path)
+	if err == nil {
+		err = os.MkdirAll(path, 0o700)
+	}
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the data directory cannot be used: %w", err)
+	}
+	return Dir(path), nil
+}
+
+// Path is the path of a file in the directory.
+func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
+
+// Holder describes the runtime that has the directory.
+type Holder struct {
+	PID     int       `json:"pid"`
+	Version string    `json:"version"`
+	Since   time.Time `json:"since"`
+	// URL is empty until the holder serves HTTP.
+	URL string `json:"url,omitempty"`
+	// KeyVariables names the provider keys that are set in its environment.
+	KeyVariables []string `json:"key_variables,omitempty"`
+}
+
+// HeldError refuses a second runtime on one directory.
+type HeldError struct {
+	Dir    Dir
+	Holder Holder
+}
+
+func (e *HeldError) Error() string {
+	holder := fmt.Sprintf("process %d", e.Holder.PID)
+	if e.Holder.URL != "" {
+		holder += ", serving " + e.Holder.URL
+	}
+	return fmt.Sprintf("the data directory %s is in use by another holdfast (%s): stop it, or choose another with --data", e.Dir, holder)
+}
+
+// Lock is a runtime's hold on a directory. It ends with the process.
+type Lock struct {
+	file   *os.File
+	holder Holder
+}
+
+// Lock takes the directory, or fails with a [*HeldError].
+func (d Dir) Lock(ctx context.Context, holder Holder) (*Lock, error) {
+	ctx, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	file, err := flock.Lock(ctx, d.Path(lockFile))
+	if errors.Is(err, flock.ErrHeld) {
+		return nil, &HeldError{d, d.lastHolder()}
+	}
+	if err != nil {
+		return nil, err
+	}
+	lock := &Lock{file, holder}
+	if err := lock.Announce(""); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return lock, nil
+}
+
+// Announce tells clients where the holder serves.
+func (l *Lock) Announce(url string) error {
+	l.holder.URL = url
+	data, err := json.Marshal(l.holder)
+	// Overwriting in place needs no new block, so it works on a full disk.
+	if err == nil {
+		_, err = l.file.WriteAt(data, 0)
+	}
+	if err == nil {
+		err = l.file.Truncate(int64(len(data)))
+	}
+	return err
+}
+
+// Release gives the directory up.
+func (l *Lock) Release() error { return l.file.Close() }
+
+// Holder reports who has the directory now, if anyone. A holder that is just
+// starting may not have described itself yet.
+func (d Dir) Holder() (holder Holder, held bool, err error) {
+	once, cancel := context.WithCancel(context.Background())
+	cancel()
+	file, err := flock.Lock(once, d.Path(lockFile))
+	if errors.Is(err, flock.ErrHeld) {
+		return d.lastHolder(), true, nil
+	}
+	if err == nil {
+		// What a dead holder wrote must not be taken for its successor's.
+		err = errors.Join(file.Truncate(0), file.Close())
+	}
+	return Holder{}, false, err
+}
+
+func (d Dir) lastHolder() (holder Holder) {
+	if data, err := d.read(lockFile); err != nil || json.Unmarshal(data, &holder) != nil {
+		return Holder{}
+	}
+	return holder
+}
+
+func (d Dir) read(name string) ([]byte, error) {
+	file, err := flock.Open(d.Path(name), os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxFileSize))
+}
+
+// Token returns the token that a daemon made here, or "" if none has.
+func (d Dir) Token() (string, error) {
+	data, err := d.read(tokenFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return strings.TrimSpace(string(data)), err
+}
+
+// EnsureToken returns the directory's token, and makes one if there is none.
+// Only the holder of the lock may call it.
+func (d Dir) EnsureToken() (string, error) {
+	if token, err := d.Token(); token != "" || err != nil {
+		return token, err
+	}
+	token := "hf_" + rand.Text()
+	file, err := flock.Open(d.Path(tokenFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.WriteString(token + "\n")
+	return token, errors.Join(err, file.Chmod(0o600), file.Sync(), file.Close())
+}
+
+// Held returns a [*HeldError] if a runtime has the directory, and otherwise nil.
+func (d Dir) Held() error {
+	if holder, held, _ := d.Holder(); held {
+		return &HeldError{d, holder}
+	}
+	return nil
+}

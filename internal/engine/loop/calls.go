@@ -1,0 +1,198 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/holdfast-runtime/holdfast/internal/crashpoint"
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/policy"
+	"github.com/holdfast-runtime/holdfast/internal/tool"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const maxParallelReads = 8
+
+// runCalls makes progress on the first open call, and on those right after it
+// that do not depend on it.
+func (r *run) runCalls(ctx context.Context, calls []decide.Item) error {
+	view, first := r.turn.View(), calls[0]
+	b := r.enabled(view, first.Metadata.ToolName)
+	switch {
+	case r.handOff(view, first) != nil:
+		return r.handOffCalls(view, calls)
+	case b == nil:
+		return r.finish(first, decide.Failure(r.noSuchTool(view, first.Metadata.ToolName)))
+	case b.Access == policy.Read:
+		return r.runReads(ctx, view, calls)
+	}
+	return r.runGated(ctx, b.Tool, first)
+}
+
+func (r *run) finish(call decide.Item, result decide.CallResult) error {
+	return r.turn.Commit(func(step *decide.Step) error { return step.Finish(call.Seq, result) })
+}
+
+func (r *run) authority(view decide.View) policy.Authority {
+	authority := view.Authority()
+	authority.Workspace = r.workspace
+	return authority
+}
+
+func (r *run) scope(view decide.View) tool.Scope {
+	network := cmp.Or(view.Settings.Network, r.cfg.Network, new(view.Settings.Posture != thread.AutoReview))
+	return tool.Scope{
+		Turn: view.Claim.Turn, Workspace: r.workspace, Trusted: view.Settings.TrustMode,
+		Network: *network, Guard: r.cfg.Policy.Guard(r.authority(view)),
+	}
+}
+
+// runReads runs the leading read-only calls side by side. They leave no mark
+// until their results are committed, so after a crash they simply run again.
+func (r *run) runReads(ctx context.Context, view decide.View, calls []decide.Item) error {
+	results := make([]*decide.CallResult, min(len(calls), maxParallelReads))
+	var group sync.WaitGroup
+	for i := range results {
+		b := r.enabled(view, calls[i].Metadata.ToolName)
+		if b == nil || b.Access != policy.Read {
+			break
+		}
+		group.Go(func() { results[i] = r.read(ctx, view, b.Tool, calls[i]) })
+	}
+	group.Wait()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := r.turn.Commit(func(step *decide.Step) error {
+		for i, result := range results {
+			if result == nil {
+				continue
+			}
+			if err := step.Finish(calls[i].Seq, *result); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil || results[0] != nil {
+		return err
+	}
+	return r.runGated(ctx, r.builtIn(calls[0].Metadata.ToolName).Tool, calls[0])
+}
+
+// read returns nil for a call that a rule holds back.
+func (r *run) read(ctx context.Context, view decide.View, t tool.Tool, call decide.Item) (result *decide.CallResult) {
+	// The runner cannot catch a panic on this goroutine.
+	defer func() {
+		if cause := recover(); cause != nil {
+			result = new(decide.Failure(fmt.Sprint("The tool crashed: ", cause)))
+		}
+	}()
+	plan, err := t.Plan(ctx, r.scope(view), call.Metadata.Input)
+	if err != nil {
+		return new(decide.Failure(r.cfg.Redactor.Redact(err.Error())))
+	}
+	if r.cfg.Policy.Judge(r.authority(view), plan.Action).Effect != thread.EffectAllow {
+		return nil
+	}
+	var emitted strings.Builder
+	outcome := plan.Run(ctx, func(text string) { emitted.WriteString(text) })
+	return new(r.result(plan, emitted.String(), outcome))
+}
+
+// runGated runs a call if, in the transaction that records its start, the
+// policy or a person allows it.
+func (r *run) runGated(ctx context.Context, t tool.Tool, call decide.Item) error {
+	plan, err := t.Plan(ctx, r.scope(r.turn.View()), call.Metadata.Input)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		return r.finish(call, decide.Failure(r.cfg.Redactor.Redact(err.Error())))
+	}
+	var cleared bool
+	err = r.turn.Commit(func(step *decide.Step) (err error) {
+		cleared, err = r.gate(step, t, call, plan)
+		return err
+	})
+	if err != nil || !cleared {
+		return err
+	}
+	return r.execute(ctx, call, plan)
+}
+
+func (r *run) gate(step *decide.Step, t tool.Tool, call decide.Item, plan tool.Plan) (cleared bool, err error) {
+	authority := r.authority(step.View())
+	verdict := r.cfg.Policy.Judge(authority, plan.Action)
+	// An approval covers the change that it showed. If the file has moved on
+	// since, the person is asked again.
+	shown := fmt.Sprintf("%x", sha256.Sum256([]byte(plan.Action.Path+"\x00"+plan.Diff)))
+	approved := call.Stage == decide.StageApproved && call.Shown == shown
+	switch {
+	case verdict.Effect == thread.EffectDeny && (!verdict.Reviewed || !approved):
+		return false, step.Refuse(call.Seq, verdict)
+	case verdict.Effect == thread.EffectAsk && !approved:
+		return false, step.AskApproval(call.Seq, decide.ApprovalNeed{
+			Description: strings.TrimSpace(t.Describe(call.Metadata.Input) + "\n" + plan.Caution),
+			Diff:        r.cfg.Redactor.Redact(plan.Diff), Shown: shown,
+			Grant: policy.Remember(authority, plan.Action), Timeout: r.cfg.ApprovalTimeout,
+		})
+	case t.Access == policy.Read:
+		return true, nil
+	}
+	return true, step.Start(call.Seq)
+}
+
+func (r *run) execute(ctx context.Context, call decide.Item, plan tool.Plan) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	out := &pump{commit: r.turn.Commit, abort: cancel, write: func(step *decide.Step, _ thread.ItemKind, text string) error {
+		return step.Output(call.Seq, text)
+	}}
+	var held string
+	crashpoint.Reach(crashpoint.BeforeTool)
+	outcome := plan.Run(ctx, func(text string) {
+		text, held = r.cfg.Redactor.Split(held + text)
+		out.add(call.Kind, text)
+	})
+	crashpoint.Reach(crashpoint.AfterTool)
+
+	result := r.result(plan, held, outcome)
+	if call.Kind == thread.KindCommand {
+		// So that a client which follows the deltas has the whole output.
+		out.add(call.Kind, result.Output)
+		result.Output = ""
+	}
+	if stopped := ctx.Err(); stopped != nil && outcome.Failed {
+		// Whatever stopped the call also closes it, and says why.
+		return cmp.Or(out.finish(nil), stopped)
+	}
+	return out.finish(func(step *decide.Step) error {
+		if outcome.SandboxDenial != "" {
+			if err := step.ReportSandboxDenial(call.Seq, r.cfg.Redactor.Redact(outcome.SandboxDenial)); err != nil {
+				return err
+			}
+		}
+		return step.Finish(call.Seq, result)
+	})
+}
+
+// result joins a tool's outcome to the output before it that is not yet committed.
+func (r *run) result(plan tool.Plan, before string, outcome tool.Result) decide.CallResult {
+	redact := r.cfg.Redactor.Redact
+	result := decide.CallResult{
+		Output:  redact(before + outcome.Output),
+		Outcome: thread.Outcome{IsError: outcome.Failed, ExitCode: outcome.ExitCode},
+	}
+	if outcome.Note != "" {
+		result.Note = "\n" + redact(outcome.Note)
+	}
+	if !outcome.Failed {
+		result.Outcome.Diff = redact(plan.Diff)
+	}
+	return result
+}

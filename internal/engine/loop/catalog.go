@@ -1,0 +1,135 @@
+package loop
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/policy"
+	"github.com/holdfast-runtime/holdfast/internal/tool"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// builtIn is a tool that runs in the workspace or, if it has handOff, one that
+// passes the work to a person or another agent.
+type builtIn struct {
+	tool.Tool
+	handOff func(*run, decide.View, decide.Item) func(*decide.Step) error
+}
+
+func builtIns(local []tool.Tool) []builtIn {
+	tools := handOffTools()
+	for _, t := range local {
+		tools = append(tools, builtIn{Tool: t})
+	}
+	// A stable order keeps the provider's cache warm.
+	slices.SortFunc(tools, func(a, b builtIn) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) })
+	return tools
+}
+
+func (l *Loop) builtIn(name string) *builtIn {
+	if i := slices.IndexFunc(l.tools, func(b builtIn) bool { return b.Spec.Name == name }); i >= 0 {
+		return &l.tools[i]
+	}
+	return nil
+}
+
+func listed(setting []string, name string) bool {
+	return setting == nil || slices.Contains(setting, name)
+}
+
+// enabled returns a built-in tool that the thread may use.
+func (r *run) enabled(view decide.View, name string) *builtIn {
+	b := r.builtIn(name)
+	if b == nil || !listed(view.Settings.Tools, name) || b.handOff == nil && r.workspace == "" {
+		return nil
+	}
+	return b
+}
+
+// offered leaves out the tools whose every call would be refused.
+func (r *run) offered(view decide.View) []model.ToolSpec {
+	var specs []model.ToolSpec
+	s := view.Settings
+	for _, b := range r.tools {
+		switch name := b.Spec.Name; {
+		case r.enabled(view, name) == nil,
+			s.Mode == thread.Plan && (b.Access == policy.Write || b.Access == policy.Execute),
+			!s.AllowShell && b.Access == policy.Execute,
+			view.Depth >= thread.MaxChildDepth && (name == spawnAgent || name == waitAgents):
+		default:
+			specs = append(specs, b.Spec)
+		}
+	}
+	for _, t := range s.ClientTools {
+		schema := t.InputSchema
+		if noSchema(schema) {
+			schema = json.RawMessage(`{"type":"object","properties":{}}`)
+		}
+		specs = append(specs, model.ToolSpec{Name: t.ModelName(), Description: t.Description, Schema: schema})
+	}
+	return specs
+}
+
+func (r *run) noSuchTool(view decide.View, name string) string {
+	var names []string
+	for _, spec := range r.offered(view) {
+		names = append(names, spec.Name)
+	}
+	return fmt.Sprintf("There is no tool named %q. The tools are: %s.", name, cmp.Or(strings.Join(names, ", "), "none"))
+}
+
+// NeedsWorkspace implements [engine.Engine].
+func (l *Loop) NeedsWorkspace(setting []string) bool {
+	return slices.ContainsFunc(l.tools, func(b builtIn) bool { return b.handOff == nil && listed(setting, b.Spec.Name) })
+}
+
+// toolName is what every model service accepts.
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+const maxToolName = 64
+
+// CheckTools implements [engine.Engine].
+func (l *Loop) CheckTools(setting []string, client []thread.ClientTool) error {
+	for _, name := range setting {
+		if l.builtIn(name) == nil {
+			var names []string
+			for _, b := range l.tools {
+				names = append(names, b.Spec.Name)
+			}
+			return thread.Errorf(thread.CodeInvalid, "tools: %.80q is not one of %s", name, strings.Join(names, ", "))
+		}
+	}
+	if len(client) > thread.MaxClientTools {
+		return thread.Errorf(thread.CodeInvalid, "dynamic_tools has %d tools; the limit is %d", len(client), thread.MaxClientTools)
+	}
+	seen := map[string]bool{}
+	for i, t := range client {
+		if err := l.checkClientTool(t, seen); err != nil {
+			return thread.Errorf(thread.CodeInvalid, "dynamic_tools[%d]: %v", i, err)
+		}
+	}
+	return nil
+}
+
+func (l *Loop) checkClientTool(t thread.ClientTool, seen map[string]bool) error {
+	name := t.ModelName()
+	switch {
+	case t.Name == "" || len(name) > maxToolName || !toolName.MatchString(name):
+		return fmt.Errorf("the name %.80q must be 1 to %d letters, digits, _ or -, its namespace included", name, maxToolName)
+	case l.builtIn(name) != nil:
+		return fmt.Errorf("the name %q collides with a built-in tool: rename it or give it a namespace", name)
+	case seen[name]:
+		return fmt.Errorf("the name %q collides with an earlier tool's", name)
+	}
+	seen[name] = true
+	if err := checkSchema(t.InputSchema); err != nil {
+		return fmt.Errorf("the input_schema of %q is invalid: %w", name, err)
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package loop
+
+import (
+	"container/list"
+	"context"
+	"sync"
+
+	"github.com/holdfast-runtime/holdfast/internal/engine"
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/text"
+	"github.com/holdfast-runtime/holdfast/internal/tool"
+	"github.com/holdfast-runtime/holdfast/internal/transcript"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const (
+	maxCachedHistories = 1024
+	maxCachedBytes     = 32 << 20
+)
+
+// history is the start of a thread's transcript, encoded for one model. The
+// transcript is append-only, so this can be out of date but never wrong.
+type history struct {
+	model.Conversation
+	thread thread.ID
+	model  model.Model
+	length int
+}
+
+// catchUp appends what has been committed since the last call.
+func (h *history) catchUp(ctx context.Context, turn engine.Turn) error {
+	for more := true; more; {
+		var messages []transcript.Message
+		var err error
+		if messages, more, err = turn.Transcript(ctx, h.length); err != nil {
+			return err
+		}
+		for _, message := range messages {
+			for i, block := range message.Blocks {
+				if block.Type == transcript.Result {
+					message.Blocks[i].Text = text.Clip(block.Text, tool.MaxResultBytes)
+				}
+			}
+		}
+		h.Append(messages...)
+		h.length += len(messages)
+	}
+	return nil
+}
+
+// historyCache keeps the histories of idle threads, so that turn 1,000 does not
+// decode 999 turns. The longest unused goes first.
+type historyCache struct {
+	mu       sync.Mutex
+	byThread map[thread.ID]*list.Element
+	order    list.List
+	size     int
+}
+
+// take hands a thread's history over to a run, which is then its only user.
+func (c *historyCache) take(id thread.ID, m model.Model) *history {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if h := c.remove(c.byThread[id]); h != nil && h.model.Origin() == m.Origin() {
+		return h
+	}
+	return &history{Conversation: m.NewConversation(), thread: id, model: m}
+}
+
+func (c *historyCache) put(h *history) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byThread == nil {
+		c.byThread = map[thread.ID]*list.Element{}
+	}
+	c.remove(c.byThread[h.thread])
+	c.byThread[h.thread] = c.order.PushBack(h)
+	c.size += h.Size()
+	for c.size > maxCachedBytes || c.order.Len() > maxCachedHistories {
+		c.remove(c.order.Front())
+	}
+}
+
+func (c *historyCache) remove(element *list.Element) *history {
+	if element == nil {
+		return nil
+	}
+	h := c.order.Remove(element).(*history)
+	delete(c.byThread, h.thread)
+	c.size -= h.Size()
+	return h
+}

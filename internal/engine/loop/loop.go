@@ -1,0 +1,114 @@
+// Package loop is the built-in agent. It is a re-entrant step: look at what
+// is committed, do the one next thing, commit. Nothing that matters lives in
+// its memory, so going on after an approval and going on after a crash are the
+// same code.
+package loop
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/engine"
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/policy"
+	"github.com/holdfast-runtime/holdfast/internal/route"
+	"github.com/holdfast-runtime/holdfast/internal/text"
+	"github.com/holdfast-runtime/holdfast/internal/tool"
+	"github.com/holdfast-runtime/holdfast/internal/workspace"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Config is what the loop works with.
+type Config struct {
+	Routes   *route.Table
+	Policy   *policy.Policy
+	Tools    []tool.Tool
+	Redactor text.Redactor
+	// EndTurn ends whatever the tools left running for a turn.
+	EndTurn func(thread.TurnID)
+
+	ApprovalTimeout   time.Duration
+	ClientToolTimeout time.Duration
+	MaxModelCalls     int
+	// Network is the default for threads that do not say. If it is nil too,
+	// the posture decides.
+	Network *bool
+	// FirstRetry is the delay before a model call's second attempt.
+	FirstRetry time.Duration
+}
+
+// Loop is the built-in [engine.Engine].
+type Loop struct {
+	cfg       Config
+	tools     []builtIn
+	histories historyCache
+}
+
+// New returns the built-in engine.
+func New(cfg Config) *Loop {
+	cfg.FirstRetry = cmp.Or(cfg.FirstRetry, defaultFirstRetry)
+	return &Loop{cfg: cfg, tools: builtIns(cfg.Tools)}
+}
+
+// EndTurn implements [engine.Engine].
+func (l *Loop) EndTurn(id thread.TurnID) { l.cfg.EndTurn(id) }
+
+// run is one stretch of work on a turn, from a claim to the next park or the end.
+type run struct {
+	*Loop
+	turn  engine.Turn
+	model model.Model
+	// workspace has its symlinks resolved. It is empty if no tool needs one.
+	workspace string
+	// guide is the workspace's AGENTS.md.
+	guide   string
+	history *history
+}
+
+// Run implements [engine.Engine].
+func (l *Loop) Run(ctx context.Context, turn engine.Turn) error {
+	r, err := l.begin(turn)
+	if err != nil {
+		return err
+	}
+	for err == nil && turn.View().Held {
+		select {
+		case <-turn.Draining():
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		default:
+			err = r.step(ctx)
+		}
+	}
+	// A parked turn may wait for days, so it keeps nothing in memory.
+	if turn.View().Ended {
+		l.histories.put(r.history)
+	}
+	return err
+}
+
+func (l *Loop) begin(turn engine.Turn) (*run, error) {
+	view := turn.View()
+	r := &run{Loop: l, turn: turn}
+	var err error
+	if r.model, err = l.cfg.Routes.Model(view.Route); err != nil {
+		return nil, err
+	}
+	if l.NeedsWorkspace(view.Settings.Tools) {
+		if r.workspace, err = workspace.Resolve(view.Settings.Workspace); err != nil {
+			return nil, thread.Errorf(thread.CodeNoWorkspace, "%v", err)
+		}
+		r.guide = l.cfg.Redactor.Redact(readGuide(r.scope(view)))
+	}
+	r.history = l.histories.take(view.Claim.Thread, r.model)
+	return r, nil
+}
+
+func (r *run) step(ctx context.Context) error {
+	if calls := r.turn.View().Calls; len(calls) > 0 {
+		return r.runCalls(ctx, calls)
+	}
+	return r.callModel(ctx)
+}

@@ -1,0 +1,106 @@
+package loop
+
+import (
+	"sync"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Fragments that follow a commit are merged for this long, or up to this size.
+const (
+	mergeTime  = 25 * time.Millisecond
+	mergeBytes = 16 << 10
+)
+
+// fragment is merged text of one kind.
+type fragment struct {
+	kind thread.ItemKind
+	text []byte
+}
+
+// pump commits a stream's text. The first fragment goes at once. While a commit
+// is under way the stream is not read, so a slow store slows the source instead
+// of filling memory.
+type pump struct {
+	commit func(func(*decide.Step) error) error
+	write  func(step *decide.Step, kind thread.ItemKind, text string) error
+	// abort stops the source once its text can no longer be committed.
+	abort func()
+
+	mu      sync.Mutex
+	pending []fragment
+	size    int
+	// quietUntil is when the next commit is due.
+	quietUntil time.Time
+	timer      *time.Timer
+	err        error
+}
+
+func (p *pump) add(kind thread.ItemKind, text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if text == "" || p.err != nil {
+		return
+	}
+	if n := len(p.pending); n == 0 || p.pending[n-1].kind != kind {
+		p.pending = append(p.pending, fragment{kind: kind})
+	}
+	last := &p.pending[len(p.pending)-1]
+	last.text = append(last.text, text...)
+	p.size += len(text)
+
+	if wait := time.Until(p.quietUntil); wait <= 0 || p.size >= mergeBytes {
+		p.flush()
+	} else if p.timer == nil {
+		p.timer = time.AfterFunc(wait, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if len(p.pending) > 0 {
+				p.flush()
+			}
+		})
+	}
+}
+
+func (p *pump) flush() {
+	if p.err = p.commit(p.take()); p.err != nil {
+		p.abort()
+	}
+	p.quietUntil = time.Now().Add(mergeTime)
+}
+
+// take empties the pump into a command.
+func (p *pump) take() func(*decide.Step) error {
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	pending := p.pending
+	p.pending, p.size, p.timer = nil, 0, nil
+	return func(step *decide.Step) error {
+		for _, f := range pending {
+			if err := p.write(step, f.kind, string(f.text)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// finish commits the rest of the text together with what ends the stream,
+// which may be nil.
+func (p *pump) finish(end func(*decide.Step) error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	rest := p.take()
+	if p.err != nil {
+		return p.err
+	}
+	return p.commit(func(step *decide.Step) error {
+		if err := rest(step); err != nil || end == nil {
+			return err
+		}
+		return end(step)
+	})
+}

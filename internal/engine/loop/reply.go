@@ -1,0 +1,116 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const (
+	maxAttempts       = 6
+	defaultFirstRetry = 500 * time.Millisecond
+	maxRetryDelay     = 2 * time.Minute
+)
+
+var stopNotices = map[model.Stop]string{
+	model.StopTruncated: "The reply was cut short by the model's output limit.",
+	model.StopRefused:   "The model declined to answer.",
+}
+
+// callModel gets and commits the model's next reply.
+func (r *run) callModel(ctx context.Context) error {
+	if calls := r.turn.View().ModelCalls; r.cfg.MaxModelCalls > 0 && calls >= r.cfg.MaxModelCalls {
+		return thread.Errorf(thread.CodeBudget,
+			"the turn has made %d model calls, which is its budget: start another turn, or raise budget.max_model_calls", calls)
+	}
+	for attempt := 1; ; attempt++ {
+		delay, err := r.attempt(ctx, attempt)
+		if delay == 0 || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(delay):
+		case <-r.turn.Draining():
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// attempt streams one reply. If it is worth another try, it says after how long.
+func (r *run) attempt(ctx context.Context, attempt int) (time.Duration, error) {
+	if err := r.history.catchUp(ctx, r.turn); err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	out := &pump{commit: r.turn.Commit, abort: cancel, write: func(step *decide.Step, kind thread.ItemKind, text string) error {
+		step.Say(kind, text)
+		return nil
+	}}
+	view := r.turn.View()
+	request := model.Request{System: r.systemPrompt(view), Tools: r.offered(view), CacheKey: string(view.Claim.Thread)}
+	reply, err := r.history.Stream(ctx, request, func(delta model.Delta) {
+		if delta.Reasoning {
+			out.add(thread.KindAgentReasoning, delta.Text)
+		} else {
+			out.add(thread.KindAgentMessage, delta.Text)
+		}
+	})
+	if err == nil {
+		return 0, out.finish(r.commitReply(reply))
+	}
+	failure, failed := errors.AsType[*model.Error](err)
+	if !failed {
+		return 0, cmp.Or(out.finish(nil), err)
+	}
+	message := r.cfg.Redactor.Redact(failure.Message)
+	if !failure.Retryable || attempt == maxAttempts {
+		if attempt > 1 {
+			message += fmt.Sprintf(" (after %d attempts)", attempt)
+		}
+		return 0, cmp.Or(out.finish(nil), thread.Errorf(cmp.Or(failure.Code, thread.CodeModel), "%s", message))
+	}
+	delay := r.retryDelay(attempt, failure.RetryAfter)
+	notice := fmt.Sprintf("Trying again in %s (attempt %d of %d): %s", delay.Round(100*time.Millisecond), attempt+1, maxAttempts, message)
+	return delay, out.finish(func(step *decide.Step) error { return step.Retry(notice) })
+}
+
+// retryDelay doubles with each attempt. The jitter keeps turns that failed
+// together from coming back together.
+func (r *run) retryDelay(attempt int, asked time.Duration) time.Duration {
+	delay := r.cfg.FirstRetry << (attempt - 1)
+	return min(max(delay-rand.N(delay/4+1), asked), maxRetryDelay)
+}
+
+func (r *run) commitReply(reply model.Reply) func(*decide.Step) error {
+	if reply.Stop == model.StopRefused && reply.Text == "" && len(reply.Calls) == 0 {
+		return func(step *decide.Step) error {
+			step.Fail(thread.CodeModel, "the model declined to answer")
+			return nil
+		}
+	}
+	record := decide.Reply{
+		Text: reply.Text, ReasoningOpaque: reply.ReasoningOpaque, Origin: r.model.Origin(),
+		Usage: reply.Usage, Notice: stopNotices[reply.Stop],
+	}
+	for _, call := range reply.Calls {
+		kind, description := thread.KindToolCall, call.Name
+		if b := r.builtIn(call.Name); b != nil {
+			kind, description = b.Kind, b.Describe(call.Input)
+		}
+		record.Calls = append(record.Calls, decide.Call{
+			ID: call.ID, Name: cmp.Or(call.Name, "unnamed"), Input: call.Input, Opaque: call.Opaque,
+			Kind: kind, Description: description, Fault: call.Fault,
+		})
+	}
+	return func(step *decide.Step) error { return step.Reply(record) }
+}

@@ -1,0 +1,55 @@
+package loop
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+var schemaTypes = []string{"object", "array", "string", "number", "integer", "boolean", "null"}
+
+func noSchema(raw json.RawMessage) bool { return len(raw) == 0 || string(raw) == "null" }
+
+// checkSchema catches now what a model service would refuse on every later
+// call. Patterns are not compiled, since services accept more than Go does.
+func checkSchema(raw json.RawMessage) error {
+	if noSchema(raw) {
+		return nil
+	}
+	if raw[0] != '{' {
+		return errors.New("it must be a JSON object")
+	}
+	var schema jsonschema.Schema
+	if err := json.Unmarshal(raw, &schema); err != nil {
+		return err
+	}
+	if schema.Type != "" && schema.Type != "object" {
+		return fmt.Errorf(`its type is %.40q, and a tool's input must be an "object"`, schema.Type)
+	}
+	return checkTypes(&schema)
+}
+
+func checkTypes(s *jsonschema.Schema) error {
+	if s == nil {
+		return nil
+	}
+	for _, name := range append([]string{s.Type}, s.Types...) {
+		if name != "" && !slices.Contains(schemaTypes, name) {
+			return fmt.Errorf("%.40q is not a JSON Schema type", name)
+		}
+	}
+	nested := slices.Concat([]*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Not}, s.PrefixItems, s.AllOf, s.AnyOf, s.OneOf)
+	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.Defs, s.Definitions} {
+		nested = slices.AppendSeq(nested, maps.Values(named))
+	}
+	for _, inner := range nested {
+		if err := checkTypes(inner); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/holdfast-runtime/holdfast/internal/text"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const (
+	readTime   = time.Minute
+	maxIDBytes = 128
+)
+
+var validID = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+func invalid(format string, args ...any) error {
+	return thread.Errorf(thread.CodeInvalid, format, args...)
+}
+
+// bind fills in from a request, by the same tags that describe it in the
+// OpenAPI document. It returns the body, if the route takes one.
+func bind(w http.ResponseWriter, req *http.Request, in any) (body []byte, err error) {
+	query, err := url.ParseQuery(req.URL.RawQuery)
+	if err != nil {
+		return nil, invalid("the query is malformed: %v", err)
+	}
+	value := reflect.ValueOf(in).Elem()
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		target, tag := value.FieldByIndex(field.Index), field.Tag
+		if name, ok := tag.Lookup("path"); ok {
+			err = setParameter(target, tag, name, req.PathValue(name))
+		} else if name, ok := tag.Lookup("query"); ok {
+			err = setParameter(target, tag, name, query.Get(name))
+		} else if name, ok := tag.Lookup("header"); ok {
+			err = setParameter(target, tag, name, req.Header.Get(name))
+		} else if field.Name == "Body" {
+			if body, err = readBody(w, req); err == nil {
+				err = decodeBody(body, target.Addr().Interface())
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return body, nil
+}
+
+func setParameter(target reflect.Value, tag reflect.StructTag, name, given string) error {
+	if given = cmp.Or(given, tag.Get("default")); given == "" {
+		// Where 0 means something, a tag gives the number that stands for none.
+		if none, err := strconv.ParseInt(tag.Get("absent"), 10, 64); err == nil {
+			target.SetInt(none)
+		}
+		return nil
+	}
+	if choices := tag.Get("enum"); choices != "" && !slices.Contains(strings.Split(choices, ","), given) {
+		return invalid("%s %.80q is not one of %s", name, given, choices)
+	}
+	switch target.Interface().(type) {
+	case thread.ID, thread.TurnID, thread.RequestID:
+		if len(given) > maxIDBytes || !validID.MatchString(given) {
+			return invalid("%s %.80q is not an id: an id has only letters, digits, _ and -", name, given)
+		}
+	case bool:
+		flag, err := strconv.ParseBool(given)
+		if err != nil {
+			return invalid("%s %.80q is not true or false", name, given)
+		}
+		target.SetBool(flag)
+		return nil
+	case int64, float64:
+		return setNumber(target, tag, name, given)
+	}
+	target.SetString(given)
+	return nil
+}
+
+func setNumber(target reflect.Value, tag reflect.StructTag, name, given string) error {
+	least, _ := strconv.ParseFloat(tag.Get("minimum"), 64)
+	most, _ := strconv.ParseFloat(tag.Get("maximum"), 64)
+	number, err := strconv.ParseFloat(given, 64)
+	if err == nil && target.CanInt() {
+		_, err = strconv.ParseInt(given, 10, 64)
+	}
+	if inRange := number >= least && number <= most; err != nil || !inRange {
+		return invalid("%s %.80q is not a number from %s to %s", name, given, tag.Get("minimum"), tag.Get("maximum"))
+	}
+	target.Set(reflect.ValueOf(number).Convert(target.Type()))
+	return nil
+}
+
+func readBody(w http.ResponseWriter, req *http.Request) ([]byte, error) {
+	tooLarge := func() error {
+		return thread.Errorf(thread.CodeTooLarge, "the request body is over the limit of %d MiB", thread.MaxBodyBytes>>20)
+	}
+	if req.ContentLength > thread.MaxBodyBytes {
+		return nil, tooLarge()
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTime))
+	body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, thread.MaxBodyBytes))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge()
+	} else if err != nil {
+		return nil, invalid("the request body could not be read: %v", err)
+	}
+	return body, nil
+}
+
+func decodeBody(body []byte, into any) error {
+	body = text.ValidJSON(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	if len(bytes.TrimSpace(body)) == 0 {
+		return nil
+	}
+	if tooDeep(body) {
+		return invalid("the JSON is nested past the limit of %d levels", thread.MaxJSONDepth)
+	}
+	err := json.Unmarshal(body, into)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return invalid("the body is not valid JSON: %v, at byte %d", err, syntax.Offset)
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return invalid("%s must be %s, not %.40s", fieldName(mismatch.Field), typeName(mismatch.Type), mismatch.Value)
+	}
+	if err != nil {
+		return invalid("the body cannot be read: %v", err)
+	}
+	return nil
+}
+
+func tooDeep(data []byte) bool {
+	depth, quoted := 0, false
+	for i := 0; i < len(data) && depth <= thread.MaxJSONDepth; i++ {
+		switch c := data[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case !quoted && (c == '{' || c == '['):
+			depth++
+		case !quoted && (c == '}' || c == ']'):
+			depth--
+		}
+	}
+	return depth > thread.MaxJSONDepth
+}
+
+// fieldName drops the names of embedded Go structs from a field's path.
+func fieldName(path string) string {
+	parts := slices.DeleteFunc(strings.Split(path, "."), func(part string) bool { return part == "" || unicode.IsUpper(rune(part[0])) })
+	return cmp.Or(strings.Join(parts, "."), "the body")
+}
+
+func typeName(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "an array"
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	}
+	return "a number"
+}

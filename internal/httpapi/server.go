@@ -1,0 +1,66 @@
+// Package httpapi serves a runtime over HTTP. Each route is one typed function,
+// from which both its handler and its part of the OpenAPI document are made.
+package httpapi
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"sync"
+
+	"github.com/holdfast-runtime/holdfast/internal/runner"
+	"github.com/holdfast-runtime/holdfast/internal/workspace"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Config is what the API serves, and to whom.
+type Config struct {
+	Runner          *runner.Runner
+	WorkspaceStatus func(context.Context) (workspace.Status, error)
+	Token           string
+	Version         string
+	// Address is where the server listens.
+	Address      netip.AddrPort
+	AllowedHosts []string
+	CORSOrigins  []string
+	Log          *slog.Logger
+	// Closing is closed when event streams should end.
+	Closing <-chan struct{}
+}
+
+type server struct {
+	Config
+	routes   []route
+	document func() ([]byte, error)
+}
+
+// New returns the API's handler.
+func New(cfg Config) http.Handler {
+	s := &server{Config: cfg}
+	s.routes = s.allRoutes()
+	// Few clients ask for the document, so it costs the start nothing.
+	s.document = sync.OnceValues(s.openAPI)
+	mux := http.NewServeMux()
+	for _, r := range s.routes {
+		handler := r.handler
+		if !r.public {
+			handler = s.authenticated(handler)
+		}
+		mux.Handle(r.method+" "+r.path, handler)
+	}
+	mux.HandleFunc("GET /openapi.json", s.serveDocument)
+	mux.Handle("/", s.authenticated(func(w http.ResponseWriter, r *http.Request) { s.noRoute(mux, w, r) }))
+	return s.guarded(mux)
+}
+
+func (s *server) noRoute(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
+	err := thread.Errorf(thread.CodeNotFound, "there is no route %.200q: see /openapi.json", r.URL.Path)
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch} {
+		if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL, Host: r.Host}); pattern != "/" {
+			w.Header().Add("Allow", method)
+			err = thread.Errorf(thread.CodeBadMethod, "this route does not take %.20s", r.Method)
+		}
+	}
+	s.fail(w, r, err)
+}

@@ -1,0 +1,160 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/internal/transcript"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// stopTime is how long an engine has to confirm a stop.
+const stopTime = 5 * time.Second
+
+// run is a claimed turn on its goroutine. It implements [engine.Turn].
+type run struct {
+	runner *Runner
+	claim  decide.Claim
+	view   atomic.Pointer[decide.View]
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// room is how many more turns this node may claim. Claims that are not yet
+// committed do not count, so a batch can overshoot the limit.
+func (r *Runner) room() int {
+	if r.draining.Err() != nil {
+		return 0
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	room := r.cfg.MaxRunning - len(r.runs)
+	r.starved = r.starved || room <= 0
+	return room
+}
+
+func (r *Runner) startRun(view decide.View) {
+	ctx, cancel := context.WithCancel(r.working)
+	t := &run{runner: r, claim: view.Claim, cancel: cancel, done: make(chan struct{})}
+	t.view.Store(&view)
+	r.mu.Lock()
+	r.runs[t.claim] = t
+	r.mu.Unlock()
+	// A claim that commits as the runner closes is left for the next start.
+	if !r.spawn(func() { t.work(ctx) }) {
+		t.forget()
+	}
+}
+
+func (t *run) forget() {
+	r := t.runner
+	t.cancel()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.runs, t.claim)
+	close(t.done)
+	if r.starved {
+		r.starved = false
+		r.nudge()
+	}
+}
+
+func (r *Runner) runsOf(turns ...thread.TurnID) []*run {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var runs []*run
+	for claim, t := range r.runs {
+		if slices.Contains(turns, claim.Turn) {
+			runs = append(runs, t)
+		}
+	}
+	return runs
+}
+
+func (r *Runner) cancelRuns(turn thread.TurnID) {
+	for _, t := range r.runsOf(turn) {
+		t.cancel()
+	}
+}
+
+// quiesce waits for the canceled runs of some turns, and ends what they left running.
+func (r *Runner) quiesce(turns []thread.TurnID) {
+	ctx, cancel := context.WithTimeout(r.writing, stopTime)
+	defer cancel()
+	for _, t := range r.runsOf(turns...) {
+		select {
+		case <-t.done:
+		case <-ctx.Done():
+		}
+	}
+	for _, turn := range turns {
+		r.cfg.Engine.EndTurn(turn)
+	}
+}
+
+// work runs the engine, and sees to it that the turn is not left held by nobody.
+func (t *run) work(ctx context.Context) {
+	defer t.forget()
+	r := t.runner
+	cause := t.runEngine(ctx)
+	if !t.View().Held || errors.Is(cause, decide.ErrFenced) {
+		return
+	}
+	stopped := ctx.Err() != nil || errors.Is(cause, decide.ErrStopping) || cause == nil && r.draining.Err() != nil
+	if cause == nil {
+		cause = errors.New("the engine left the turn unfinished")
+	}
+	r.cfg.Engine.EndTurn(t.claim.Turn)
+	err := t.Commit(func(step *decide.Step) error {
+		if stopped {
+			step.Release()
+		} else {
+			step.Fail(thread.CodeOf(cause), cause.Error())
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, decide.ErrFenced) {
+		r.cfg.Log.Error("a turn could not be given up", "thread", t.claim.Thread, "turn", t.claim.Turn, "error", err)
+	}
+}
+
+func (t *run) runEngine(ctx context.Context) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.runner.cfg.Log.Error("the engine crashed", "turn", t.claim.Turn, "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("the engine crashed: %v", cause)
+		}
+	}()
+	return t.runner.cfg.Engine.Run(ctx, t)
+}
+
+func (t *run) View() decide.View { return *t.view.Load() }
+
+func (t *run) Draining() <-chan struct{} { return t.runner.draining.Done() }
+
+func (t *run) Commit(commands func(*decide.Step) error) error {
+	var view decide.View
+	err := t.runner.insist(t.claim.Thread, func(tx *decide.Tx) (err error) {
+		view, err = tx.Step(t.claim, commands)
+		return err
+	})
+	if err == nil {
+		t.view.Store(&view)
+	}
+	return err
+}
+
+func (t *run) Transcript(ctx context.Context, skip int) (messages []transcript.Message, more bool, err error) {
+	err = t.runner.persist(ctx, func() (err error) {
+		messages, err = t.runner.store.Transcript(ctx, t.claim.Thread, skip)
+		return err
+	})
+	return messages, len(messages) == store.ReplayBatch, err
+}

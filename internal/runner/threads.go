@@ -1,0 +1,123 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/route"
+	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/internal/workspace"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+type keyInContext struct{}
+
+// WithKey makes the command that gets this context idempotent: its answer is
+// committed with its effect, and a repeat returns that answer.
+func WithKey(ctx context.Context, key store.Key) context.Context {
+	return context.WithValue(ctx, keyInContext{}, key)
+}
+
+func target(ctx context.Context, id thread.ID) store.Target {
+	key, _ := ctx.Value(keyInContext{}).(store.Key)
+	return store.Target{Thread: id, Key: key}
+}
+
+// CreateThread makes a thread, on the default route if the draft names none.
+func (r *Runner) CreateThread(ctx context.Context, draft thread.Draft) (thread.Thread, error) {
+	draft.Workspace = cmp.Or(draft.Workspace, &r.cfg.Workspace)
+	if err := r.checkPatch(&draft.Patch, nil); err != nil {
+		return thread.Thread{}, err
+	}
+	if err := r.chooseRoute(&draft.Patch, thread.Thread{}); err != nil {
+		return thread.Thread{}, err
+	}
+	to := target(ctx, thread.ID("thr_"+store.NewID()))
+	to.New = true
+	return update(ctx, r, to, func(tx *decide.Tx) (thread.Thread, error) { return tx.CreateThread(draft) })
+}
+
+// UpdateThread changes a thread's settings.
+func (r *Runner) UpdateThread(ctx context.Context, id thread.ID, patch thread.Patch) (thread.Thread, error) {
+	before, err := r.store.Thread(ctx, id)
+	if err != nil {
+		return thread.Thread{}, err
+	}
+	if err := r.checkPatch(&patch, before.Tools); err != nil {
+		return thread.Thread{}, err
+	}
+	return update(ctx, r, target(ctx, id), func(tx *decide.Tx) (thread.Thread, error) {
+		current, err := tx.Thread(id)
+		routed := patch
+		if err == nil && cmp.Or(patch.Model, patch.ModelProvider, patch.ModelProviderID) != nil {
+			err = r.chooseRoute(&routed, current)
+		}
+		if err != nil {
+			return thread.Thread{}, err
+		}
+		return tx.UpdateThread(id, routed)
+	})
+}
+
+// checkPatch checks what the pure rules cannot, and makes the workspace absolute.
+func (r *Runner) checkPatch(patch *thread.Patch, tools []string) error {
+	if err := r.cfg.Engine.CheckTools(patch.Tools, patch.ClientTools); err != nil {
+		return err
+	}
+	if patch.Workspace == nil {
+		return nil
+	}
+	path := *patch.Workspace
+	if strings.TrimSpace(path) == "" || strings.ContainsRune(path, 0) {
+		return thread.Errorf(thread.CodeInvalid, "workspace must be a path, and not empty")
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(r.cfg.Workspace, path)
+	}
+	patch.Workspace = new(filepath.Clean(path))
+	if patch.Tools != nil {
+		tools = patch.Tools
+	}
+	return r.checkWorkspace(*patch.Workspace, tools)
+}
+
+func (r *Runner) checkWorkspace(path string, tools []string) error {
+	if !r.cfg.Engine.NeedsWorkspace(tools) {
+		return nil
+	}
+	if _, err := workspace.Resolve(path); err != nil {
+		return thread.Errorf(thread.CodeInvalid, "%v", err)
+	}
+	return nil
+}
+
+// chooseRoute rewrites a patch's provider and model to the exact route that
+// they select. A thread that asks for no provider may exist without one: its
+// first turn is told what to set.
+func (r *Runner) chooseRoute(patch *thread.Patch, current thread.Thread) error {
+	if id := patch.ModelProviderID; id != nil && strings.TrimSpace(*id) == "" {
+		return thread.Errorf(thread.CodeInvalid, "model_provider_id must not be blank")
+	}
+	selection := selectionOf(current, patch.Model)
+	if patch.ModelProvider != nil || patch.ModelProviderID != nil {
+		selection = route.Selection{
+			Provider: valueOf(patch.ModelProvider), ProviderID: valueOf(patch.ModelProviderID), Model: valueOf(patch.Model),
+		}
+	}
+	chosen, err := r.cfg.Routes.Select(selection)
+	if err == nil {
+		patch.ModelProvider, patch.ModelProviderID, patch.Model = &chosen.Provider, &chosen.ProviderID, &chosen.Model
+	} else if selection.Provider == "" && selection.ProviderID == "" {
+		return nil
+	}
+	return err
+}
+
+func selectionOf(th thread.Thread, model *string) route.Selection {
+	return route.Selection{Provider: th.ModelProvider, ProviderID: th.ModelProviderID, Model: cmp.Or(valueOf(model), th.Model)}
+}
+
+func valueOf(s *string) string { return *cmp.Or(s, new("")) }

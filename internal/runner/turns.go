@@ -1,0 +1,131 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// StartTurn accepts a prompt. From the commit on, the turn belongs to the
+// runtime, whatever becomes of the caller.
+func (r *Runner) StartTurn(ctx context.Context, id thread.ID, prompt thread.Prompt) (thread.Started, error) {
+	if err := r.checkStart(ctx, id, prompt); err != nil {
+		return thread.Started{}, err
+	}
+	return update(ctx, r, target(ctx, id), func(tx *decide.Tx) (thread.Started, error) {
+		if r.draining.Err() != nil {
+			return thread.Started{}, thread.Errorf(thread.CodeUnavailable, "the runtime is shutting down")
+		}
+		th, err := tx.Thread(id)
+		if err != nil {
+			return thread.Started{}, err
+		}
+		route, err := r.cfg.Routes.Select(selectionOf(th, prompt.Model))
+		if err != nil {
+			return thread.Started{}, err
+		}
+		return tx.StartTurn(id, prompt, route)
+	})
+}
+
+func (r *Runner) checkStart(ctx context.Context, id thread.ID, prompt thread.Prompt) error {
+	th, err := r.store.Thread(ctx, id)
+	if err != nil {
+		return err
+	}
+	if err := decide.CheckPrompt(prompt.Prompt); err != nil {
+		return err
+	}
+	if err := r.cfg.Engine.CheckTools(nil, prompt.ClientTools); err != nil {
+		return err
+	}
+	return r.checkWorkspace(th.Workspace, th.Tools)
+}
+
+// Steer adds a message to an active turn.
+func (r *Runner) Steer(ctx context.Context, id thread.ID, turn thread.TurnID, message string) (thread.Turn, error) {
+	return r.control(ctx, id, turn, func(tx *decide.Tx) (thread.Turn, error) { return tx.Steer(turn, message) })
+}
+
+// Stop orders a turn and its descendants to end as interrupted or canceled. It
+// answers once the order is durable, while the turn is still in progress.
+func (r *Runner) Stop(ctx context.Context, id thread.ID, turn thread.TurnID, status thread.Status) (thread.Turn, error) {
+	stopped, err := r.control(ctx, id, turn, func(tx *decide.Tx) (thread.Turn, error) {
+		stopping, op, err := tx.Stop(turn, status)
+		if err != nil || stopping.Status != thread.Queued {
+			return stopping, err
+		}
+		if err := r.deliver(tx, op); err != nil {
+			return thread.Turn{}, err
+		}
+		return tx.Turn(turn)
+	})
+	if stopped.Status == thread.Interrupted || stopped.Status == thread.Canceled {
+		// Stopping it again is no mistake: the first answer may have been lost.
+		return stopped, nil
+	}
+	return stopped, err
+}
+
+// control commits a command on a live turn. If the turn has ended, it returns
+// the turn with the error.
+func (r *Runner) control(ctx context.Context, id thread.ID, turn thread.TurnID,
+	command func(*decide.Tx) (thread.Turn, error),
+) (thread.Turn, error) {
+	result, err := update(ctx, r, target(ctx, id), func(tx *decide.Tx) (thread.Turn, error) {
+		if live, err := tx.Turn(turn); err != nil || live.ThreadID != id {
+			return thread.Turn{}, decide.ErrNotLive
+		}
+		return command(tx)
+	})
+	if !errors.Is(err, decide.ErrNotLive) {
+		return result, err
+	}
+	ended, err := r.store.Turn(ctx, id, turn)
+	if err != nil {
+		return thread.Turn{}, err
+	}
+	return ended.Turn, thread.Errorf(thread.CodeTurnNotActive, "turn %s is not active: it has ended as %s", turn, ended.Status)
+}
+
+// WaitTurn returns a turn once it has settled or needs someone, or as it stands
+// after wait.
+func (r *Runner) WaitTurn(ctx context.Context, id thread.ID, turn thread.TurnID, wait time.Duration) (thread.Turn, error) {
+	th, err := r.store.Thread(ctx, id)
+	if err != nil {
+		return thread.Turn{}, err
+	}
+	events := r.hub.Thread(r.store, id, th.LastSeq)
+	defer events.Close()
+	timeout := time.After(wait)
+	for over, changed := wait <= 0, true; ; {
+		if changed || over {
+			state, err := r.store.Turn(ctx, id, turn)
+			if err != nil || over || state.Status.Settled() || state.Asking {
+				return state.Turn, err
+			}
+		}
+		batch, err := events.Poll(ctx)
+		if err != nil {
+			return thread.Turn{}, err
+		}
+		changed = slices.ContainsFunc(batch, func(e store.Placed) bool { return e.Name != thread.ItemDelta })
+		if len(batch) > 0 {
+			continue
+		}
+		select {
+		case <-events.Ready():
+		case <-timeout:
+			over = true
+		case <-r.draining.Done():
+			over = true
+		case <-ctx.Done():
+			return thread.Turn{}, ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package api_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
+	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
+	"github.com/holdfast-runtime/holdfast/internal/testmodel"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+func TestAgentReadsEditsAndRuns(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T) {
+		site := harness.NewSite(t, func(r *testmodel.Request) testmodel.Reply {
+			return []testmodel.Reply{
+				testmodel.Use("read", `{"path":"greeting.txt"}`),
+				testmodel.Use("edit", `{"path":"greeting.txt","old_text":"wrold","new_text":"world"}`),
+				testmodel.Use("bash", `{"command":"cat greeting.txt"}`),
+				testmodel.Say("It says ", r.Messages[len(r.Messages)-1].Content),
+			}[r.Step()]
+		})
+		site.Write("greeting.txt", "hello wrold\n")
+		d := site.Serve()
+		turn := d.Start(d.NewThread(""), "fix the typo")
+
+		edit := d.Approval(turn)
+		if !strings.Contains(edit.Diff, "+hello world") || site.Read("greeting.txt") != "hello wrold\n" {
+			t.Fatalf("the edit must wait, and show its diff: %+v", edit)
+		}
+		d.Allow(edit.ID)
+		d.Allow(d.Approval(turn).ID)
+		d.Ends(turn, thread.Completed)
+
+		items := d.Snapshot(turn.ThreadID).Items
+		if last := items[len(items)-1]; last.Detail != "It says hello world\n" {
+			t.Errorf("the answer is %q", last.Detail)
+		}
+		d.Events(turn.ThreadID)
+	})
+}
