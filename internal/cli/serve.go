@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-runtime/holdfast/internal/app"
+	"github.com/holdfast-runtime/holdfast/internal/daemon"
+)
+
+type serveFlags struct {
+	listen, data, config, database, workspace string
+	tlsCert, tlsKey                           string
+	anyPort                                   bool
+}
+
+func (p *program) serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the daemon in the foreground",
+		Long: `Run the daemon in the foreground, until SIGTERM or Ctrl-C. Unfinished turns go
+on at the next start. "holdfast run" starts a daemon by itself if there is none.`,
+		Example: `  holdfast serve
+  holdfast serve --listen 127.0.0.1:9000 --data ./data --config ./holdfast.toml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return p.serve(cmd.Context(), f) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "", "listen on `HOST:PORT` (default $HOLDFAST_LISTEN or "+daemon.DefaultListen+")")
+	flags.StringVar(&f.data, "data", "", "keep data in `DIR` (default $HOLDFAST_DATA or the platform's)")
+	flags.StringVar(&f.config, "config", "", "read the config `FILE` (default $HOLDFAST_CONFIG or the platform's)")
+	flags.StringVar(&f.database, "database", "", "use the PostgreSQL at `URL` (default $HOLDFAST_DATABASE or SQLite)")
+	flags.StringVar(&f.workspace, "workspace", "", "`DIR` for threads that name no workspace (default the current one)")
+	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve HTTPS with this PEM certificate `FILE`")
+	flags.StringVar(&f.tlsKey, "tls-key", "", "the certificate's PEM key `FILE`")
+	flags.BoolVar(&f.anyPort, "any-port", false, "take a free port if the chosen one is in use")
+	flags.Lookup("any-port").Hidden = true
+	return cmd
+}
+
+func (p *program) serve(ctx context.Context, f serveFlags) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	// A second signal ends the process at once, which a daemon is built to survive.
+	context.AfterFunc(ctx, stop)
+
+	opts, err := p.daemonOptions(f)
+	if err != nil {
+		return err
+	}
+	err = daemon.Serve(ctx, opts)
+	if _, ok := errors.AsType[app.ConfigError](err); ok {
+		return usageError(err)
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil // It was stopped while it started.
+	}
+	return err
+}
+
+func (p *program) daemonOptions(f serveFlags) (opts daemon.Options, err error) {
+	opts = daemon.Options{
+		Options: app.Options{
+			Database: cmp.Or(f.database, os.Getenv(app.DatabaseVariable)), Workspace: f.workspace,
+			Environ: os.Environ(), Version: p.version, Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		},
+		Listen: cmp.Or(f.listen, os.Getenv(listenVariable), daemon.DefaultListen), AnyPort: f.anyPort,
+		Grace: daemon.DefaultGrace, TLSCert: f.tlsCert, TLSKey: f.tlsKey,
+	}
+	if err := checkListen(opts.Listen); err != nil {
+		return opts, err
+	}
+	if (f.tlsCert == "") != (f.tlsKey == "") {
+		return opts, usageError(errors.New("--tls-cert and --tls-key go together"))
+	}
+	// The config comes first, so that a bad one leaves no directory behind.
+	if opts.Config, err = loadConfig(f.config); err != nil {
+		return opts, err
+	}
+	if opts.Dir, err = openDataDir(f.data); err != nil {
+		return opts, err
+	}
+	if os.Getenv(app.TokenVariable) == "" {
+		opts.Ready = func(string) {
+			opts.Log.Info("HTTP clients need the bearer token in this file", "file", opts.Dir.Path("token"))
+		}
+	}
+	return opts, nil
+}
+
+func checkListen(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return usageError(fmt.Errorf("cannot listen on %q: --listen and %s take HOST:PORT, such as %s", address, listenVariable, daemon.DefaultListen))
+	}
+	return nil
+}
