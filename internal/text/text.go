@@ -25,7 +25,7 @@ func Summary(s string, limit int) string {
 			cut = i
 		}
 		if count == limit {
-			return s[:cut] + mark
+			return s[:cut] + mark[:min(limit, len(mark))]
 		}
 		count++
 	}
