@@ -55,9 +55,10 @@ type Options struct {
 }
 
 // ConfigError is a start that failed on what the user asked for.
-type ConfigError struct{ error }
+type ConfigError struct{ Err error }
 
-func (e ConfigError) Unwrap() error { return e.error }
+func (e ConfigError) Error() string { return e.Err.Error() }
+func (e ConfigError) Unwrap() error { return e.Err }
 
 // App is a running runtime.
 type App struct {
@@ -88,13 +89,13 @@ func Getenv(environ []string) func(string) string {
 func Open(ctx context.Context, opts Options) (_ *App, err error) {
 	a, getenv := &App{}, Getenv(opts.Environ)
 	if a.routes, err = route.New(opts.Config, getenv); err != nil {
-		return nil, ConfigError{err}
+		return nil, ConfigError{Err: err}
 	}
 	if a.workspace, err = filepath.Abs(opts.Workspace); err == nil {
 		_, err = workspace.Resolve(a.workspace)
 	}
 	if err != nil {
-		return nil, ConfigError{err}
+		return nil, ConfigError{Err: err}
 	}
 	a.Lock, err = opts.Dir.Lock(ctx, datadir.Holder{
 		PID: os.Getpid(), Version: opts.Version, Since: time.Now().UTC(),
@@ -116,7 +117,13 @@ func (a *App) start(ctx context.Context, opts Options) (err error) {
 			return fmt.Errorf("the token cannot be stored: %w", err)
 		}
 	}
-	redactor := text.NewRedactor(append(a.routes.Secrets(), a.Token)...)
+	var home string
+	if opts.Database != "" {
+		if home, err = opts.Dir.EnsureID(); err != nil {
+			return err
+		}
+	}
+	redactor := text.NewRedactor(slices.Concat(a.routes.Secrets(), store.URLSecrets(opts.Database), []string{a.Token})...)
 	private := privatePaths(opts.Dir, cfg.Path)
 	a.policy = policy.New(cfg.Rules, private)
 	a.shell, err = shell.Open(ctx, shell.Config{
@@ -127,7 +134,7 @@ func (a *App) start(ctx context.Context, opts Options) (err error) {
 		return err
 	}
 	a.Runner, err = runner.Start(ctx, runner.Config{
-		Store: store.Options{Dir: string(opts.Dir), Now: opts.Now},
+		Store: store.Options{Dir: string(opts.Dir), URL: opts.Database, Now: opts.Now},
 		Engine: loop.New(loop.Config{
 			Routes: a.routes, Policy: a.policy, Tools: append(files.Tools(), a.shell.Tool()), EndTurn: a.shell.EndTurn,
 			Redactor: redactor, ApprovalTimeout: cfg.ApprovalTimeout, ClientToolTimeout: cfg.ClientToolTimeout,
@@ -135,7 +142,11 @@ func (a *App) start(ctx context.Context, opts Options) (err error) {
 		}),
 		Routes: a.routes, Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), Workspace: a.workspace,
 		OnRestart: cfg.OnRestart, LeaseTTL: cfg.LeaseTTL, MaxRunning: cfg.MaxRunningTurns,
+		Home: home, Lingering: a.shell.Turns,
 	})
+	if errors.Is(err, store.ErrBadURL) {
+		return ConfigError{Err: err}
+	}
 	return err
 }
 
@@ -160,7 +171,8 @@ func privatePaths(dir datadir.Dir, configPath string) []string {
 func commandEnviron(environ, keyVariables []string, redactor text.Redactor) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return name == TokenVariable || name == DatabaseVariable || slices.Contains(keyVariables, name) || redactor.Redact(entry) != entry
+		return name == TokenVariable || name == DatabaseVariable || name == "PGPASSWORD" ||
+			slices.Contains(keyVariables, name) || redactor.Redact(entry) != entry
 	})
 }
 

@@ -3,6 +3,7 @@ package daemon
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -42,17 +43,35 @@ func Serve(ctx context.Context, opts Options) error {
 	if opts.Log == nil {
 		opts.Log = slog.New(slog.DiscardHandler)
 	}
+	secure, err := loadTLS(opts)
+	if err != nil {
+		return err
+	}
 	// Listening comes first: a daemon that cannot serve must not take up turns.
 	listener, err := listen(ctx, opts)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
 	runtime, err := app.Open(ctx, opts.Options)
 	if err != nil {
 		return err
 	}
 	return errors.Join(serve(ctx, opts, runtime, listener), runtime.Close(0))
+}
+
+func loadTLS(opts Options) (*tls.Config, error) {
+	if opts.TLSCert == "" && opts.TLSKey == "" {
+		return nil, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(opts.TLSCert, opts.TLSKey)
+	if err != nil {
+		return nil, app.ConfigError{Err: fmt.Errorf("--tls-cert and --tls-key must name a PEM certificate and its key: %w", err)}
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }
 
 func listen(ctx context.Context, opts Options) (net.Listener, error) {
@@ -87,13 +106,13 @@ func serve(ctx context.Context, opts Options, runtime *app.App, listener net.Lis
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 
-	url := localURL(address)
+	url := localURL(address, opts.TLSCert != "")
 	if err := runtime.Lock.Announce(url); err != nil {
 		opts.Log.Warn("clients will not find this daemon by its data directory", "error", err)
 	}
 	opts.Log.Info("serving", "url", url, "data", string(opts.Dir), "version", opts.Version)
-	if !address.Addr().IsLoopback() {
-		opts.Log.Warn("listening beyond loopback without TLS: put a TLS proxy in front, or the token travels in the clear")
+	if !address.Addr().IsLoopback() && opts.TLSCert == "" {
+		opts.Log.Warn("listening beyond loopback without TLS: use --tls-cert or a TLS proxy, or the token travels in the clear")
 	}
 	if opts.Ready != nil {
 		opts.Ready(url)
@@ -116,9 +135,12 @@ func serve(ctx context.Context, opts Options, runtime *app.App, listener net.Lis
 }
 
 // localURL is how a client on this machine reaches an address.
-func localURL(address netip.AddrPort) string {
+func localURL(address netip.AddrPort, secure bool) string {
 	if address.Addr().IsUnspecified() {
 		address = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())
+	}
+	if secure {
+		return "https://" + address.String()
 	}
 	return "http://" + address.String()
 }

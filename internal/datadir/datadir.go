@@ -21,6 +21,7 @@ import (
 const (
 	lockFile  = "daemon.lock"
 	tokenFile = "token"
+	idFile    = "id"
 	// lockWait outlasts a client's look at the lock and a killed holder's exit.
 	lockWait    = 500 * time.Millisecond
 	maxFileSize = 64 << 10
@@ -150,27 +151,35 @@ func (d Dir) read(name string) ([]byte, error) {
 }
 
 // Token returns the token that a daemon made here, or "" if none has.
-func (d Dir) Token() (string, error) {
-	data, err := d.read(tokenFile)
+func (d Dir) Token() (string, error) { return d.word(tokenFile) }
+
+// EnsureToken returns the directory's token, and makes one if there is none.
+// Only the holder of the lock may call it.
+func (d Dir) EnsureToken() (string, error) { return d.ensureWord(tokenFile, "hf_") }
+
+// EnsureID returns the name by which a shared database knows this directory.
+// Only the holder of the lock may call it.
+func (d Dir) EnsureID() (string, error) { return d.ensureWord(idFile, "home_") }
+
+func (d Dir) word(name string) (string, error) {
+	data, err := d.read(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
 	return strings.TrimSpace(string(data)), err
 }
 
-// EnsureToken returns the directory's token, and makes one if there is none.
-// Only the holder of the lock may call it.
-func (d Dir) EnsureToken() (string, error) {
-	if token, err := d.Token(); token != "" || err != nil {
-		return token, err
+func (d Dir) ensureWord(name, prefix string) (string, error) {
+	if word, err := d.word(name); word != "" || err != nil {
+		return word, err
 	}
-	token := "hf_" + rand.Text()
-	file, err := flock.Open(d.Path(tokenFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	word := prefix + rand.Text()
+	file, err := flock.Open(d.Path(name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
 		return "", err
 	}
-	_, err = file.WriteString(token + "\n")
-	return token, errors.Join(err, file.Chmod(0o600), file.Sync(), file.Close())
+	_, err = file.WriteString(word + "\n")
+	return word, errors.Join(err, file.Chmod(0o600), file.Sync(), file.Close())
 }
 
 // Held returns a [*HeldError] if a runtime has the directory, and otherwise nil.

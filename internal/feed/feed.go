@@ -6,6 +6,7 @@ package feed
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store"
@@ -27,8 +28,7 @@ type Hub struct {
 	topics map[thread.ID]map[*mailbox]struct{}
 }
 
-// Publish announces a transaction's events. Calls must come in commit order.
-// It never blocks.
+// Publish announces a transaction's events. It never blocks.
 func (h *Hub) Publish(events []decide.Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -46,8 +46,38 @@ func (h *Hub) Publish(events []decide.Event) {
 	}
 }
 
-func (h *Hub) join(topic thread.ID) *mailbox {
+// Poke sends the subscribers of some threads, and of all threads, to the store
+// for what another node has committed.
+func (h *Hub) Poke(threads []thread.ID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, id := range append(threads, allThreads) {
+		for box := range h.topics[id] {
+			box.fallBehind()
+		}
+	}
+}
+
+// Positions returns, for each thread that has subscribers, how far the one
+// furthest back has been served.
+func (h *Hub) Positions() map[thread.ID]thread.Seq {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	positions := make(map[thread.ID]thread.Seq, len(h.topics))
+	for id, boxes := range h.topics {
+		for box := range boxes {
+			cursor := thread.Seq(box.cursor.Load())
+			if least, ok := positions[id]; id != allThreads && (!ok || cursor < least) {
+				positions[id] = cursor
+			}
+		}
+	}
+	return positions
+}
+
+func (h *Hub) join(topic thread.ID, cursor int64) *mailbox {
 	box := &mailbox{ready: make(chan struct{}, 1), behind: true}
+	box.cursor.Store(cursor)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.topics == nil {
@@ -70,7 +100,10 @@ func (h *Hub) leave(topic thread.ID, box *mailbox) {
 
 // mailbox holds one subscriber's unread live events.
 type mailbox struct {
-	ready  chan struct{}
+	ready chan struct{}
+	// cursor is a Seq, or a Position for a subscriber to all threads.
+	cursor atomic.Int64
+
 	mu     sync.Mutex
 	events []store.Placed
 	size   int

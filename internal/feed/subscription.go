@@ -2,10 +2,14 @@ package feed
 
 import (
 	"context"
+	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
+
+// retryDelay is how long a subscriber waits for a store that is away.
+const retryDelay = 100 * time.Millisecond
 
 // Subscription gives every event after a cursor, once and in order. It is for
 // one goroutine.
@@ -14,19 +18,17 @@ type Subscription struct {
 	store *store.Store
 	topic thread.ID
 	box   *mailbox
-	// cursor is a Seq, or a Position for a subscription to all threads.
-	cursor int64
 }
 
 // Thread subscribes to a thread's events after a cursor.
 func (h *Hub) Thread(s *store.Store, id thread.ID, after thread.Seq) *Subscription {
 	// Joining comes before the first read, so nothing falls between the two.
-	return &Subscription{hub: h, store: s, topic: id, box: h.join(id), cursor: int64(after)}
+	return &Subscription{hub: h, store: s, topic: id, box: h.join(id, int64(after))}
 }
 
 // All subscribes to every thread's events but deltas.
 func (h *Hub) All(s *store.Store, after store.Position) *Subscription {
-	return &Subscription{hub: h, store: s, topic: allThreads, box: h.join(allThreads), cursor: int64(after)}
+	return &Subscription{hub: h, store: s, topic: allThreads, box: h.join(allThreads, int64(after))}
 }
 
 // Close ends the subscription.
@@ -43,30 +45,34 @@ func (s *Subscription) Cursor(e store.Placed) int64 {
 	return int64(e.Seq)
 }
 
-// Poll returns the next events, or none if the subscriber has seen them all.
+// Poll returns the next events, or none if there are none to be had now.
 func (s *Subscription) Poll(ctx context.Context) ([]store.Placed, error) {
 	events, behind := s.box.take()
-	for len(events) > 0 && int64(events[0].Seq) <= s.cursor {
+	for len(events) > 0 && int64(events[0].Seq) <= s.box.cursor.Load() {
 		events = events[1:]
 	}
 	if behind || !s.follows(events) {
 		var err error
-		if events, err = s.readStore(ctx); len(events) > 0 || err != nil {
-			s.box.fallBehind()
-		}
-		if err != nil {
+		switch events, err = s.readStore(ctx); {
+		case store.Transient(err):
+			time.AfterFunc(retryDelay, s.box.fallBehind)
+			return nil, nil
+		case err != nil:
 			return nil, err
+		case len(events) > 0:
+			s.box.fallBehind()
 		}
 	}
 	if len(events) > 0 {
-		s.cursor = s.Cursor(events[len(events)-1])
+		s.box.cursor.Store(s.Cursor(events[len(events)-1]))
 	}
 	return events, nil
 }
 
-// follows is false where another process wrote in between.
+// follows is false where another node wrote in between, or commits were published
+// out of order.
 func (s *Subscription) follows(events []store.Placed) bool {
-	last := thread.Seq(s.cursor)
+	last := thread.Seq(s.box.cursor.Load())
 	for _, e := range events {
 		if e.PreviousSeq != last {
 			return false
@@ -78,7 +84,7 @@ func (s *Subscription) follows(events []store.Placed) bool {
 
 func (s *Subscription) readStore(ctx context.Context) ([]store.Placed, error) {
 	if s.topic == allThreads {
-		return s.store.AllEvents(ctx, store.Position(s.cursor))
+		return s.store.AllEvents(ctx, store.Position(s.box.cursor.Load()))
 	}
-	return s.store.Events(ctx, s.topic, thread.Seq(s.cursor))
+	return s.store.Events(ctx, s.topic, thread.Seq(s.box.cursor.Load()))
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -15,6 +16,7 @@ const (
 	// maxAttempts gives up on an answer whose delivery fails, or kills the
 	// process, every time.
 	maxAttempts = 5
+	confirmPoll = 10 * time.Millisecond
 )
 
 // deliver takes an operation through its lease and its completion in the
@@ -22,7 +24,7 @@ const (
 // answer, which the built-in engine reads from the store, or the stop of a
 // turn that has not started.
 func (r *Runner) deliver(tx *decide.Tx, id thread.OperationID) error {
-	lease, err := tx.Lease(id, r.node, r.cfg.LeaseTTL)
+	lease, err := tx.Lease(id, r.term.Load().node, r.cfg.LeaseTTL)
 	if err == nil {
 		_, err = tx.Complete(lease)
 	}
@@ -50,12 +52,13 @@ func (r *Runner) startDispatch(op thread.Operation) {
 	})
 }
 
-// dispatch delivers an operation from the ledger. For a stop, the commit that
-// prepared it has already canceled the runs, and this waits for them.
+// dispatch delivers an operation from the ledger. For a stop, each node cancels
+// its own runs as it learns of the order, and this waits for them.
 func (r *Runner) dispatch(op thread.Operation) error {
+	term := r.term.Load()
 	var lease decide.Lease
-	err := r.insist(op.ThreadID, func(tx *decide.Tx) (err error) {
-		lease, err = tx.Lease(op.ID, r.node, max(r.cfg.LeaseTTL, 2*stopTime))
+	err := r.insist(term, op.ThreadID, func(tx *decide.Tx) (err error) {
+		lease, err = tx.Lease(op.ID, term.node, r.confirmTime()+r.cfg.LeaseTTL)
 		return err
 	})
 	if err != nil {
@@ -63,9 +66,9 @@ func (r *Runner) dispatch(op thread.Operation) error {
 	}
 	if lease.Kind == thread.OperationStop {
 		crashpoint.Reach(crashpoint.StopLeased)
-		r.quiesce(lease.Targets)
+		r.awaitStop(term, lease.Targets)
 	}
-	err = r.insist(op.ThreadID, func(tx *decide.Tx) error {
+	err = r.insist(term, op.ThreadID, func(tx *decide.Tx) error {
 		if lease.Attempt > maxAttempts {
 			return tx.GiveUp(lease, fmt.Sprintf("%d attempts failed. %s", lease.Attempt-1, lease.Error))
 		}
@@ -75,7 +78,27 @@ func (r *Runner) dispatch(op thread.Operation) error {
 	if err == nil || errors.Is(err, decide.ErrFenced) {
 		return err
 	}
-	return errors.Join(err, r.insist(op.ThreadID, func(tx *decide.Tx) error {
+	return errors.Join(err, r.insist(term, op.ThreadID, func(tx *decide.Tx) error {
 		return tx.Release(lease, err.Error(), time.Duration(lease.Attempt)*time.Second)
 	}))
+}
+
+// confirmTime is how long a stop waits for its engines. In a cluster that covers
+// a node which has died, and whose turns count as confirmed once it is known to be.
+func (r *Runner) confirmTime() time.Duration {
+	if r.cluster == nil {
+		return stopTime
+	}
+	return stopTime + r.cfg.LeaseTTL
+}
+
+func (r *Runner) awaitStop(term *term, turns []thread.TurnID) {
+	ctx, cancel := context.WithTimeout(term.ctx, r.confirmTime())
+	defer cancel()
+	r.quiesce(turns)
+	for r.cluster != nil {
+		if owned, err := r.cluster.Owned(ctx, turns); len(owned) == 0 && err == nil || !pause(ctx, confirmPoll) {
+			return
+		}
+	}
 }

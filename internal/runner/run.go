@@ -21,33 +21,30 @@ const stopTime = 5 * time.Second
 // run is a claimed turn on its goroutine. It implements [engine.Turn].
 type run struct {
 	runner *Runner
+	term   *term
 	claim  decide.Claim
 	view   atomic.Pointer[decide.View]
 	cancel context.CancelFunc
 	done   chan struct{}
 }
 
-// room is how many more turns this node may claim. Claims that are not yet
-// committed do not count, so a batch can overshoot the limit.
-func (r *Runner) room() int {
-	if r.draining.Err() != nil {
-		return 0
+// startRun runs a turn that node has claimed. If that is not this node's term
+// any more, or the runner has closed, the turn is recovered like a dead node's.
+func (r *Runner) startRun(node decide.NodeID, view decide.View) {
+	term := r.term.Load()
+	if term.node != node {
+		return
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	room := r.cfg.MaxRunning - len(r.runs)
-	r.starved = r.starved || room <= 0
-	return room
-}
-
-func (r *Runner) startRun(view decide.View) {
-	ctx, cancel := context.WithCancel(r.working)
-	t := &run{runner: r, claim: view.Claim, cancel: cancel, done: make(chan struct{})}
+	ctx, cancel := context.WithCancel(term.ctx)
+	unhook := context.AfterFunc(r.working, cancel)
+	t := &run{runner: r, term: term, claim: view.Claim, done: make(chan struct{}), cancel: func() {
+		unhook()
+		cancel()
+	}}
 	t.view.Store(&view)
 	r.mu.Lock()
 	r.runs[t.claim] = t
 	r.mu.Unlock()
-	// A claim that commits as the runner closes is left for the next start.
 	if !r.spawn(func() { t.work(ctx) }) {
 		t.forget()
 	}
@@ -60,22 +57,23 @@ func (t *run) forget() {
 	defer r.mu.Unlock()
 	delete(r.runs, t.claim)
 	close(t.done)
-	if r.starved {
-		r.starved = false
-		r.nudge()
-	}
+	r.roomFreed()
 }
 
-func (r *Runner) runsOf(turns ...thread.TurnID) []*run {
+func (r *Runner) runsWhere(match func(*run) bool) []*run {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var runs []*run
-	for claim, t := range r.runs {
-		if slices.Contains(turns, claim.Turn) {
+	for _, t := range r.runs {
+		if match(t) {
 			runs = append(runs, t)
 		}
 	}
 	return runs
+}
+
+func (r *Runner) runsOf(turns ...thread.TurnID) []*run {
+	return r.runsWhere(func(t *run) bool { return slices.Contains(turns, t.claim.Turn) })
 }
 
 func (r *Runner) cancelRuns(turn thread.TurnID) {
@@ -104,10 +102,11 @@ func (t *run) work(ctx context.Context) {
 	defer t.forget()
 	r := t.runner
 	cause := t.runEngine(ctx)
-	if !t.View().Held || errors.Is(cause, decide.ErrFenced) {
+	if !t.View().Held {
 		return
 	}
-	stopped := ctx.Err() != nil || errors.Is(cause, decide.ErrStopping) || cause == nil && r.draining.Err() != nil
+	stopped := ctx.Err() != nil || errors.Is(cause, decide.ErrStopping) || errors.Is(cause, decide.ErrFenced) ||
+		cause == nil && r.draining.Err() != nil
 	if cause == nil {
 		cause = errors.New("the engine left the turn unfinished")
 	}
@@ -141,7 +140,7 @@ func (t *run) Draining() <-chan struct{} { return t.runner.draining.Done() }
 
 func (t *run) Commit(commands func(*decide.Step) error) error {
 	var view decide.View
-	err := t.runner.insist(t.claim.Thread, func(tx *decide.Tx) (err error) {
+	err := t.runner.insist(t.term, t.claim.Thread, func(tx *decide.Tx) (err error) {
 		view, err = tx.Step(t.claim, commands)
 		return err
 	})

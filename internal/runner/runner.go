@@ -8,8 +8,10 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
@@ -22,7 +24,7 @@ import (
 
 // Config is what a runner works with.
 type Config struct {
-	// Store says where the state is. The runner opens it and sets its OnCommit.
+	// Store says where the state is. The runner opens it and sets its hooks.
 	Store  store.Options
 	Engine engine.Engine
 	Routes *route.Table
@@ -32,56 +34,86 @@ type Config struct {
 	OnRestart  thread.RestartPolicy
 	LeaseTTL   time.Duration
 	MaxRunning int
+	// Home names the data directory that this runner holds.
+	Home string
+	// Lingering lists the turns that may have processes on this machine.
+	Lingering func() []thread.TurnID
 }
 
 // releaseTime is how long a closing runner keeps trying to write.
 const releaseTime = 3 * time.Second
 
+var errDraining = thread.Errorf(thread.CodeUnavailable, "the runtime is shutting down")
+
 // Runner is one node.
 type Runner struct {
 	cfg   Config
-	node  decide.NodeID
 	store *store.Store
-	hub   feed.Hub
+	// cluster is nil on SQLite, where there are no other nodes.
+	cluster *store.Cluster
+	hub     feed.Hub
+	term    atomic.Pointer[term]
 
 	// draining ends first, at Close. Runs are stopped when working ends, and
 	// writes are no longer retried when writing does.
 	draining, working, writing      context.Context
 	drain, stopWorking, stopWriting context.CancelFunc
 	wake                            chan struct{}
-	tasks                           sync.WaitGroup
+	// tasks end with a drain, and watchers with the runner.
+	tasks, watchers sync.WaitGroup
 
 	mu          sync.Mutex
 	runs        map[decide.Claim]*run
 	dispatching map[thread.OperationID]bool
+	// reserved counts the claims that are on their way to a commit.
+	reserved int
 	// starved says that a turn is waiting for a run to end.
 	starved bool
 	closed  bool
 }
 
-// Start opens the store, takes over what earlier nodes left, and begins to
-// work. The caller must know that no other node is alive, and that all their
-// processes are gone.
+// Start opens the store, takes over what dead nodes left, and begins to work.
+// The caller must hold the home, and know that every process which an earlier
+// holder started is gone.
 func Start(ctx context.Context, cfg Config) (*Runner, error) {
 	r := &Runner{
-		cfg: cfg, node: decide.NodeID("node_" + store.NewID()), wake: make(chan struct{}, 1),
+		cfg: cfg, wake: make(chan struct{}, 1),
 		runs: map[decide.Claim]*run{}, dispatching: map[thread.OperationID]bool{},
 	}
 	r.writing, r.stopWriting = context.WithCancel(context.Background())
 	r.working, r.stopWorking = context.WithCancel(r.writing)
 	r.draining, r.drain = context.WithCancel(r.working)
-	cfg.Store.OnCommit = r.committed
+	cfg.Store.OnCommit, cfg.Store.OnHint, cfg.Store.Place, cfg.Store.LeaseTTL = r.committed, r.hinted, r.place, cfg.LeaseTTL
 	var err error
 	if r.store, err = store.Open(ctx, cfg.Store); err != nil {
 		r.stopWriting()
 		return nil, err
 	}
-	if err := r.recoverAll(ctx); err != nil {
-		r.Close(0)
-		return nil, err
+	r.cluster = r.store.Cluster()
+	alone, err := r.join(ctx)
+	if err == nil {
+		if r.cluster != nil {
+			r.watchers.Go(r.keepAlive)
+			r.watchers.Go(r.followOthers)
+		}
+		err = r.recoverAtStart(ctx, alone)
+	}
+	if err != nil {
+		return nil, errors.Join(err, r.Close(0))
 	}
 	r.spawn(r.schedule)
 	return r, nil
+}
+
+// Ready returns an error that says why, if the node should get no requests.
+func (r *Runner) Ready() error {
+	switch t := r.term.Load(); {
+	case r.draining.Err() != nil:
+		return errDraining
+	case !t.valid() || t.troubled.Load():
+		return thread.Errorf(thread.CodeUnavailable, "the database cannot be reached")
+	}
+	return nil
 }
 
 // Store is for reading. Writes go through the runner's commands.
@@ -106,6 +138,8 @@ func (r *Runner) Drain(grace time.Duration) {
 func (r *Runner) Close(grace time.Duration) error {
 	r.Drain(grace)
 	r.stopWriting()
+	r.watchers.Wait()
+	r.leave()
 	return r.store.Close()
 }
 
@@ -117,82 +151,4 @@ func (r *Runner) spawn(task func()) bool {
 		r.tasks.Go(task)
 	}
 	return !r.closed
-}
-
-// committed acts on a transaction. It runs on the store's writer, so a later
-// transaction always finds the runs that an earlier one began.
-func (r *Runner) committed(changes decide.Changes) {
-	r.hub.Publish(changes.Events)
-	var ended []thread.TurnID
-	work := len(changes.Operations) > 0
-	for _, turn := range changes.Turns {
-		work = work || turn.Runnable()
-		if turn.Status.Settled() {
-			ended = append(ended, turn.ID)
-		}
-		if turn.Stop != "" || turn.Status.Settled() {
-			r.cancelRuns(turn.ID)
-		}
-	}
-	for _, request := range changes.Requests {
-		work = work || request.Status == decide.RequestPending && !request.Deadline.IsZero()
-	}
-	for _, view := range changes.Claimed {
-		r.startRun(view)
-	}
-	if len(ended) > 0 {
-		r.spawn(func() { r.quiesce(ended) })
-	}
-	if work {
-		r.nudge()
-	}
-}
-
-func (r *Runner) nudge() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
-}
-
-// update commits commands, and claims in the same transaction whatever they
-// made runnable. That spares a turn the wait for the scheduler, and a sync.
-func update[T any](ctx context.Context, r *Runner, target store.Target, commands func(*decide.Tx) (T, error)) (T, error) {
-	return store.Update(ctx, r.store, target, func(tx *decide.Tx) (T, error) {
-		answer, err := commands(tx)
-		if err == nil {
-			tx.ClaimRunnable(r.node, r.room())
-		}
-		return answer, err
-	})
-}
-
-func (r *Runner) do(ctx context.Context, id thread.ID, commands func(*decide.Tx) error) error {
-	_, err := update(ctx, r, store.Target{Thread: id}, func(tx *decide.Tx) (struct{}, error) { return struct{}{}, commands(tx) })
-	return err
-}
-
-// persist repeats the runtime's own use of the store while that is busy, full
-// or failing. Nobody else would.
-func (r *Runner) persist(ctx context.Context, use func() error) error {
-	const firstDelay, maxDelay = 20 * time.Millisecond, time.Second
-	for delay := firstDelay; ; delay = min(2*delay, maxDelay) {
-		err := use()
-		if code := thread.CodeOf(err); code != thread.CodeBusy && code != thread.CodeUnavailable {
-			return err
-		}
-		if delay == firstDelay {
-			r.cfg.Log.Warn("waiting for the store", "error", err)
-		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return err
-		}
-	}
-}
-
-// insist is [Runner.do] for writes that must not be lost.
-func (r *Runner) insist(id thread.ID, commands func(*decide.Tx) error) error {
-	return r.persist(r.writing, func() error { return r.do(r.writing, id, commands) })
 }

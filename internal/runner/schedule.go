@@ -14,7 +14,10 @@ import (
 )
 
 const (
-	pollInterval = time.Second
+	lonePoll = time.Second
+	// clusterPoll bounds how late a node learns of a stop or a death.
+	clusterPoll = 200 * time.Millisecond
+	forgetEvery = 10 * time.Second
 	// sweepSize is how much of each kind of work one sweep takes. Its writes
 	// are made together, so that they share a commit.
 	sweepSize = 128
@@ -22,19 +25,23 @@ const (
 
 // schedule finds the work that no command picked up on its way.
 func (r *Runner) schedule() {
-	timer := time.NewTimer(0)
+	timer, forget := time.NewTimer(0), time.NewTicker(forgetEvery)
 	defer timer.Stop()
-	var lastErr string
+	defer forget.Stop()
+	var reported string
 	for {
+		var err error
 		select {
 		case <-r.draining.Done():
 			return
+		case <-forget.C:
+			err = r.store.ForgetOldKeys(r.draining)
 		case <-r.wake:
 		case <-timer.C:
 		}
-		wait, err := r.sweep(r.draining)
-		if err != nil && err.Error() != lastErr && r.draining.Err() == nil {
-			lastErr = err.Error()
+		wait, sweepErr := r.sweep(r.draining)
+		if err = cmp.Or(sweepErr, err); err != nil && err.Error() != reported && r.draining.Err() == nil {
+			reported = err.Error()
 			r.cfg.Log.Error("some work could not be scheduled", "error", err)
 		}
 		timer.Reset(wait)
@@ -42,24 +49,42 @@ func (r *Runner) schedule() {
 }
 
 // sweep returns how long it may be until the next.
-func (r *Runner) sweep(ctx context.Context) (time.Duration, error) {
-	work, err := r.store.Work(ctx, sweepSize)
+func (r *Runner) sweep(ctx context.Context) (wait time.Duration, err error) {
+	if wait = lonePoll; r.cluster != nil {
+		wait = clusterPoll
+	}
+	due, err := r.store.Due(ctx, sweepSize)
 	if err != nil {
-		return pollInterval, err
+		return wait, err
 	}
-	runnable := work.Runnable[:max(0, min(len(work.Runnable), r.room()))]
-	trees := slices.Concat(runnable, work.Expired)
+	var opsErr, outboxErr error
+	if due.Operations {
+		opsErr = r.dispatchOperations(ctx)
+	}
+	othersErr := r.heedOthers(ctx)
+	runnable, runnableErr := r.runnable(ctx)
+	trees := slices.Concat(runnable, due.Expired)
 	slices.Sort(trees)
-	treesErr := eachTree(slices.Compact(trees), func(id thread.ID) error { return r.do(ctx, id, r.expire) })
-	sent, outboxErr := r.relayOutbox(ctx)
-	err = cmp.Or(treesErr, outboxErr, r.dispatchOperations(ctx), r.store.ForgetOldKeys(ctx))
-	switch {
-	case err == nil && max(len(runnable), len(work.Expired), sent) == sweepSize:
-		return 0, nil
-	case work.Next.IsZero():
-		return pollInterval, err
+	treesErr := eachTree(slices.Compact(trees), func(id thread.ID) error { return r.do(ctx, store.Target{Thread: id}, r.expire) })
+	var sent int
+	if due.Outbox {
+		sent, outboxErr = r.relayOutbox(ctx)
 	}
-	return min(work.Next.Sub(r.store.Now()), pollInterval), err
+	err = cmp.Or(opsErr, othersErr, runnableErr, treesErr, outboxErr)
+	if err == nil && max(len(runnable), len(due.Expired), sent) == sweepSize {
+		return 0, nil
+	}
+	return min(cmp.Or(due.Next, wait), wait), err
+}
+
+func (r *Runner) runnable(ctx context.Context) ([]thread.ID, error) {
+	r.mu.Lock()
+	room := r.room()
+	r.mu.Unlock()
+	if room == 0 || !r.term.Load().valid() {
+		return nil, nil
+	}
+	return r.store.Runnable(ctx, min(room, sweepSize), r.has)
 }
 
 // eachTree visits every tree, also after one has failed.
@@ -93,36 +118,44 @@ func (r *Runner) relayOutbox(ctx context.Context) (int, error) {
 	return len(events), r.store.MarkSent(ctx, events)
 }
 
-// recoverAll takes over from the nodes before this one. A tree that cannot be
-// recovered never stops the start: a damaged one is reported and left alone,
-// and one that met a failing store is tried again in the background.
-func (r *Runner) recoverAll(ctx context.Context) error {
-	dead, err := r.store.Owners(ctx)
-	if err != nil {
-		return err
-	}
-	trees, err := r.store.Unrecovered(ctx, r.cfg.OnRestart)
-	if err != nil {
-		return err
-	}
-	recoverTree := func(tx *decide.Tx) error {
-		tx.Recover(decide.Recovery{Dead: dead, OnRestart: r.cfg.OnRestart})
+// recoverAtStart takes over from the nodes before this one. If it is alone, the
+// runtime as a whole has restarted. A tree that cannot be recovered never stops
+// the start: a damaged one is reported and left alone, and one that met a
+// failing store is tried again in the background.
+func (r *Runner) recoverAtStart(ctx context.Context, alone bool) error {
+	if !alone {
 		return nil
 	}
-	if len(trees) > 0 {
-		r.cfg.Log.Info("recovering unfinished work", "threads", len(trees))
+	if r.cluster != nil {
+		if err := r.cluster.Reap(ctx); err != nil {
+			return err
+		}
 	}
-	return eachTree(trees, func(id thread.ID) error {
-		if r.do(ctx, id, recoverTree) != nil {
+	orphans, err := r.store.Orphans(ctx, r.cfg.OnRestart)
+	if err != nil {
+		return err
+	}
+	return eachTree(orphans.Trees, func(id thread.ID) error {
+		if r.recoverTree(ctx, id, orphans.Dead) != nil {
 			r.spawn(func() {
-				err := r.persist(r.draining, func() error { return r.do(r.draining, id, recoverTree) })
-				if err != nil {
+				if err := r.persist(r.draining, func() error { return r.recoverTree(r.draining, id, orphans.Dead) }); err != nil {
 					r.cfg.Log.Error("a thread could not be recovered", "thread", id, "error", err)
 				}
 			})
 		}
 		return ctx.Err()
 	})
+}
+
+func (r *Runner) recoverTree(ctx context.Context, id thread.ID, dead []decide.NodeID) error {
+	err := r.do(ctx, store.Target{Thread: id}, func(tx *decide.Tx) error {
+		tx.Recover(decide.Recovery{Dead: dead, OnRestart: r.cfg.OnRestart})
+		return nil
+	})
+	if err == nil {
+		r.cfg.Log.Info("recovered unfinished work", "thread", id)
+	}
+	return err
 }
 
 func (r *Runner) dispatchOperations(ctx context.Context) error {

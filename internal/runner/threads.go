@@ -13,6 +13,8 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
+const maxPathBytes = 1024
+
 type keyInContext struct{}
 
 // WithKey makes the command that gets this context idempotent: its answer is
@@ -71,8 +73,8 @@ func (r *Runner) checkPatch(patch *thread.Patch, tools []string) error {
 		return nil
 	}
 	path := *patch.Workspace
-	if strings.TrimSpace(path) == "" || strings.ContainsRune(path, 0) {
-		return thread.Errorf(thread.CodeInvalid, "workspace must be a path, and not empty")
+	if strings.TrimSpace(path) == "" || strings.ContainsRune(path, 0) || len(path) > maxPathBytes {
+		return thread.Errorf(thread.CodeInvalid, "workspace must be a path of up to %d bytes, and not empty", maxPathBytes)
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(r.cfg.Workspace, path)
@@ -84,8 +86,9 @@ func (r *Runner) checkPatch(patch *thread.Patch, tools []string) error {
 	return r.checkWorkspace(*patch.Workspace, tools)
 }
 
+// checkWorkspace accepts any path in a cluster, where another node may have it.
 func (r *Runner) checkWorkspace(path string, tools []string) error {
-	if !r.cfg.Engine.NeedsWorkspace(tools) {
+	if r.cluster != nil || !r.cfg.Engine.NeedsWorkspace(tools) {
 		return nil
 	}
 	if _, err := workspace.Resolve(path); err != nil {

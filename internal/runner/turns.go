@@ -19,7 +19,7 @@ func (r *Runner) StartTurn(ctx context.Context, id thread.ID, prompt thread.Prom
 	}
 	return update(ctx, r, target(ctx, id), func(tx *decide.Tx) (thread.Started, error) {
 		if r.draining.Err() != nil {
-			return thread.Started{}, thread.Errorf(thread.CodeUnavailable, "the runtime is shutting down")
+			return thread.Started{}, errDraining
 		}
 		th, err := tx.Thread(id)
 		if err != nil {

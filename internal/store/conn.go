@@ -1,17 +1,9 @@
 package store
 
 import (
-	"context"
-	"database/sql"
 	"errors"
-	"time"
 
-	"github.com/holdfast-runtime/holdfast/thread"
-)
-
-const (
-	maxReaders = 4
-	readerWait = 30 * time.Second
+	"github.com/holdfast-runtime/holdfast/internal/crashpoint"
 )
 
 // sqlError marks a failure of the database itself, after which the state of
@@ -22,49 +14,92 @@ func (e sqlError) Unwrap() error { return e.error }
 
 // spoil marks err as one that the transaction cannot survive.
 func spoil(err error) error {
-	if _, marked := errors.AsType[sqlError](err); marked || err == nil {
+	if err == nil || spoiled(err) {
 		return err
 	}
 	return sqlError{err}
 }
 
-// conn is one connection and its prepared statements. It connects on first use
-// and again after close.
-//
-// Statements never run under a caller's context: one caller's disconnect must
-// not abort a transaction that others share.
+func spoiled(err error) bool {
+	_, marked := errors.AsType[sqlError](err)
+	return marked
+}
+
+// link is a driver's connection. Its statements never run under a caller's
+// context: a disconnect must not abort a transaction at an arbitrary point.
+type link interface {
+	// exec may hold a statement back until the next query or flush, which then
+	// reports its error.
+	exec(query string, args []any) error
+	query(query string, args []any, scan func(rows) error) error
+	flush() error
+	rollback() error
+	close()
+}
+
+type rows interface {
+	Next() bool
+	Scan(columns ...any) error
+}
+
+// conn runs transactions on a link. It connects on first use, and again after
+// it has lost the link.
 type conn struct {
-	db         *sql.DB
-	dialect    dialect
-	conn       *sql.Conn
-	statements map[string]*sql.Stmt
+	dialect *dialect
+	link    link
+	mark    commitMark
 }
 
-func (c *conn) prepare(query string) (*sql.Stmt, error) {
-	if statement := c.statements[query]; statement != nil {
-		return statement, nil
-	}
-	if c.conn == nil {
-		opened, err := c.db.Conn(context.Background())
-		if err != nil {
-			return nil, err
+func (c *conn) begin(statements []string) (err error) {
+	if c.link == nil {
+		if c.link, err = c.dialect.connect(); err != nil {
+			return spoil(err)
 		}
-		c.conn, c.statements = opened, map[string]*sql.Stmt{}
 	}
-	statement, err := c.conn.PrepareContext(context.Background(), c.dialect.rebind(query))
-	if err == nil {
-		c.statements[query] = statement
-	}
-	return statement, err
+	return saveEach(statements, func(statement string) error { return c.exec(statement) })
 }
 
-func (c *conn) exec(query string, args ...any) error {
-	statement, err := c.prepare(query)
+func (c *conn) commit() error {
+	crashpoint.Reach(crashpoint.BeforeCommit)
+	err := c.exec("COMMIT")
 	if err == nil {
-		_, err = statement.Exec(args...)
+		err = spoil(c.link.flush())
 	}
-	return spoil(err)
+	if err != nil {
+		c.rollback()
+	}
+	crashpoint.Reach(crashpoint.AfterCommit)
+	return err
 }
+
+// rollback ends the transaction, if need be by dropping the link.
+func (c *conn) rollback() {
+	if c.link != nil && c.link.rollback() != nil {
+		c.close()
+	}
+}
+
+// transact runs statements in a transaction of their own.
+func (c *conn) transact(begin []string, statements func() error) error {
+	err := c.begin(begin)
+	if err == nil {
+		err = statements()
+	}
+	if err != nil {
+		c.rollback()
+		return err
+	}
+	return c.commit()
+}
+
+func (c *conn) close() {
+	if c.link != nil {
+		c.link.close()
+		c.link = nil
+	}
+}
+
+func (c *conn) exec(query string, args ...any) error { return spoil(c.link.exec(query, args)) }
 
 // errStop ends [conn.each] early without an error.
 var errStop = errors.New("stop")
@@ -72,26 +107,20 @@ var errStop = errors.New("stop")
 // each scans every row of a query into columns and then calls visit, which
 // must not use the connection.
 func (c *conn) each(query string, args, columns []any, visit func() error) error {
-	statement, err := c.prepare(query)
-	if err != nil {
+	var visited error
+	err := c.link.query(query, args, func(rows rows) error {
+		for visited == nil && rows.Next() {
+			if err := rows.Scan(columns...); err != nil {
+				return err
+			}
+			visited = visit()
+		}
+		return nil
+	})
+	if err != nil || errors.Is(visited, errStop) {
 		return spoil(err)
 	}
-	rows, err := statement.Query(args...)
-	if err != nil {
-		return spoil(err)
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(columns...); err != nil {
-			return spoil(err)
-		}
-		if err := visit(); errors.Is(err, errStop) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-	return spoil(rows.Err())
+	return visited
 }
 
 // one scans a query's first row, if it has one.
@@ -100,7 +129,7 @@ func (c *conn) one(query string, args []any, columns ...any) (found bool, err er
 		found = true
 		return errStop
 	})
-	return found, err
+	return found && err == nil, err
 }
 
 // column returns the values of a query with one column.
@@ -111,70 +140,4 @@ func column[T any](c *conn, query string, args ...any) (values []T, err error) {
 		return nil
 	})
 	return values, err
-}
-
-// rollback ends the transaction, if need be by dropping the connection.
-func (c *conn) rollback() {
-	if c.exec("ROLLBACK") != nil {
-		c.close()
-	}
-}
-
-func (c *conn) close() {
-	if c.conn == nil {
-		return
-	}
-	for _, statement := range c.statements {
-		statement.Close()
-	}
-	// The pool checks the connection, and drops it if a transaction is open.
-	c.conn.Close()
-	c.conn, c.statements = nil, nil
-}
-
-// pool lends connections, and opens no more of them than the load needs.
-type pool struct {
-	idle, unopened chan *conn
-}
-
-func newPool(db *sql.DB, d dialect, size int) *pool {
-	p := &pool{idle: make(chan *conn, size), unopened: make(chan *conn, size)}
-	for range size {
-		p.unopened <- &conn{db: db, dialect: d}
-	}
-	return p
-}
-
-func (p *pool) take(ctx context.Context) (*conn, error) {
-	select {
-	case c := <-p.idle:
-		return c, nil
-	default:
-	}
-	select {
-	case c := <-p.idle:
-		return c, nil
-	case c := <-p.unopened:
-		return c, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-time.After(readerWait):
-		return nil, thread.Errorf(thread.CodeBusy, "the store is busy: no connection came free in %s", readerWait)
-	}
-}
-
-func (p *pool) put(c *conn) { p.idle <- c }
-
-// close waits for the reads in progress. Later ones fail once the database is closed.
-func (p *pool) close() {
-	conns := make([]*conn, 0, cap(p.idle))
-	for range cap(p.idle) {
-		if c, err := p.take(context.Background()); err == nil {
-			c.close()
-			conns = append(conns, c)
-		}
-	}
-	for _, c := range conns {
-		p.put(c)
-	}
 }

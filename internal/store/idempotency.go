@@ -52,10 +52,17 @@ func (c *conn) remember(key Key, answer any, now time.Time) error {
 // ForgetOldKeys drops some of the keys that have outlived their time.
 func (s *Store) ForgetOldKeys(ctx context.Context) error {
 	const old = `SELECT key FROM idempotency_keys WHERE created_at < $1 LIMIT 1000`
-	before := s.Now().Add(-keyLifetime).UnixMilli()
-	keys, err := read(ctx, s, func(c *conn) ([]string, error) { return column[string](c, old, before) })
+	var before int64
+	keys, err := read(ctx, s, func(c *conn) ([]string, error) {
+		now, err := s.now(c)
+		if err != nil {
+			return nil, err
+		}
+		before = now.Add(-keyLifetime).UnixMilli()
+		return column[string](c, old, before)
+	})
 	if len(keys) == 0 {
 		return err
 	}
-	return s.exec(ctx, `DELETE FROM idempotency_keys WHERE key IN (`+old+`)`, before)
+	return s.transact(ctx, func(c *conn) error { return c.exec(`DELETE FROM idempotency_keys WHERE key IN (`+old+`)`, before) })
 }

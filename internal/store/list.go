@@ -120,7 +120,11 @@ func (s *Store) Operations(ctx context.Context, filter OperationFilter, page Pag
 		AND $3 IN ('', workspace) AND $4 IN ('', thread_id) AND $5 IN ('', status)`
 	args := []any{filter.Workspace, string(filter.Thread), string(filter.Status)}
 	if filter.Claimable {
-		query, args = query+` AND claimable_at IS NOT NULL AND claimable_at <= $6`, append(args, s.Now().UnixMilli())
+		now, err := read(ctx, s, s.now)
+		if err != nil {
+			return Listed[thread.Operation]{}, err
+		}
+		query, args = query+` AND claimable_at IS NOT NULL AND claimable_at <= $6`, append(args, now.UnixMilli())
 	}
 	return list(ctx, s, page, 0, query+` ORDER BY n`, args, func(_ string, record []byte) (op thread.Operation, _ bool, err error) {
 		err = decode(record, &op, "an operation")

@@ -33,33 +33,17 @@ func (c *conn) saveLog(changes *decide.Changes) error {
 	if err != nil {
 		return err
 	}
-	var position Position
-	for _, row := range rows {
-		if row.name != thread.ItemDelta && row.name != foldedDeltas {
-			if position == 0 {
-				if position, err = c.lastPosition(); err != nil {
-					return err
-				}
-			}
-			position++
-			row.position = position
-		}
-		if err := c.insertEvent(row); err != nil {
-			return err
-		}
-	}
-	return nil
+	return saveEach(rows, c.insertEvent)
 }
 
 func (c *conn) insertEvent(row eventRow) error {
-	return c.exec(`INSERT INTO events (thread_id, seq, name, turn_seq, item_seq, at, position, data) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		string(row.thread), int64(row.seq), string(row.name), int64(row.turn), int64(row.item), row.at,
-		nullUnless(row.position != 0, int64(row.position)), nullUnless(len(row.data) > 0, row.data))
-}
-
-func (c *conn) lastPosition() (position Position, err error) {
-	_, err = c.one(`SELECT coalesce(max(position), 0) FROM events WHERE position IS NOT NULL`, nil, &position)
-	return position, err
+	const insert = `INSERT INTO events (thread_id, seq, name, turn_seq, item_seq, at, data, position) VALUES ($1, $2, $3, $4, $5, $6, $7, `
+	query := insert + "NULL)"
+	if row.name != thread.ItemDelta && row.name != foldedDeltas {
+		query = insert + c.dialect.nextPosition + ")"
+	}
+	return c.exec(query, string(row.thread), int64(row.seq), string(row.name), int64(row.turn), int64(row.item), row.at,
+		nullUnless(len(row.data) > 0, row.data))
 }
 
 // turnMark is the part of a live turn that can differ from its latest record.

@@ -16,9 +16,6 @@ func (s *Store) Thread(ctx context.Context, id thread.ID) (*decide.Thread, error
 // TurnState is a turn and what a caller who waits on it must know.
 type TurnState struct {
 	thread.Turn
-	Root thread.ID
-	// Owned says that an engine holds the turn.
-	Owned bool
 	// Asking says that the turn, or on a root any turn below it, has a pending request.
 	Asking bool
 }
@@ -34,7 +31,7 @@ func (s *Store) Turn(ctx context.Context, id thread.ID, turnID thread.TurnID) (T
 		if err != nil {
 			return TurnState{}, err
 		}
-		state := TurnState{Turn: turn.Turn, Root: th.Root(), Owned: turn.Owner != ""}
+		state := TurnState{Turn: turn.Turn}
 		if turn.Status == thread.InProgress {
 			state.Asking, err = c.one(`SELECT 1 FROM requests WHERE live_root = $1 AND pending_at + 0 IS NOT NULL AND $2 IN (live_root, thread_id)`,
 				[]any{string(th.Root()), string(id)}, new(int))

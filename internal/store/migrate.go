@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -9,8 +10,6 @@ import (
 	"time"
 
 	"github.com/pressly/goose/v3"
-
-	"github.com/holdfast-runtime/holdfast/internal/flock"
 )
 
 // FormatVersion is the newest migration. A store that has had a later one is refused.
@@ -24,61 +23,72 @@ const (
 //go:embed migrations
 var migrations embed.FS
 
-// migrate brings the database to the current format. One that is current, or
-// newer, is only read.
-func (d sqlite) migrate(ctx context.Context, db *sql.DB) error {
-	if current, err := d.isCurrent(ctx, db); current || err != nil {
+// migration brings one database to the current format.
+type migration struct {
+	db *sql.DB
+	// name is how errors speak of the database.
+	name    string
+	dialect goose.Dialect
+	folder  string
+	// hasVersions asks whether the version table exists. prepare, if set, runs
+	// before the first migration.
+	hasVersions, prepare string
+	// lock keeps other processes from migrating at the same time.
+	lock    func(context.Context) (unlock func() error, err error)
+	retry   func(attempt func() error) error
+	explain func(error) error
+}
+
+// run only reads a database that is current, or newer.
+func (m migration) run(ctx context.Context) error {
+	if current, err := m.isCurrent(ctx); current || err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, migrationWait)
 	defer cancel()
-	lock, err := flock.Lock(ctx, d.path+"-migrate")
+	unlock, err := m.lock(ctx)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
-	if current, err := d.isCurrent(ctx, db); current || err != nil {
-		return err
+	current, err := m.isCurrent(ctx)
+	if !current && err == nil {
+		if err = m.retry(func() error { return m.apply(ctx) }); err != nil {
+			err = m.explain(err)
+		}
 	}
-	// Both settings stay in the file. The first must precede any table.
-	err = retryWhileBusy(func() error {
-		_, err := db.ExecContext(ctx, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
-		return err
-	})
-	if err == nil {
-		err = retryWhileBusy(func() error { return applyMigrations(ctx, db, goose.DialectSQLite3, "sqlite") })
-	}
-	if err != nil {
-		return d.explain(err)
-	}
-	return nil
+	return cmp.Or(err, unlock())
 }
 
-func (d sqlite) isCurrent(ctx context.Context, db *sql.DB) (bool, error) {
-	var tables, version int
-	err := retryWhileBusy(func() error {
-		err := db.QueryRowContext(ctx, "SELECT count(*) FROM sqlite_schema WHERE name = ?", versionTable).Scan(&tables)
-		if err != nil || tables == 0 {
+func (m migration) isCurrent(ctx context.Context) (bool, error) {
+	var exists bool
+	var version int
+	err := m.retry(func() error {
+		if err := m.db.QueryRowContext(ctx, m.hasVersions).Scan(&exists); err != nil || !exists {
 			return err
 		}
-		return db.QueryRowContext(ctx, "SELECT coalesce(max(version_id), 0) FROM "+versionTable).Scan(&version)
+		return m.db.QueryRowContext(ctx, "SELECT coalesce(max(version_id), 0) FROM "+versionTable).Scan(&version)
 	})
 	switch {
 	case err != nil:
-		return false, d.explain(err)
+		return false, m.explain(err)
 	case version > FormatVersion:
 		return false, fmt.Errorf("the database %s has format %d, which is newer than supported (%d): upgrade holdfast",
-			d.path, version, FormatVersion)
+			m.name, version, FormatVersion)
 	}
 	return version == FormatVersion, nil
 }
 
-func applyMigrations(ctx context.Context, db *sql.DB, dialect goose.Dialect, folder string) error {
-	files, err := fs.Sub(migrations, "migrations/"+folder)
+func (m migration) apply(ctx context.Context) error {
+	if m.prepare != "" {
+		if _, err := m.db.ExecContext(ctx, m.prepare); err != nil {
+			return err
+		}
+	}
+	files, err := fs.Sub(migrations, "migrations/"+m.folder)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(dialect, db, files,
+	provider, err := goose.NewProvider(m.dialect, m.db, files,
 		goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err

@@ -86,6 +86,13 @@ func nullUnless(condition bool, value any) any {
 	return value
 }
 
+func flag(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 func blob(text string) any { return nullUnless(text != "", []byte(text)) }
 
 func millis(t time.Time) any { return nullUnless(!t.IsZero(), t.UnixMilli()) }

@@ -36,14 +36,24 @@ func (s *Store) Events(ctx context.Context, id thread.ID, after thread.Seq) ([]P
 
 // AllEvents returns the next batch of every thread's events but deltas.
 func (s *Store) AllEvents(ctx context.Context, after Position) ([]Placed, error) {
+	if s.cluster != nil {
+		if err := s.cluster.placeEvents(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return read(ctx, s, func(c *conn) ([]Placed, error) {
 		return c.replay(0, eventColumns+`WHERE position > $1 ORDER BY position LIMIT $2`, int64(after), ReplayBatch)
 	})
 }
 
-// LastPosition is the position of the newest event of any thread.
+const lastPosition = `SELECT coalesce(max(position), 0) FROM events WHERE position > 0`
+
+// LastPosition is the highest position that [Store.AllEvents] can have given.
 func (s *Store) LastPosition(ctx context.Context) (Position, error) {
-	return read(ctx, s, (*conn).lastPosition)
+	return read(ctx, s, func(c *conn) (position Position, err error) {
+		_, err = c.one(lastPosition, nil, &position)
+		return position, err
+	})
 }
 
 // ReplayFrom checks a client's cursor. If limit is not nil, it moves the cursor

@@ -7,8 +7,8 @@ import (
 
 // save writes a transaction's changes. It completes the items that closed, and
 // their events, with the text that they streamed.
-func (c *conn) save(changes *decide.Changes) error {
-	s := saver{c, string(changes.Root)}
+func (c *conn) save(changes *decide.Changes, workspace string) error {
+	s := saver{c, string(changes.Root), workspace}
 	steps := []func() error{
 		func() error { return c.saveLog(changes) },
 		func() error { return saveEach(changes.Threads, s.thread) },
@@ -33,28 +33,26 @@ func saveEach[R any](list []R, save func(R) error) error {
 
 type saver struct {
 	*conn
-	root string
+	root, workspace string
 }
 
 func (s saver) thread(th *decide.Thread) error {
-	archived := 0
-	if th.Archived {
-		archived = 1
-	}
+	child := th.ParentThreadID != ""
 	return s.execRecord(`
-		INSERT INTO threads (record, id, parent_id, archived, updated_at) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (id) DO UPDATE SET record = $1, archived = $4, updated_at = $5`,
-		th, string(th.ID), nullUnless(th.ParentThreadID != "", string(th.ParentThreadID)), archived, th.UpdatedAt.UnixMilli())
+		INSERT INTO threads (record, id, root_id, parent_id, archived, updated_at) VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (id) DO UPDATE SET record = $1, archived = $5, updated_at = $6`,
+		th, string(th.ID), nullUnless(child, s.root), nullUnless(child, string(th.ParentThreadID)), flag(th.Archived), th.UpdatedAt.UnixMilli())
 }
 
 func (s saver) turn(turn *decide.Turn) error {
 	return s.execRecord(`
-		INSERT INTO turns (record, thread_id, seq, id, live_root, owner, on_restart, runnable_at, prompt)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+		INSERT INTO turns (record, thread_id, seq, id, live_root, owner, on_restart, stopping, runnable_at, workspace, prompt)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 		ON CONFLICT (thread_id, seq) DO UPDATE
-		SET record = $1, live_root = $5, owner = $6, on_restart = $7, runnable_at = $8, prompt = $9`,
+		SET record = $1, live_root = $5, owner = $6, on_restart = $7, stopping = $8, runnable_at = $9, workspace = $10, prompt = $11`,
 		turn, string(turn.ThreadID), int64(turn.Seq), string(turn.ID), nullUnless(!turn.Status.Settled(), s.root),
-		string(turn.Owner), string(turn.OnRestart), nullUnless(turn.Runnable(), turn.CreatedAt.UnixMilli()), blob(turn.Prompt))
+		string(turn.Owner), string(turn.OnRestart), flag(turn.Stop != ""),
+		nullUnless(turn.Runnable(), turn.CreatedAt.UnixMilli()), nullUnless(turn.Runnable(), s.workspace), blob(turn.Prompt))
 }
 
 func (s saver) item(item *decide.Item) error {

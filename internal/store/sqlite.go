@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/driver"
 	"github.com/ncruces/go-sqlite3/vfs"
+	"github.com/pressly/goose/v3"
 
 	"github.com/holdfast-runtime/holdfast/internal/flock"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -30,7 +32,10 @@ const connectionPragmas = `
 	PRAGMA journal_size_limit = 8388608;
 	PRAGMA temp_store = MEMORY;`
 
-const vfsName = "holdfast"
+const (
+	vfsName       = "holdfast"
+	sqliteReaders = 4
+)
 
 func init() {
 	vfs.Register(vfsName, noSymlinks{vfs.Find("os").(vfs.VFSFilename)})
@@ -50,26 +55,47 @@ func (v noSymlinks) FullPathname(path string) (string, error) {
 
 type sqlite struct{ path string }
 
-func openSQLite(ctx context.Context, dir string) (*sql.DB, dialect, error) {
+func (s *Store) openSQLite(ctx context.Context) error {
+	dir := s.opts.Dir
 	if !filepath.IsAbs(dir) || filepath.Clean(dir) != dir {
-		return nil, nil, fmt.Errorf(`the data directory %q must be an absolute path without ".."`, dir)
+		return fmt.Errorf(`the data directory %q must be an absolute path without ".."`, dir)
 	}
 	d := sqlite{path: filepath.Join(dir, FileName)}
 	if err := d.prepareFiles(); err != nil {
-		return nil, nil, err
+		return err
 	}
 	source := url.URL{Scheme: "file", Path: d.path, RawQuery: "vfs=" + vfsName}
 	db, err := driver.Open(source.String(), func(c *sqlite3.Conn) error {
 		return retryWhileBusy(func() error { return c.Exec(connectionPragmas) })
 	})
 	if err != nil {
-		return nil, nil, d.explain(err)
+		return d.explain(err)
 	}
 	if err := d.migrate(ctx, db); err != nil {
 		db.Close()
-		return nil, nil, err
+		return err
 	}
-	return db, d, nil
+	s.dialect = &dialect{
+		connect: func() (link, error) { return connectSQLite(db) }, explain: d.explain, close: db.Close,
+		beginRead: []string{"BEGIN"}, beginWrite: []string{"BEGIN IMMEDIATE"}, nextPosition: "(" + lastPosition + ") + 1",
+	}
+	s.readers = newPool(s.dialect, sqliteReaders, readerWait)
+	s.writer = startBatchWriter(s)
+	return nil
+}
+
+func (d sqlite) migrate(ctx context.Context, db *sql.DB) error {
+	m := migration{
+		db: db, name: d.path, dialect: goose.DialectSQLite3, folder: "sqlite", explain: d.explain, retry: retryWhileBusy,
+		hasVersions: "SELECT count(*) > 0 FROM sqlite_schema WHERE name = '" + versionTable + "'",
+		// Both settings stay in the file. The first must precede any table.
+		prepare: "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL",
+		lock: func(ctx context.Context) (func() error, error) {
+			file, err := flock.Lock(ctx, d.path+"-migrate")
+			return file.Close, err
+		},
+	}
+	return m.run(ctx)
 }
 
 // retryWhileBusy rides out the moments when another process recovers or
@@ -99,10 +125,6 @@ func (d sqlite) prepareFiles() error {
 	return nil
 }
 
-func (sqlite) rebind(query string) string { return strings.ReplaceAll(query, "$", "?") }
-func (sqlite) beginRead() string          { return "BEGIN" }
-func (sqlite) beginWrite() string         { return "BEGIN IMMEDIATE" }
-
 func (d sqlite) explain(err error) error {
 	switch {
 	case errors.Is(err, sqlite3.BUSY):
@@ -114,4 +136,60 @@ func (d sqlite) explain(err error) error {
 		return thread.Errorf(thread.CodeUnavailable, "the path %s leads through a symbolic link, which is not followed", d.path)
 	}
 	return thread.Errorf(thread.CodeUnavailable, "the database %s failed (%v). Nothing was changed, so it is safe to retry", d.path, err)
+}
+
+// sqliteLink is a connection that keeps its prepared statements.
+type sqliteLink struct {
+	conn       *sql.Conn
+	statements map[string]*sql.Stmt
+}
+
+func connectSQLite(db *sql.DB) (link, error) {
+	conn, err := db.Conn(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return &sqliteLink{conn, map[string]*sql.Stmt{}}, nil
+}
+
+func (l *sqliteLink) prepare(query string) (statement *sql.Stmt, err error) {
+	if statement = l.statements[query]; statement == nil {
+		// SQLite numbers $n by first use, and ?n by n.
+		if statement, err = l.conn.PrepareContext(context.Background(), strings.ReplaceAll(query, "$", "?")); err == nil {
+			l.statements[query] = statement
+		}
+	}
+	return statement, err
+}
+
+func (l *sqliteLink) exec(query string, args []any) error {
+	statement, err := l.prepare(query)
+	if err == nil {
+		_, err = statement.Exec(args...)
+	}
+	return err
+}
+
+func (l *sqliteLink) query(query string, args []any, scan func(rows) error) error {
+	statement, err := l.prepare(query)
+	if err != nil {
+		return err
+	}
+	rows, err := statement.Query(args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	return cmp.Or(scan(rows), rows.Err())
+}
+
+func (l *sqliteLink) flush() error    { return nil }
+func (l *sqliteLink) rollback() error { return l.exec("ROLLBACK", nil) }
+
+// close returns the connection to a pool that drops it if a transaction is open.
+func (l *sqliteLink) close() {
+	for _, statement := range l.statements {
+		statement.Close()
+	}
+	l.conn.Close()
 }

@@ -6,9 +6,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"errors"
 	"strings"
 	"time"
@@ -17,69 +17,120 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// defaultLockWait is how long a write may wait for its turn.
-const defaultLockWait = 5 * time.Second
+const (
+	defaultLockWait = 5 * time.Second
+	defaultLeaseTTL = 10 * time.Second
+)
 
 // Options configure a store.
 type Options struct {
-	// Dir holds the database. It must be absolute, clean and free of symlinks.
+	// Dir holds the SQLite database. It must be absolute, clean and free of symlinks.
 	Dir string
-	// OnCommit gets each transaction's changes, in commit order. It must not
-	// block or change them.
+	// URL, if set, names a PostgreSQL database to use instead.
+	URL string
+	// OnCommit gets each transaction's changes. It must not block or change
+	// them. On SQLite the calls come in commit order.
 	OnCommit func(decide.Changes)
-	// Now is the clock. It defaults to the system's.
+	// OnHint is told, soon but not for certain, what other nodes announce.
+	OnHint func(Hint)
+	// Place returns the workspace that a node needs to run a thread, if any.
+	Place func(thread.Thread) string
+	// Now replaces the database's clock.
 	Now func() time.Time
-	// LockWait bounds a write's wait for the write lock. It defaults to 5 s.
+	// LockWait bounds a write's wait for its lock. It defaults to 5 s.
 	LockWait time.Duration
+	// LeaseTTL is how long a node stays alive after a heartbeat.
+	LeaseTTL time.Duration
 }
 
 // Store is an open database. It is safe for concurrent use, also by several
 // processes.
 type Store struct {
 	opts    Options
-	db      *sql.DB
-	dialect dialect
+	dialect *dialect
 	readers *pool
-	writer  *writer
+	writer  writer
+	// cluster is nil on SQLite.
+	cluster *Cluster
 }
 
-// dialect is all that differs between databases.
-type dialect interface {
-	// rebind rewrites a query's $n placeholders.
-	rebind(query string) string
-	beginRead() string
-	beginWrite() string
+// dialect is all that differs in how the two databases are spoken to.
+type dialect struct {
+	connect func() (link, error)
 	// explain turns a driver's error into a [thread.Error].
-	explain(err error) error
+	explain func(error) error
+	close   func() error
+
+	beginRead, beginWrite []string
+	// lockTree locks the tree of thread $1, unless beginWrite has locked everything.
+	lockTree string
+	// clock is an expression for the time, unless that is this machine's.
+	clock string
+	// nextPosition is an expression for a new event's position.
+	nextPosition string
+}
+
+// write is one transaction's work. It may run more than once, but commits at most once.
+type write struct {
+	run func(*conn) (*decide.Changes, error)
+	// patient waits for as long as the context allows to learn the fate of a
+	// COMMIT whose reply was lost.
+	patient bool
+}
+
+// writer commits writes. If submit returns an error other than [errInDoubt],
+// nothing was written.
+type writer interface {
+	submit(context.Context, write) error
+	stop()
 }
 
 // Open opens the store, and creates or migrates it if need be.
 func Open(ctx context.Context, opts Options) (*Store, error) {
-	if opts.Now == nil {
-		opts.Now = time.Now
+	opts.LockWait, opts.LeaseTTL = cmp.Or(opts.LockWait, defaultLockWait), cmp.Or(opts.LeaseTTL, defaultLeaseTTL)
+	s := &Store{opts: opts}
+	open := s.openSQLite
+	if opts.URL != "" {
+		open = s.openPostgres
 	}
-	if opts.LockWait == 0 {
-		opts.LockWait = defaultLockWait
-	}
-	db, dialect, err := openSQLite(ctx, opts.Dir)
-	if err != nil {
+	if err := open(ctx); err != nil {
 		return nil, err
 	}
-	s := &Store{opts: opts, db: db, dialect: dialect}
-	s.readers = newPool(db, dialect, maxReaders)
-	s.writer = startWriter(s)
 	return s, nil
 }
 
-// Close finishes the write in progress and refuses the rest.
+// Close finishes the writes in progress and refuses the rest.
 func (s *Store) Close() error {
 	s.writer.stop()
 	s.readers.close()
-	return s.db.Close()
+	if s.cluster != nil {
+		s.cluster.close()
+	}
+	return s.dialect.close()
 }
 
-// Now is the time by the store's clock.
-func (s *Store) Now() time.Time { return s.opts.Now() }
+// Cluster is how nodes that share the database find and watch each other. It is
+// nil on SQLite, which has one node.
+func (s *Store) Cluster() *Cluster { return s.cluster }
+
+// now is the time by the database's clock, on which all nodes agree.
+func (s *Store) now(c *conn) (time.Time, error) {
+	if s.opts.Now != nil {
+		return s.opts.Now(), nil
+	}
+	if s.dialect.clock == "" {
+		return time.Now(), nil
+	}
+	var millis int64
+	_, err := c.one("SELECT "+s.dialect.clock, nil, &millis)
+	return time.UnixMilli(millis), err
+}
+
+func (s *Store) committed(changes *decide.Changes) {
+	if changes != nil && s.opts.OnCommit != nil {
+		s.opts.OnCommit(*changes)
+	}
+}
 
 // NewID returns 65 random bits as lower-case letters and digits.
 func NewID() string { return strings.ToLower(rand.Text()[:13]) }
@@ -88,16 +139,26 @@ func NewID() string { return strings.ToLower(rand.Text()[:13]) }
 func read[T any](ctx context.Context, s *Store, fn func(*conn) (T, error)) (result T, err error) {
 	c, err := s.readers.take(ctx)
 	if err != nil {
-		return result, s.explain(err)
+		return result, err
 	}
 	defer s.readers.put(c)
-	if err := c.exec(s.dialect.beginRead()); err != nil {
-		c.close()
-		return result, s.explain(err)
+	// A connection that was idle may have died, so its failure earns a second try.
+	for stale := c.link != nil; ; stale = false {
+		if err = c.begin(s.dialect.beginRead); err == nil {
+			result, err = fn(c)
+		}
+		c.rollback()
+		if !stale || c.link != nil || !spoiled(err) {
+			return result, s.explain(err)
+		}
 	}
-	defer c.rollback()
-	result, err = fn(c)
-	return result, s.explain(err)
+}
+
+// Transient reports whether err is the store's being busy, full or away, which
+// may pass.
+func Transient(err error) bool {
+	code := thread.CodeOf(err)
+	return code == thread.CodeBusy || code == thread.CodeUnavailable
 }
 
 // explain gives every failure of the database a code and a cause.
@@ -111,4 +172,10 @@ func (s *Store) explain(err error) error {
 	return err
 }
 
-var errClosed = thread.Errorf(thread.CodeUnavailable, "the runtime is shutting down")
+var (
+	errClosed = thread.Errorf(thread.CodeUnavailable, "the runtime is shutting down")
+	errBusy   = thread.Errorf(thread.CodeBusy,
+		"the store is busy: a lock or a connection did not come free in time. Nothing was changed, so it is safe to retry")
+	errInDoubt = thread.Errorf(thread.CodeUnavailable,
+		"the database went away during a commit, which may have taken effect. A retry with the same Idempotency-Key is safe")
+)

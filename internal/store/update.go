@@ -1,7 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"runtime/debug"
+	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -15,16 +18,24 @@ type Target struct {
 	New bool
 	// Key, if set, makes a repeat of the write return the first answer.
 	Key Key
+	// Node, if set, makes the write fail with [decide.ErrFenced] unless that node
+	// is alive.
+	Node decide.NodeID
 }
 
 // Update runs commands on a tree and commits their changes. If it returns an
-// error, nothing changed.
+// error, nothing changed, unless the error says that a commit is in doubt.
 //
-// The commands run on the store's writer, perhaps more than once, so they must
+// The commands run under the tree's lock, perhaps more than once, so they must
 // be quick and have no effect but on the Tx and their answer.
 func Update[T any](ctx context.Context, s *Store, target Target, commands func(*decide.Tx) (T, error)) (T, error) {
-	var answer T
-	err := s.writer.submit(ctx, func(c *conn) (*decide.Changes, error) {
+	var answer, none T
+	err := s.writer.submit(ctx, write{patient: target.Node != "", run: func(c *conn) (*decide.Changes, error) {
+		answer = none
+		now, err := s.lock(c, target)
+		if err != nil {
+			return nil, err
+		}
 		if repeated, err := c.recall(target.Key, &answer); repeated || err != nil {
 			return nil, err
 		}
@@ -32,7 +43,7 @@ func Update[T any](ctx context.Context, s *Store, target Target, commands func(*
 		if err != nil {
 			return nil, err
 		}
-		tx := decide.Begin(tree, s.Now(), NewID)
+		tx := decide.Begin(tree, now, NewID)
 		if answer, err = commands(tx); err != nil {
 			return nil, err
 		}
@@ -41,25 +52,55 @@ func Update[T any](ctx context.Context, s *Store, target Target, commands func(*
 			return nil, err
 		}
 		// From here a failure leaves part of the changes behind.
-		if err := c.save(&changes); err != nil {
+		if err := c.save(&changes, s.place(tree)); err != nil {
 			return nil, spoil(err)
 		}
 		return &changes, spoil(c.remember(target.Key, answer, tx.Now()))
-	})
+	}})
 	if err != nil {
-		var none T
 		return none, err
 	}
 	return answer, nil
 }
 
-// Do is [Update] for commands that have no answer.
-func (s *Store) Do(ctx context.Context, id thread.ID, commands func(*decide.Tx) error) error {
-	_, err := Update(ctx, s, Target{Thread: id}, func(tx *decide.Tx) (struct{}, error) { return struct{}{}, commands(tx) })
-	return err
+// lock comes before any read of the tree, and the time is taken after it.
+func (s *Store) lock(c *conn, target Target) (time.Time, error) {
+	if s.cluster == nil {
+		return s.now(c)
+	}
+	if err := c.exec(s.dialect.lockTree, string(target.Thread)); err != nil {
+		return time.Time{}, err
+	}
+	var now int64
+	var alive bool
+	_, err := c.one(`SELECT `+s.dialect.clock+`, $1 = '' OR EXISTS (SELECT 1 FROM nodes WHERE id = $1)`, []any{string(target.Node)}, &now, &alive)
+	switch {
+	case err != nil || !alive:
+		return time.Time{}, cmp.Or(err, decide.ErrFenced)
+	case s.opts.Now != nil:
+		return s.opts.Now(), nil
+	}
+	return time.UnixMilli(now), nil
 }
 
-// exec runs one statement that is outside any tree.
-func (s *Store) exec(ctx context.Context, query string, args ...any) error {
-	return s.writer.submit(ctx, func(c *conn) (*decide.Changes, error) { return nil, c.exec(query, args...) })
+func (s *Store) place(tree *decide.Tree) string {
+	if s.opts.Place == nil {
+		return ""
+	}
+	return s.opts.Place(tree.Threads[tree.Root].Thread)
+}
+
+// attempt keeps a bug that one tree provokes from stopping all the others.
+func (w write) attempt(c *conn) (changes *decide.Changes, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			changes, err = nil, spoil(thread.Errorf(thread.CodeInternal, "a bug stopped this change: %v\n%s", cause, debug.Stack()))
+		}
+	}()
+	return w.run(c)
+}
+
+// transact commits statements that are outside any tree.
+func (s *Store) transact(ctx context.Context, statements func(*conn) error) error {
+	return s.writer.submit(ctx, write{run: func(c *conn) (*decide.Changes, error) { return nil, statements(c) }})
 }

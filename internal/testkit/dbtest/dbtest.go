@@ -1,17 +1,95 @@
-// Package dbtest runs one test on each database.
+// Package dbtest runs one test on each database. It starts a throwaway
+// PostgreSQL, unless HOLDFAST_TEST_POSTGRES holds the URL of one on which it may
+// create databases.
 package dbtest
 
-import "testing"
+import (
+	"context"
+	"crypto/rand"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+)
 
 // Each runs test once for each database, in parallel with other tests.
 func Each(t *testing.T, test func(t *testing.T)) {
 	t.Parallel()
 	t.Run("sqlite", test)
+	t.Run("postgres", test)
 }
+
+// OnPostgres reports whether the test is, or is within, the PostgreSQL run of [Each].
+func OnPostgres(t testing.TB) bool { return slices.Contains(strings.Split(t.Name(), "/"), "postgres") }
 
 // URL returns a new, empty database of the kind that the test runs on. It is
 // empty for SQLite, and outside [Each].
-func URL(testing.TB) string { return "" }
+func URL(t testing.TB) string {
+	if !OnPostgres(t) {
+		return ""
+	}
+	return Postgres(t, "")
+}
 
-// Main is for a TestMain. It stops the database server that the tests started.
-func Main(m *testing.M) { m.Run() }
+var started *Server
+
+var shared = sync.OnceValues(func() (_ string, err error) {
+	if given := os.Getenv("HOLDFAST_TEST_POSTGRES"); given != "" {
+		return given, nil
+	}
+	if started, err = newServer("fsync=off"); err != nil {
+		return "", err
+	}
+	return started.URL, nil
+})
+
+// Postgres returns a new, empty PostgreSQL database, created with these options.
+func Postgres(t testing.TB, options string) string {
+	t.Helper()
+	admin, err := shared()
+	check(t, err)
+	name := "test_" + strings.ToLower(rand.Text())
+	Exec(t, admin, "CREATE DATABASE "+name+" "+options)
+	if started == nil {
+		t.Cleanup(func() { Exec(t, admin, "DROP DATABASE "+name+" WITH (FORCE)") })
+	}
+	return Edit(t, admin, func(u *url.URL) { u.Path = "/" + name })
+}
+
+// Edit returns a changed URL.
+func Edit(t testing.TB, raw string, change func(*url.URL)) string {
+	t.Helper()
+	u, err := url.Parse(raw)
+	check(t, err)
+	change(u)
+	return u.String()
+}
+
+// Exec runs statements on a PostgreSQL database.
+func Exec(t testing.TB, database, statements string) {
+	t.Helper()
+	ctx := context.Background()
+	conn, err := pgx.Connect(ctx, database)
+	check(t, err)
+	defer conn.Close(ctx)
+	check(t, conn.PgConn().Exec(ctx, statements).Close())
+}
+
+// Main is for a TestMain. It stops the server that the tests shared.
+func Main(m *testing.M) {
+	m.Run()
+	if started != nil {
+		started.remove()
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

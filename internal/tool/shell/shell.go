@@ -126,3 +126,10 @@ func inParallel[T any](items []T, end func(T)) {
 	}
 	group.Wait()
 }
+
+// Turns lists the turns that have run a command and have not been ended.
+func (s *Shell) Turns() []thread.TurnID {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.turns))
+}

@@ -7,6 +7,7 @@
 
 CREATE TABLE IF NOT EXISTS threads (
     id         TEXT    NOT NULL PRIMARY KEY,
+    root_id    TEXT,
     parent_id  TEXT,
     archived   INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
@@ -15,6 +16,7 @@ CREATE TABLE IF NOT EXISTS threads (
 CREATE INDEX IF NOT EXISTS threads_by_update ON threads (updated_at, id);
 CREATE INDEX IF NOT EXISTS threads_by_parent ON threads (parent_id) WHERE parent_id IS NOT NULL;
 
+-- `workspace` is the directory that a node must have to claim a runnable turn.
 CREATE TABLE IF NOT EXISTS turns (
     thread_id   TEXT    NOT NULL,
     seq         INTEGER NOT NULL,
@@ -22,13 +24,15 @@ CREATE TABLE IF NOT EXISTS turns (
     live_root   TEXT,
     owner       TEXT    NOT NULL,
     on_restart  TEXT    NOT NULL,
+    stopping    INTEGER NOT NULL,
     runnable_at INTEGER,
+    workspace   TEXT,
     record      BLOB    NOT NULL,
     prompt      BLOB,
     PRIMARY KEY (thread_id, seq)
 ) STRICT;
 CREATE INDEX IF NOT EXISTS turns_live ON turns (live_root, owner, on_restart) WHERE live_root IS NOT NULL;
-CREATE INDEX IF NOT EXISTS turns_runnable ON turns (runnable_at) WHERE runnable_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS turns_runnable ON turns (workspace, runnable_at) WHERE runnable_at IS NOT NULL;
 
 CREATE TABLE IF NOT EXISTS items (
     thread_id TEXT    NOT NULL,

@@ -3,15 +3,11 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/holdfast-runtime/holdfast/internal/crashpoint"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
-	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 const (
@@ -19,11 +15,9 @@ const (
 	maxQueued = 4096
 )
 
-var errBusy = thread.Errorf(thread.CodeBusy, "the store is busy: its write lock did not come free in time. Nothing was changed, so it is safe to retry")
-
-// job is one caller's write. It may run more than once, but commits at most once.
+// job is a write in the queue.
 type job struct {
-	run      func(*conn) (*decide.Changes, error)
+	write
 	deadline time.Time
 	// taken is set by whoever gets to decide the job's fate: the writer, to run
 	// it, or the caller, to withdraw it.
@@ -33,9 +27,9 @@ type job struct {
 	done    chan struct{}
 }
 
-// writer commits whatever is queued as one transaction, so that many callers
-// share one sync and a lone caller waits for nobody.
-type writer struct {
+// batchWriter is SQLite's one writer. It commits whatever is queued as one
+// transaction, so that many callers share one sync and a lone caller waits for nobody.
+type batchWriter struct {
 	store   *Store
 	conn    *conn
 	jobs    chan *job
@@ -43,28 +37,27 @@ type writer struct {
 	stopped chan struct{}
 }
 
-func startWriter(s *Store) *writer {
-	w := &writer{
-		store: s, conn: &conn{db: s.db, dialect: s.dialect},
+func startBatchWriter(s *Store) *batchWriter {
+	w := &batchWriter{
+		store: s, conn: &conn{dialect: s.dialect},
 		jobs: make(chan *job, maxQueued), quit: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	go w.loop()
 	return w
 }
 
-func (w *writer) stop() {
+func (w *batchWriter) stop() {
 	close(w.quit)
 	<-w.stopped
 }
 
-// submit runs a write. If it returns an error, nothing was written; once the
-// writer has begun the job, the caller can no longer withdraw it.
-func (w *writer) submit(ctx context.Context, run func(*conn) (*decide.Changes, error)) error {
+// submit lets the caller withdraw the write only until the writer has begun it.
+func (w *batchWriter) submit(ctx context.Context, work write) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	wait := w.store.opts.LockWait
-	j := &job{run: run, deadline: time.Now().Add(wait), done: make(chan struct{})}
+	j := &job{write: work, deadline: time.Now().Add(wait), done: make(chan struct{})}
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	for queue := w.jobs; ; {
@@ -90,7 +83,7 @@ func (w *writer) submit(ctx context.Context, run func(*conn) (*decide.Changes, e
 	}
 }
 
-func (w *writer) loop() {
+func (w *batchWriter) loop() {
 	defer close(w.stopped)
 	defer w.conn.close()
 	for {
@@ -103,7 +96,7 @@ func (w *writer) loop() {
 	}
 }
 
-func (w *writer) serve(first *job) {
+func (w *batchWriter) serve(first *job) {
 	if first.taken.Load() {
 		return
 	}
@@ -117,7 +110,7 @@ func (w *writer) serve(first *job) {
 	for err == nil {
 		spoiler := w.runAll(batch)
 		if spoiler < 0 {
-			err = w.commit()
+			err = w.conn.commit()
 			break
 		}
 		w.conn.rollback()
@@ -130,7 +123,7 @@ func (w *writer) serve(first *job) {
 	w.finish(batch, err)
 }
 
-func (w *writer) take(batch []*job, j *job) []*job {
+func (w *batchWriter) take(batch []*job, j *job) []*job {
 	if j.taken.CompareAndSwap(false, true) {
 		return append(batch, j)
 	}
@@ -138,9 +131,9 @@ func (w *writer) take(batch []*job, j *job) []*job {
 }
 
 // begin takes the write lock. Each attempt waits for the database's own short timeout.
-func (w *writer) begin(deadline time.Time) error {
+func (w *batchWriter) begin(deadline time.Time) error {
 	for {
-		err := w.store.explain(w.conn.exec(w.store.dialect.beginWrite()))
+		err := w.store.explain(w.conn.begin(w.store.dialect.beginWrite))
 		if !errors.Is(err, errBusy) || time.Now().After(deadline) {
 			return err
 		}
@@ -148,44 +141,24 @@ func (w *writer) begin(deadline time.Time) error {
 }
 
 // runAll returns the index of the job that spoiled the transaction, or -1.
-func (w *writer) runAll(batch []*job) int {
+func (w *batchWriter) runAll(batch []*job) int {
 	for i, j := range batch {
-		j.changes, j.err = w.runOne(j)
-		if _, spoiled := errors.AsType[sqlError](j.err); spoiled {
+		j.changes, j.err = j.attempt(w.conn)
+		if spoiled(j.err) {
 			return i
 		}
 	}
 	return -1
 }
 
-// runOne keeps a bug that one tree provokes from stopping all the others.
-func (w *writer) runOne(j *job) (changes *decide.Changes, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			changes, err = nil, sqlError{fmt.Errorf("panic: %v\n%s", cause, debug.Stack())}
-		}
-	}()
-	return j.run(w.conn)
-}
-
-func (w *writer) commit() error {
-	crashpoint.Reach(crashpoint.BeforeCommit)
-	err := w.conn.exec("COMMIT")
-	if err != nil {
-		w.conn.rollback()
-	}
-	crashpoint.Reach(crashpoint.AfterCommit)
-	return err
-}
-
 // finish answers a batch. A refusal waits for the commit too, since it may
 // rest on what an earlier job of the batch wrote.
-func (w *writer) finish(batch []*job, err error) {
+func (w *batchWriter) finish(batch []*job, err error) {
 	for _, j := range batch {
 		if err != nil {
 			j.err = w.store.explain(err)
-		} else if j.err == nil && j.changes != nil && w.store.opts.OnCommit != nil {
-			w.store.opts.OnCommit(*j.changes)
+		} else if j.err == nil {
+			w.store.committed(j.changes)
 		}
 		close(j.done)
 	}

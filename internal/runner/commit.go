@@ -1,0 +1,173 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/internal/workspace"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// update commits commands, and claims in the same transaction whatever they
+// made runnable. That spares a turn the wait for the scheduler, and a sync.
+func update[T any](ctx context.Context, r *Runner, target store.Target, commands func(*decide.Tx) (T, error)) (T, error) {
+	claims := 0
+	defer func() { r.unreserve(claims) }()
+	return store.Update(ctx, r.store, target, func(tx *decide.Tx) (T, error) {
+		r.unreserve(claims)
+		claims = 0
+		answer, err := commands(tx)
+		if term := r.term.Load(); err == nil && !tx.Idle() && term.valid() && r.has(r.place(tx.Settings())) {
+			for !tx.Idle() && r.reserve() {
+				claims++
+				tx.ClaimRunnable(term.node, claims)
+			}
+		}
+		return answer, err
+	})
+}
+
+func (r *Runner) do(ctx context.Context, target store.Target, commands func(*decide.Tx) error) error {
+	_, err := update(ctx, r, target, func(tx *decide.Tx) (struct{}, error) { return struct{}{}, commands(tx) })
+	return err
+}
+
+// insist commits a write that must not be lost, for as long as the term lasts.
+// It also fails if the term ran out meanwhile, so that a node which was paused
+// does not go on to start a command.
+func (r *Runner) insist(term *term, id thread.ID, commands func(*decide.Tx) error) error {
+	err := r.persist(term.ctx, func() error {
+		if !term.valid() {
+			return decide.ErrFenced
+		}
+		return r.do(term.ctx, store.Target{Thread: id, Node: term.node}, commands)
+	})
+	if !term.valid() {
+		return decide.ErrFenced
+	}
+	return err
+}
+
+// persist repeats the runtime's own use of the store while that is busy, full
+// or away. Nobody else would.
+func (r *Runner) persist(ctx context.Context, use func() error) error {
+	const firstDelay, maxDelay = 20 * time.Millisecond, 500 * time.Millisecond
+	for delay := firstDelay; ; delay = min(2*delay, maxDelay) {
+		err := use()
+		if store.Transient(err) && delay == firstDelay {
+			r.cfg.Log.Warn("waiting for the store", "error", err)
+		}
+		if !store.Transient(err) || !pause(ctx, delay) {
+			return err
+		}
+	}
+}
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// place returns the workspace that a node needs to run a thread, if any.
+func (r *Runner) place(th thread.Thread) string {
+	if !r.cfg.Engine.NeedsWorkspace(th.Tools) {
+		return ""
+	}
+	return th.Workspace
+}
+
+// has reports whether turns that need this workspace are for this node. A lone
+// node takes them all, and fails those whose workspace has gone.
+func (r *Runner) has(path string) bool {
+	if r.cluster == nil || path == "" {
+		return true
+	}
+	_, err := workspace.Resolve(path)
+	return err == nil
+}
+
+// room is how many more turns this node may claim. The caller holds r.mu.
+func (r *Runner) room() int {
+	if r.draining.Err() != nil {
+		return 0
+	}
+	room := r.cfg.MaxRunning - len(r.runs) - r.reserved
+	r.starved = r.starved || room <= 0
+	return max(room, 0)
+}
+
+func (r *Runner) reserve() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.room() == 0 {
+		return false
+	}
+	r.reserved++
+	return true
+}
+
+func (r *Runner) unreserve(claims int) {
+	if claims > 0 {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.reserved -= claims
+		r.roomFreed()
+	}
+}
+
+// roomFreed wakes the scheduler if a turn was waiting. The caller holds r.mu.
+func (r *Runner) roomFreed() {
+	if r.starved {
+		r.starved = false
+		r.nudge()
+	}
+}
+
+// committed acts on a transaction of this node.
+func (r *Runner) committed(changes decide.Changes) {
+	r.hub.Publish(changes.Events)
+	var ended []thread.TurnID
+	work := len(changes.Operations) > 0 || slices.ContainsFunc(changes.Requests, func(request *decide.Request) bool {
+		return request.Status == decide.RequestPending && !request.Deadline.IsZero()
+	})
+	for _, turn := range changes.Turns {
+		work = work || turn.Runnable()
+		if turn.Status.Settled() {
+			ended = append(ended, turn.ID)
+		}
+		if turn.Stop != "" || turn.Status.Settled() {
+			r.cancelRuns(turn.ID)
+		}
+		if i := slices.IndexFunc(changes.Claimed, func(v decide.View) bool { return v.Claim.Turn == turn.ID }); i >= 0 {
+			r.startRun(turn.Owner, changes.Claimed[i])
+		}
+	}
+	if len(ended) > 0 {
+		r.spawn(func() { r.quiesce(ended) })
+	}
+	if work {
+		r.nudge()
+	}
+	if r.cluster != nil && (work || len(changes.Events) > 0) {
+		hint := store.Hint{Work: work}
+		for _, e := range changes.Events {
+			hint.Threads = append(hint.Threads, e.ThreadID)
+		}
+		r.cluster.Announce(hint)
+	}
+}
+
+func (r *Runner) nudge() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}

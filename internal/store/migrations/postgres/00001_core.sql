@@ -1,0 +1,123 @@
+-- +goose Up
+
+-- The tables are those of the SQLite migration, whose comments hold here too.
+
+CREATE TABLE IF NOT EXISTS threads (
+    id         TEXT   COLLATE "C" NOT NULL PRIMARY KEY,
+    root_id    TEXT,
+    parent_id  TEXT,
+    archived   BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    record     BYTEA  NOT NULL
+);
+CREATE INDEX IF NOT EXISTS threads_by_update ON threads (updated_at, id);
+CREATE INDEX IF NOT EXISTS threads_by_parent ON threads (parent_id) WHERE parent_id IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS turns (
+    thread_id   TEXT   COLLATE "C" NOT NULL,
+    seq         BIGINT NOT NULL,
+    id          TEXT   COLLATE "C" NOT NULL UNIQUE,
+    live_root   TEXT,
+    owner       TEXT   NOT NULL,
+    on_restart  TEXT   NOT NULL,
+    stopping    BIGINT NOT NULL,
+    runnable_at BIGINT,
+    workspace   TEXT,
+    record      BYTEA  NOT NULL,
+    prompt      BYTEA,
+    PRIMARY KEY (thread_id, seq)
+);
+CREATE INDEX IF NOT EXISTS turns_live ON turns (live_root, owner, on_restart) WHERE live_root IS NOT NULL;
+CREATE INDEX IF NOT EXISTS turns_owned ON turns (owner) WHERE owner <> '';
+CREATE INDEX IF NOT EXISTS turns_runnable ON turns (workspace, runnable_at) WHERE runnable_at IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS items (
+    thread_id TEXT   COLLATE "C" NOT NULL,
+    seq       BIGINT NOT NULL,
+    live_root TEXT,
+    record    BYTEA  NOT NULL,
+    detail    BYTEA,
+    PRIMARY KEY (thread_id, seq)
+);
+CREATE INDEX IF NOT EXISTS items_live ON items (live_root) WHERE live_root IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS events (
+    thread_id TEXT   COLLATE "C" NOT NULL,
+    seq       BIGINT NOT NULL,
+    name      TEXT   NOT NULL,
+    turn_seq  BIGINT NOT NULL,
+    item_seq  BIGINT NOT NULL,
+    at        BIGINT NOT NULL,
+    position  BIGINT,
+    data      BYTEA,
+    PRIMARY KEY (thread_id, seq)
+);
+CREATE UNIQUE INDEX IF NOT EXISTS events_by_position ON events (position) WHERE position IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS transcript (
+    thread_id TEXT   COLLATE "C" NOT NULL,
+    n         BIGINT NOT NULL,
+    turn_seq  BIGINT NOT NULL,
+    record    BYTEA  NOT NULL,
+    PRIMARY KEY (thread_id, n)
+);
+
+CREATE TABLE IF NOT EXISTS requests (
+    id         TEXT   COLLATE "C" NOT NULL PRIMARY KEY,
+    thread_id  TEXT   COLLATE "C" NOT NULL,
+    item_seq   BIGINT NOT NULL,
+    live_root  TEXT,
+    pending_at BIGINT,
+    deadline   BIGINT,
+    record     BYTEA  NOT NULL
+);
+CREATE INDEX IF NOT EXISTS requests_live ON requests (live_root) WHERE live_root IS NOT NULL;
+CREATE INDEX IF NOT EXISTS requests_pending ON requests (pending_at, id) WHERE pending_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS requests_due ON requests (deadline) WHERE deadline IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS operations (
+    n            BIGSERIAL PRIMARY KEY,
+    id           TEXT   COLLATE "C" NOT NULL UNIQUE,
+    thread_id    TEXT   COLLATE "C" NOT NULL,
+    workspace    TEXT   NOT NULL,
+    live_root    TEXT,
+    owner        TEXT   NOT NULL,
+    status       TEXT   NOT NULL,
+    claimable_at BIGINT,
+    record       BYTEA  NOT NULL
+);
+CREATE INDEX IF NOT EXISTS operations_live ON operations (live_root) WHERE live_root IS NOT NULL;
+CREATE INDEX IF NOT EXISTS operations_claimable ON operations (n, claimable_at) WHERE claimable_at IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS outbox (
+    n         BIGSERIAL PRIMARY KEY,
+    workspace TEXT   NOT NULL,
+    record    BYTEA  NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS idempotency_keys (
+    key         TEXT   NOT NULL PRIMARY KEY,
+    fingerprint TEXT   NOT NULL,
+    created_at  BIGINT NOT NULL,
+    answer      BYTEA  NOT NULL
+);
+CREATE INDEX IF NOT EXISTS idempotency_keys_by_age ON idempotency_keys (created_at);
+
+-- Transactions commit out of order, so an event is written with a negative
+-- position from this sequence, and is given its real one after it has committed.
+CREATE SEQUENCE IF NOT EXISTS event_arrivals;
+
+-- A node is alive while it has a row. `home` names its data directory.
+CREATE TABLE IF NOT EXISTS nodes (
+    id         TEXT   NOT NULL PRIMARY KEY,
+    home       TEXT   NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+-- Each writing connection numbers its transactions here, which tells it
+-- whether a COMMIT whose reply was lost took effect.
+CREATE TABLE IF NOT EXISTS commit_marks (
+    id      TEXT   NOT NULL PRIMARY KEY,
+    n       BIGINT NOT NULL,
+    used_at BIGINT NOT NULL
+) WITH (fillfactor = 20);

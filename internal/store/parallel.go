@@ -1,0 +1,125 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+)
+
+const (
+	maxWriteAttempts = 4
+	inquiryInterval  = 50 * time.Millisecond
+)
+
+// parallelWriter is PostgreSQL's writer. Each write is a transaction of its own,
+// under the lock of its tree, and the server shares syncs between them.
+type parallelWriter struct {
+	store *Store
+	pool  *pool
+}
+
+// commitMark is a connection's row in commit_marks, and the number of its
+// latest transaction.
+type commitMark struct {
+	id string
+	n  int64
+}
+
+func (w *parallelWriter) stop() { w.pool.close() }
+
+func (w *parallelWriter) submit(ctx context.Context, work write) error {
+	for attempt := 1; ; attempt++ {
+		c, err := w.pool.take(ctx)
+		if err != nil {
+			return err
+		}
+		wasOpen := c.link != nil
+		changes, sent, err := w.try(c, work)
+		retry := c.link == nil && wasOpen || hasState(err, stateRolledBack) || hasState(err, stateDuplicate)
+		if sent && err != nil && c.link == nil {
+			committed, doubt := w.await(ctx, c, changes, work.patient)
+			if committed || doubt != nil {
+				return doubt
+			}
+		} else if w.pool.put(c); err == nil {
+			w.store.committed(changes)
+			return nil
+		}
+		if !retry || !spoiled(err) || attempt == maxWriteAttempts {
+			return w.store.explain(err)
+		}
+	}
+}
+
+// try runs a write once, and reports whether it got as far as sending COMMIT.
+// The mark is written first, so that an inquiry waits for this transaction.
+func (w *parallelWriter) try(c *conn, work write) (changes *decide.Changes, sent bool, err error) {
+	if c.mark.n++; c.mark.id == "" {
+		c.mark.id = NewID()
+	}
+	err = c.transact(w.store.dialect.beginWrite, func() error {
+		if _, err := c.setMark(c.mark.n); err != nil {
+			return err
+		}
+		changes, err = work.attempt(c)
+		sent = err == nil
+		return err
+	})
+	return changes, sent, err
+}
+
+// setMark raises the connection's mark to at least n, and returns it.
+func (c *conn) setMark(n int64) (mark int64, err error) {
+	_, err = c.one(`
+		INSERT INTO commit_marks (id, n, used_at) VALUES ($1, $2, `+postgresClock+`)
+		ON CONFLICT (id) DO UPDATE SET n = greatest(commit_marks.n, $2), used_at = excluded.used_at RETURNING n`,
+		[]any{c.mark.id, n}, &mark)
+	return mark, err
+}
+
+// await learns the fate of a COMMIT whose reply was lost, and gives the
+// connection back. The inquiry goes on after the caller has left, because a turn
+// that the transaction claimed must still be run.
+func (w *parallelWriter) await(ctx context.Context, c *conn, changes *decide.Changes, patient bool) (committed bool, doubt error) {
+	fate := make(chan bool, 1)
+	go func() {
+		defer w.pool.put(c)
+		if committed, known := w.inquire(c); known {
+			if committed {
+				w.store.committed(changes)
+			}
+			fate <- committed
+		}
+	}()
+	var timeout <-chan time.Time
+	if !patient {
+		timeout = time.After(w.store.opts.LockWait)
+	}
+	select {
+	case committed := <-fate:
+		return committed, nil
+	case <-timeout:
+	case <-ctx.Done():
+	case <-w.pool.closed:
+	}
+	return false, errInDoubt
+}
+
+func (w *parallelWriter) inquire(c *conn) (committed, known bool) {
+	for {
+		var mark int64
+		err := c.begin(w.store.dialect.beginWrite)
+		if err == nil {
+			mark, err = c.setMark(0)
+		}
+		if c.rollback(); err == nil {
+			return mark == c.mark.n, true
+		}
+		select {
+		case <-time.After(inquiryInterval):
+		case <-w.pool.closed:
+			return false, false
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package dbtest
+
+import (
+	"database/sql"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	_ "github.com/jackc/pgx/v5/stdlib"       // The driver "pgx".
+	_ "github.com/ncruces/go-sqlite3/driver" // The driver "sqlite3".
+)
+
+// DB is a way into a store's database behind the store's back.
+type DB struct {
+	*sql.DB
+	t        testing.TB
+	postgres bool
+}
+
+// Open opens the database at url or, if that is empty, the SQLite file in dir.
+func Open(t testing.TB, dir, url string) *DB {
+	t.Helper()
+	driver, source := "pgx", url
+	if url == "" {
+		driver, source = "sqlite3", "file:"+filepath.Join(dir, "holdfast.db")+"?_pragma=busy_timeout(60000)"
+	}
+	db, err := sql.Open(driver, source)
+	check(t, err)
+	t.Cleanup(func() { db.Close() })
+	return &DB{db, t, url != ""}
+}
+
+// Run runs a statement, whose $n placeholders must come in order.
+func (db *DB) Run(statement string, args ...any) {
+	db.t.Helper()
+	_, err := db.Exec(statement, args...)
+	check(db.t, err)
+}
+
+// Int returns the one number that a query gives.
+func (db *DB) Int(query string, args ...any) (n int64) {
+	db.t.Helper()
+	check(db.t, db.QueryRow(query, args...).Scan(&n))
+	return n
+}
+
+// FailInserts makes each insert into a table fail whose row meets a condition on
+// one of its columns, until mend is called.
+func (db *DB) FailInserts(table, condition string) (mend func()) {
+	db.t.Helper()
+	if db.postgres {
+		db.Run(fmt.Sprintf(`ALTER TABLE %s ADD CONSTRAINT injected_fault CHECK (NOT (%s)) NOT VALID`, table, condition))
+		return func() { db.Run(`ALTER TABLE ` + table + ` DROP CONSTRAINT injected_fault`) }
+	}
+	db.Run(fmt.Sprintf(`CREATE TRIGGER injected_fault BEFORE INSERT ON %s WHEN NEW.%s BEGIN SELECT RAISE(ABORT, 'injected_fault'); END`, table, condition))
+	return func() { db.Run(`DROP TRIGGER injected_fault`) }
+}
