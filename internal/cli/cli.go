@@ -3,36 +3,82 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/holdfast-runtime/holdfast/internal/cli/console"
 )
 
 // program is what all commands share.
 type program struct {
 	version string
+	con     *console.Console
+	// data and json are the flags that several commands have.
+	data string
+	json bool
 }
 
 // Main runs the command that the process's arguments name, and returns the exit
 // code. An empty version is taken from the build.
 func Main(version string) int {
-	p := &program{version: resolveVersion(version)}
-	err := p.root().Execute()
-	if err == nil {
-		return exitOK
+	p := &program{version: resolveVersion(version), con: console.New(os.Stdout, os.Stderr)}
+	root, understood := p.root(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	cmd, err := root.ExecuteC()
+	if err != nil && !understood {
+		err = usageError(fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath()))
 	}
-	fmt.Fprintln(os.Stderr, "holdfast:", err)
-	if exit, ok := errors.AsType[*exitError](err); ok {
-		return exit.code
+	err = cmp.Or(err, p.con.Err())
+	if _, said := errors.AsType[quietExit](err); err != nil && !said {
+		p.con.Note(console.Red.Line("holdfast: ").And(console.Plain, "%v", err))
 	}
-	return exitFailed
+	return exitCode(err)
 }
 
 func (p *program) root() *cobra.Command {
-	root := &cobra.Command{Use: "holdfast", SilenceErrors: true, SilenceUsage: true}
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError(err) })
-	root.AddCommand(p.serveCommand(), p.versionCommand())
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:  "holdfast",
+		Long: "holdfast runs AI agents durably: a turn outlives its client, and its daemon.",
+		Example: `  holdfast demo                          # needs no key, config or network
+  holdfast run "fix the failing test"`,
+		Version: p.version, SilenceErrors: true, SilenceUsage: true,
+	}
+	root.SetVersionTemplate("holdfast {{.Version}}\n")
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Work:", p.demoCommand(), p.runCommand(), p.attachCommand(), p.cancelCommand())
+	group("Answer a waiting turn:", p.inboxCommand(), p.approveCommand(), p.denyCommand(), p.answerCommand())
+	group("The daemon:", p.serveCommand(), p.statusCommand(), p.stopCommand(), p.logsCommand())
+	root.AddCommand(p.versionCommand())
 	return root
+}
+
+func (p *program) addDataFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&p.data, "data", "", "the daemon's data `DIR` (default $HOLDFAST_DATA or the platform's)")
+}
+
+// addClientFlags adds the flags of a command that calls the daemon.
+func (p *program) addClientFlags(cmd *cobra.Command, jsonHelp string) {
+	cmd.Flags().BoolVar(&p.json, "json", false, jsonHelp)
+	p.addDataFlag(cmd)
+}
+
+// takesOne requires one argument, and says what it is.
+func takesOne(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			return fmt.Errorf("%s takes one argument: %s", cmd.Name(), what)
+		}
+		return nil
+	}
 }

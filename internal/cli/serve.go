@@ -5,23 +5,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
 	"os/signal"
 	"strconv"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-runtime/holdfast/internal/app"
+	"github.com/holdfast-runtime/holdfast/internal/cli/local"
 	"github.com/holdfast-runtime/holdfast/internal/daemon"
 )
 
 type serveFlags struct {
-	listen, data, config, database, workspace string
-	tlsCert, tlsKey                           string
-	anyPort                                   bool
+	listen, config, database, workspace string
+	tlsCert, tlsKey                     string
+	onDemand                            bool
 }
 
 func (p *program) serveCommand() *cobra.Command {
@@ -38,14 +41,14 @@ on at the next start. "holdfast run" starts a daemon by itself if there is none.
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "", "listen on `HOST:PORT` (default $HOLDFAST_LISTEN or "+daemon.DefaultListen+")")
-	flags.StringVar(&f.data, "data", "", "keep data in `DIR` (default $HOLDFAST_DATA or the platform's)")
+	p.addDataFlag(cmd)
 	flags.StringVar(&f.config, "config", "", "read the config `FILE` (default $HOLDFAST_CONFIG or the platform's)")
 	flags.StringVar(&f.database, "database", "", "use the PostgreSQL at `URL` (default $HOLDFAST_DATABASE or SQLite)")
 	flags.StringVar(&f.workspace, "workspace", "", "`DIR` for threads that name no workspace (default the current one)")
 	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve HTTPS with this PEM certificate `FILE`")
 	flags.StringVar(&f.tlsKey, "tls-key", "", "the certificate's PEM key `FILE`")
-	flags.BoolVar(&f.anyPort, "any-port", false, "take a free port if the chosen one is in use")
-	flags.Lookup("any-port").Hidden = true
+	flags.BoolVar(&f.onDemand, "on-demand", false, "a client started it: take a free port if need be, and bound the log")
+	flags.Lookup("on-demand").Hidden = true
 	return cmd
 }
 
@@ -59,11 +62,23 @@ func (p *program) serve(ctx context.Context, f serveFlags) error {
 	if err != nil {
 		return err
 	}
-	err = daemon.Serve(ctx, opts)
-	if _, ok := errors.AsType[app.ConfigError](err); ok {
-		return usageError(err)
+	withdraw := func() {}
+	opts.Ready = func(string) {
+		if os.Getenv(app.TokenVariable) == "" {
+			opts.Log.Info("HTTP clients need the bearer token in this file", "file", opts.Dir.Path("token"))
+		}
+		if err := launchOf(f, opts).Record(opts.Dir); err != nil {
+			opts.Log.Warn("clients will not restart this daemon if it is killed", "error", err)
+		}
+		withdraw = sync.OnceFunc(func() { local.Withdraw(opts.Dir) })
+		context.AfterFunc(ctx, withdraw)
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	err = daemon.Serve(ctx, opts)
+	if ctx.Err() == nil {
+		return err
+	}
+	withdraw()
+	if errors.Is(err, context.Canceled) {
 		return nil // It was stopped while it started.
 	}
 	return err
@@ -73,9 +88,9 @@ func (p *program) daemonOptions(f serveFlags) (opts daemon.Options, err error) {
 	opts = daemon.Options{
 		Options: app.Options{
 			Database: cmp.Or(f.database, os.Getenv(app.DatabaseVariable)), Workspace: f.workspace,
-			Environ: os.Environ(), Version: p.version, Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+			Environ: os.Environ(), Version: p.version,
 		},
-		Listen: cmp.Or(f.listen, os.Getenv(listenVariable), daemon.DefaultListen), AnyPort: f.anyPort,
+		Listen: cmp.Or(f.listen, os.Getenv(listenVariable), daemon.DefaultListen), AnyPort: f.onDemand,
 		Grace: daemon.DefaultGrace, TLSCert: f.tlsCert, TLSKey: f.tlsKey,
 	}
 	if err := checkListen(opts.Listen); err != nil {
@@ -88,15 +103,31 @@ func (p *program) daemonOptions(f serveFlags) (opts daemon.Options, err error) {
 	if opts.Config, err = loadConfig(f.config); err != nil {
 		return opts, err
 	}
-	if opts.Dir, err = openDataDir(f.data); err != nil {
+	if opts.Dir, err = openDataDir(p.data); err != nil {
 		return opts, err
 	}
-	if os.Getenv(app.TokenVariable) == "" {
-		opts.Ready = func(string) {
-			opts.Log.Info("HTTP clients need the bearer token in this file", "file", opts.Dir.Path("token"))
-		}
+	var log io.Writer = os.Stderr
+	if f.onDemand {
+		log = local.BoundedLog{Dir: opts.Dir, File: os.Stderr}
 	}
+	opts.Log = slog.New(slog.NewTextHandler(log, nil))
 	return opts, nil
+}
+
+// launchOf says how to start a daemon that is serving once more.
+func launchOf(f serveFlags, opts daemon.Options) local.Launch {
+	holder, _, _ := opts.Dir.Holder() // This process holds the lock, so its file can be read.
+	launch := local.Launch{
+		Listen: opts.Listen, Workspace: absolute(cmp.Or(f.workspace, ".")), TLSCert: absolute(f.tlsCert), TLSKey: absolute(f.tlsKey),
+		Needs: holder.KeyVariables,
+	}
+	if _, err := os.Stat(opts.Config.Path); err == nil {
+		launch.Config = opts.Config.Path
+	}
+	if opts.Database != "" {
+		launch.Needs = append(launch.Needs, app.DatabaseVariable)
+	}
+	return launch
 }
 
 func checkListen(address string) error {

@@ -1,10 +1,11 @@
 package cli
 
 import (
-	"fmt"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/holdfast-runtime/holdfast/internal/cli/console"
 )
 
 func (p *program) versionCommand() *cobra.Command {
@@ -12,10 +13,7 @@ func (p *program) versionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Println("holdfast", p.version)
-			return err
-		},
+		Run:   func(*cobra.Command, []string) { p.con.Print(console.Plain.Line("holdfast %s", p.version)) },
 	}
 }
 

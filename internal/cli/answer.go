@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-runtime/holdfast/internal/cli/follow"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+func (p *program) answerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "answer ID [ANSWER | QUESTION=ANSWER...]",
+		Short: "Answer the model's questions",
+		Long: `Answer the model's questions. An answer is an option's label or number, several of
+those with commas between, or your own words, as far as the question allows. With
+no answer given, it asks at the terminal.`,
+		Example: `  holdfast answer req_...
+  holdfast answer req_... 2
+  holdfast answer req_... database=PostgreSQL targets=1,3 "name=Order service"`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("answer needs an id from holdfast inbox")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return p.answer(cmd.Context(), thread.RequestID(args[0]), args[1:])
+		},
+	}
+	p.addClientFlags(cmd, "print the receipt as JSON")
+	return cmd
+}
+
+func (p *program) answer(ctx context.Context, id thread.RequestID, words []string) error {
+	api, err := p.connect(ctx)
+	if err != nil {
+		return err
+	}
+	entry, err := p.findRequest(ctx, api, id)
+	if err != nil {
+		return err
+	}
+	if entry.UserInputAsk == nil {
+		return usageError(fmt.Errorf("%s is not a question: see %s", id, p.hint("inbox %s", id)))
+	}
+	answer, err := p.collectAnswers(ctx, entry, words)
+	if err != nil {
+		return err
+	}
+	receipt, err := api.Answer(ctx, entry.ThreadID, id, answer)
+	if err == nil {
+		p.confirm(receipt, "Answered.")
+	}
+	return err
+}
+
+func (p *program) collectAnswers(ctx context.Context, entry thread.InboxEntry, words []string) (all thread.FormAnswer, err error) {
+	if len(words) == 0 {
+		return p.askAnswers(ctx, entry)
+	}
+	if only := entry.Form.Questions[0]; len(entry.Form.Questions) == 1 && !only.MultiSelect {
+		words = []string{strings.Join(words, " ")}
+	}
+	for _, word := range words {
+		answers, err := parseAnswerWord(entry.Form, word)
+		if err != nil {
+			return all, usageError(fmt.Errorf("%w: see %s", err, p.hint("inbox %s", entry.ID)))
+		}
+		all.Answers = append(all.Answers, answers...)
+	}
+	return all, nil
+}
+
+func (p *program) askAnswers(ctx context.Context, entry thread.InboxEntry) (thread.FormAnswer, error) {
+	if p.con.UseKeyboard(os.Stdin); !p.con.CanAsk() {
+		return thread.FormAnswer{}, usageError(fmt.Errorf("there is no terminal to ask on, so give the answer: %s",
+			p.hint("answer %s %s", entry.ID, answerPattern(entry.Form))))
+	}
+	answer, err := follow.AskForm(ctx, p.con, entry.Form)
+	if errors.Is(err, io.EOF) {
+		err = quietExit(exitWaiting)
+	}
+	return answer, err
+}
+
+func parseAnswerWord(form thread.Form, word string) ([]thread.Answer, error) {
+	for _, q := range form.Questions {
+		if typed, ok := strings.CutPrefix(word, q.ID+"="); ok {
+			return follow.ParseAnswer(q, typed)
+		}
+	}
+	if len(form.Questions) == 1 {
+		return follow.ParseAnswer(form.Questions[0], word)
+	}
+	return nil, fmt.Errorf("%q names no question, as in %s", word, answerPattern(form))
+}

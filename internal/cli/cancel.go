@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-runtime/holdfast/internal/cli/console"
+	"github.com/holdfast-runtime/holdfast/internal/client"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+func (p *program) cancelCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "cancel THREAD",
+		Short:   "Stop a thread's active turn and its child agents",
+		Example: `  holdfast cancel thr_...`,
+		Args:    takesOne("a thread's id"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return p.cancel(cmd.Context(), thread.ID(args[0])) },
+	}
+	p.addClientFlags(cmd, "print the turn as JSON")
+	return cmd
+}
+
+func (p *program) cancel(ctx context.Context, id thread.ID) error {
+	latest, err := p.latestTurn(ctx, id)
+	if err != nil {
+		return err
+	}
+	turn, err := latest.Client.Cancel(ctx, id, latest.Turn)
+	if err == nil && !turn.Status.Settled() {
+		turn, err = latest.Client.WaitTurn(ctx, id, latest.Turn, client.MaxWait)
+	}
+	switch {
+	case err != nil:
+		return err
+	case !turn.Status.Settled():
+		return fmt.Errorf("turn %s is still stopping", turn.ID)
+	case p.json:
+		p.con.JSON(turn)
+	default:
+		p.con.Print(console.Plain.Line("Turn %s is %s.", turn.ID, turn.Status))
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/app"
+	"github.com/holdfast-runtime/holdfast/internal/cli/console"
+	"github.com/holdfast-runtime/holdfast/internal/cli/local"
+	"github.com/holdfast-runtime/holdfast/internal/client"
+	"github.com/holdfast-runtime/holdfast/internal/datadir"
+	"github.com/holdfast-runtime/holdfast/internal/route"
+)
+
+const (
+	// firstContact is short, since a wrong HOLDFAST_URL is likelier than a restart.
+	firstContact = time.Second
+	// A daemon that dies maxRestarts times, each within shortLife, is left dead.
+	maxRestarts = 10
+	shortLife   = 10 * time.Second
+)
+
+// remoteURL is empty if the daemon is the local one. A flag beats a variable.
+func (p *program) remoteURL() string {
+	if p.data != "" {
+		return ""
+	}
+	return os.Getenv(urlVariable)
+}
+
+// connect returns a client of the daemon that HOLDFAST_URL names, or else of
+// the local one, which it starts if need be.
+func (p *program) connect(ctx context.Context) (*client.Client, error) {
+	if address := p.remoteURL(); address != "" {
+		return p.connectRemote(ctx, address)
+	}
+	dir, err := openDataDir(p.data)
+	if err != nil {
+		return nil, err
+	}
+	holder, started, err := local.Ensure(ctx, dir, local.Launch{Config: absolute(os.Getenv(configVariable)), Workspace: absolute(".")})
+	if err != nil {
+		return nil, err
+	}
+	if started {
+		p.con.Note(console.Dim.Line("Started the daemon in the background. To stop it: %s", p.hint("stop")))
+	} else {
+		p.warnOfDifferences(holder)
+	}
+	endpoint, err := localEndpoint(dir, holder)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(client.Config{Endpoint: endpoint, Relocate: (&reviver{dir: dir, con: p.con}).relocate}), nil
+}
+
+func localEndpoint(dir datadir.Dir, holder datadir.Holder) (endpoint client.Endpoint, err error) {
+	endpoint = client.Endpoint{URL: holder.URL, Token: os.Getenv(app.TokenVariable)}
+	if endpoint.Token == "" {
+		endpoint.Token, err = dir.Token()
+	}
+	return endpoint, err
+}
+
+func (p *program) connectRemote(ctx context.Context, address string) (*client.Client, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, usageError(fmt.Errorf("%s must be an http or https URL, such as http://127.0.0.1:7878", urlVariable))
+	}
+	endpoint, err := p.remoteEndpoint(ctx, strings.TrimRight(address, "/"))
+	if err != nil {
+		return nil, err
+	}
+	probe := client.New(client.Config{Endpoint: endpoint, Patience: firstContact})
+	defer probe.Close()
+	info, err := probe.Info(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s is %s: %w", urlVariable, parsed.Redacted(), err)
+	}
+	if info.Version != p.version {
+		p.warn("the daemon is version %s, and this is %s.", info.Version, p.version)
+	}
+	return client.New(client.Config{Endpoint: endpoint}), nil
+}
+
+// remoteEndpoint gives the token in the data directory to that directory's
+// daemon, and to no other.
+func (p *program) remoteEndpoint(ctx context.Context, address string) (client.Endpoint, error) {
+	if token := os.Getenv(app.TokenVariable); token != "" {
+		return client.Endpoint{URL: address, Token: token}, nil
+	}
+	if dir, holder, _ := p.findLocal(ctx); holder.URL == address {
+		return localEndpoint(dir, holder)
+	}
+	return client.Endpoint{}, usageError(fmt.Errorf("%s needs %s too: that daemon's token", urlVariable, app.TokenVariable))
+}
+
+// findLocal returns a zero holder if no daemon runs. It starts and creates nothing.
+func (p *program) findLocal(ctx context.Context) (dir datadir.Dir, holder datadir.Holder, err error) {
+	dir, exists, err := existingDataDir(p.data)
+	if exists {
+		holder, _, err = local.Find(ctx, dir)
+	}
+	return dir, holder, err
+}
+
+func (p *program) warn(format string, args ...any) {
+	p.con.Note(console.Yellow.Line("warning: ").And(console.Plain, format, args...))
+}
+
+// warnOfDifferences tells how a running daemon differs from one started now.
+func (p *program) warnOfDifferences(holder datadir.Holder) {
+	if holder.Version != p.version {
+		p.warn("the daemon is version %s, and this is %s. To replace it, run %s first.", holder.Version, p.version, p.hint("stop"))
+	}
+	variables := route.BuiltinKeyVariables()
+	if cfg, err := loadConfig(""); err == nil {
+		for _, provider := range cfg.Providers {
+			variables = append(variables, provider.APIKeyEnv)
+		}
+		if cfg.Custom != nil {
+			variables = append(variables, cfg.Custom.APIKeyEnv)
+		}
+	}
+	lacking := slices.DeleteFunc(variables, func(name string) bool {
+		return os.Getenv(name) == "" || slices.Contains(holder.KeyVariables, name)
+	})
+	if slices.Sort(lacking); len(lacking) > 0 {
+		p.warn("the daemon started without your %s. For one that has it, run %s first.",
+			strings.Join(slices.Compact(lacking), ", "), p.hint("stop"))
+	}
+}
+
+// reviver finds the local daemon again, and restarts it if it was killed.
+type reviver struct {
+	dir datadir.Dir
+	con *console.Console
+
+	mu          sync.Mutex
+	restarts    int
+	lastRestart time.Time
+}
+
+func (r *reviver) relocate(ctx context.Context) (client.Endpoint, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.lastRestart) > shortLife {
+		r.restarts = 0
+	}
+	if r.restarts == maxRestarts {
+		return client.Endpoint{}, errors.New("the daemon keeps dying: see holdfast logs")
+	}
+	holder, started, err := local.Revive(ctx, r.dir)
+	if err != nil {
+		return client.Endpoint{}, err
+	}
+	if started {
+		r.restarts, r.lastRestart = r.restarts+1, time.Now()
+		r.con.Note(console.Yellow.Line("The daemon died. Restarted it, and carrying on."))
+	}
+	return localEndpoint(r.dir, holder)
+}

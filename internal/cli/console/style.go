@@ -1,0 +1,58 @@
+package console
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Style is how text looks where colour is welcome.
+type Style string
+
+// The styles, as their terminal codes.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Dim    Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+	Cyan   Style = "36"
+)
+
+// Span is text in one style.
+type Span struct {
+	Style Style
+	Text  string
+}
+
+// Line is the spans of one line. An empty Line is a blank line.
+type Line []Span
+
+// Line returns formatted text in this style.
+func (s Style) Line(format string, args ...any) Line { return Line(nil).And(s, format, args...) }
+
+// And returns the line with more formatted text at its end.
+func (l Line) And(style Style, format string, args ...any) Line {
+	return append(l[:len(l):len(l)], Span{style, fmt.Sprintf(format, args...)})
+}
+
+func (s stream) render(lines []Line) string {
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString(s.paint(line))
+		text.WriteByte('\n')
+	}
+	return text.String()
+}
+
+func (s stream) paint(line Line) string {
+	var text strings.Builder
+	for _, span := range line {
+		if s.colour && span.Style != Plain {
+			fmt.Fprintf(&text, "\x1b[%sm%s\x1b[0m", span.Style, Clean(span.Text))
+		} else {
+			text.WriteString(Clean(span.Text))
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,129 @@
+package follow
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/cli/console"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Describe shows a request whole: who asks, what for and why.
+func Describe(entry thread.InboxEntry) []console.Line {
+	lines := []console.Line{heading(entry)}
+	switch {
+	case entry.ApprovalAsk != nil:
+		lines = append(lines, approvalLines(*entry.ApprovalAsk)...)
+	case entry.UserInputAsk != nil:
+		for _, q := range entry.Form.Questions {
+			name := ""
+			if len(entry.Form.Questions) > 1 {
+				name = q.ID
+			}
+			lines = append(lines, questionLines(q, name)...)
+		}
+	case entry.ClientCallAsk != nil:
+		lines = append(lines, indented(console.Plain, "  ", string(entry.Arguments))...)
+	}
+	return lines
+}
+
+func heading(entry thread.InboxEntry) console.Line {
+	title := "A question for you"
+	switch {
+	case entry.ApprovalAsk != nil:
+		title = "Approval needed"
+	case entry.ClientCallAsk != nil:
+		title = "Waiting for a client to run its tool " + oneLine(entry.Tool)
+	case entry.UserInputAsk == nil:
+		title = "Waiting for " + string(entry.Kind)
+	case len(entry.Form.Questions) > 1:
+		title = "Questions for you"
+	}
+	line := console.Yellow.Line("? %s", title)
+	if entry.ThreadID != entry.RootThreadID {
+		line = line.And(console.Yellow, " (child agent %s)", entry.ThreadID)
+	}
+	return line.And(console.Dim, "  %s", entry.ID)
+}
+
+// approvalLines ends with what is being approved, so that it is next to the
+// prompt however much the model has said.
+func approvalLines(ask thread.ApprovalAsk) []console.Line {
+	lines := indented(console.Dim, "  > ", strings.TrimSpace(ask.IntentSummary))
+	summary, caution, _ := strings.Cut(ask.Description, "\n")
+	var input struct{ Command string }
+	switch {
+	case ask.ToolName == "bash" && json.Unmarshal(ask.Input, &input) == nil && input.Command != "":
+		// The summary has only the start of a long command.
+		first, rest, _ := strings.Cut(input.Command, "\n")
+		lines = append(lines, console.Bold.Line("  $ %s", first))
+		lines = append(lines, indented(console.Bold, "    ", rest)...)
+	case ask.Diff != "":
+		lines = append(lines, console.Bold.Line("  %s", summary))
+		lines = append(lines, diffLines(ask.Diff)...)
+	default:
+		lines = append(lines, console.Bold.Line("  %s", summary))
+		lines = append(lines, indented(console.Plain, "  ", string(ask.Input))...)
+	}
+	return append(lines, indented(console.Yellow, "  ", caution)...)
+}
+
+func questionLines(q thread.Question, name string) []console.Line {
+	text := q.Question
+	if q.Header != "" {
+		text = q.Header + ": " + text
+	}
+	if name != "" {
+		text = "[" + name + "] " + text
+	}
+	lines := indented(console.Bold, "  ", text)
+	for i, option := range q.Options {
+		line := console.Plain.Line("    %d. %s", i+1, oneLine(option.Label))
+		if label, _ := pickOption(q.Options, strconv.Itoa(i+1)); label != option.Label {
+			// Typing this number would pick the option that has it as its label.
+			line = console.Plain.Line("    -  %s", oneLine(option.Label))
+		}
+		if option.Description != "" {
+			line = line.And(console.Dim, "  %s", oneLine(option.Description))
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+var diffStyles = map[byte]console.Style{'+': console.Green, '-': console.Red, '@': console.Cyan}
+
+// diffLines colours a unified diff, whose first two lines name the file.
+func diffLines(diff string) []console.Line {
+	var lines []console.Line
+	for line := range strings.Lines(diff) {
+		style := diffStyles[line[0]]
+		if len(lines) < 2 {
+			style = console.Dim
+		}
+		lines = append(lines, style.Line("    %s", strings.TrimSuffix(line, "\n")))
+	}
+	return lines
+}
+
+// indented marks each line of a text, so that none can pass for one of ours.
+func indented(style console.Style, prefix, text string) []console.Line {
+	var lines []console.Line
+	for line := range strings.Lines(text) {
+		lines = append(lines, style.Line("%s%s", prefix, strings.TrimSuffix(line, "\n")))
+	}
+	return lines
+}
+
+// Head keeps the first lines, and says how many more there are.
+func Head(lines []console.Line, limit int, hint string) []console.Line {
+	if len(lines) <= limit+1 {
+		return lines
+	}
+	return append(slices.Clip(lines[:limit]), console.Dim.Line("    ... %d more lines%s", len(lines)-limit, hint))
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-runtime/holdfast/internal/cli/console"
+	"github.com/holdfast-runtime/holdfast/internal/cli/follow"
+	"github.com/holdfast-runtime/holdfast/internal/client"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// maxEntryLines keeps one large diff from burying a list.
+const maxEntryLines = 24
+
+func (p *program) inboxCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "inbox [ID]",
+		Short: "List the approvals and questions that wait",
+		Long:  "List what waits for an answer, in all threads and oldest first. With an id, show\nthat request in full.",
+		Example: `  holdfast inbox
+  holdfast inbox req_...
+  holdfast inbox --json | jq -r '.[].id'`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			api, err := p.connect(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if len(args) == 1 {
+				return p.showRequest(cmd.Context(), api, thread.RequestID(args[0]))
+			}
+			return p.showInbox(cmd.Context(), api)
+		},
+	}
+	p.addClientFlags(cmd, "print the requests as JSON")
+	return cmd
+}
+
+func (p *program) showInbox(ctx context.Context, api *client.Client) error {
+	entries, err := api.Inbox(ctx)
+	switch {
+	case err != nil:
+		return err
+	case p.json:
+		p.con.JSON(entries)
+		return nil
+	case len(entries) == 0:
+		p.con.Note(console.Plain.Line("Nothing is waiting."))
+	}
+	for i, entry := range entries {
+		if i > 0 {
+			p.con.Print(console.Line{})
+		}
+		p.con.Print(threadLine(entry))
+		p.con.Print(p.entryLines(entry)...)
+	}
+	return nil
+}
+
+func (p *program) showRequest(ctx context.Context, api *client.Client, id thread.RequestID) error {
+	entry, err := p.findRequest(ctx, api, id)
+	switch {
+	case err != nil:
+		return err
+	case p.json:
+		p.con.JSON(entry)
+	default:
+		p.con.Print(slices.Concat([]console.Line{threadLine(entry)}, follow.Describe(entry), p.howToAnswer(entry))...)
+	}
+	return nil
+}
+
+func (p *program) findRequest(ctx context.Context, api *client.Client, id thread.RequestID) (thread.InboxEntry, error) {
+	entries, err := api.Inbox(ctx)
+	if err != nil {
+		return thread.InboxEntry{}, err
+	}
+	if i := slices.IndexFunc(entries, func(entry thread.InboxEntry) bool { return entry.ID == id }); i >= 0 {
+		return entries[i], nil
+	}
+	return thread.InboxEntry{}, thread.Errorf(thread.CodeNotFound, "no request %q is waiting: see %s", id, p.hint("inbox"))
+}
+
+func threadLine(entry thread.InboxEntry) console.Line {
+	return console.Dim.Line("Thread %s, waiting since %s", entry.RootThreadID, entry.CreatedAt.Local().Format(timeLayout))
+}
+
+// entryLines shows a request in brief, and how to answer it.
+func (p *program) entryLines(entry thread.InboxEntry) []console.Line {
+	lines := follow.Head(follow.Describe(entry), maxEntryLines, ": "+p.hint("inbox %s", entry.ID))
+	return append(lines, p.howToAnswer(entry)...)
+}
+
+func (p *program) howToAnswer(entry thread.InboxEntry) []console.Line {
+	way := func(label, command string) console.Line {
+		return console.Dim.Line("  %s", label).And(console.Plain, "%s", command)
+	}
+	switch {
+	case entry.ApprovalAsk != nil:
+		return []console.Line{way("to allow: ", p.hint("approve %s", entry.ID)), way("to deny:  ", p.hint("deny %s", entry.ID))}
+	case entry.UserInputAsk != nil:
+		return []console.Line{way("to answer: ", p.hint("answer %s %s", entry.ID, answerPattern(entry.Form)))}
+	}
+	return nil
+}
+
+func answerPattern(form thread.Form) string {
+	if len(form.Questions) == 1 {
+		return "ANSWER"
+	}
+	var words []string
+	for _, q := range form.Questions {
+		words = append(words, shellWord(q.ID)+"=ANSWER")
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,83 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/datadir"
+	"github.com/holdfast-runtime/holdfast/internal/flock"
+)
+
+const (
+	stopTimeout = time.Minute
+	findTimeout = 5 * time.Second
+	// exitTime is for what a process does after it has freed the directory.
+	exitTime = 200 * time.Millisecond
+)
+
+// Find returns the directory's holder, if it has one. It looks twice: while
+// another client checks the lock, a dead holder can seem to have it.
+func Find(ctx context.Context, dir datadir.Dir) (holder datadir.Holder, held bool, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, findTimeout, fmt.Errorf("%s is locked by a process that does not say who it is", dir))
+	defer cancel()
+	for last := 0; ; last = holder.PID {
+		if holder, held, err = dir.Holder(); err != nil || !held || last > 0 && holder.PID == last {
+			return holder, held, err
+		}
+		if err := pause(ctx, 4*pollInterval); err != nil {
+			return holder, held, err
+		}
+	}
+}
+
+// Stop asks the daemon to end, and waits until it has. It returns its process
+// id, or 0 if none was running. Slow is called if that takes a while.
+func Stop(ctx context.Context, dir datadir.Dir, slow func()) (pid int, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+	defer cancel()
+	// With the lock, no client is half way through a start. A disk too full for
+	// the lock's file must not prevent a stop.
+	if lock, err := flock.Lock(ctx, dir.Path(startLock)); err == nil {
+		defer lock.Close()
+	}
+	Withdraw(dir)
+	holder, held, err := Find(ctx, dir)
+	if err != nil || !held {
+		return 0, err
+	}
+	if err := syscall.Kill(holder.PID, syscall.SIGTERM); err != nil && !errors.Is(err, syscall.ESRCH) {
+		return 0, fmt.Errorf("process %d cannot be signalled: %w", holder.PID, err)
+	}
+	defer time.AfterFunc(time.Second, slow).Stop()
+	if err := awaitRelease(ctx, dir, holder.PID); err != nil {
+		return 0, fmt.Errorf("process %d has not stopped; kill -9 loses nothing that was saved: %w", holder.PID, err)
+	}
+	awaitExit(ctx, holder.PID)
+	return holder.PID, nil
+}
+
+func awaitRelease(ctx context.Context, dir datadir.Dir, pid int) error {
+	for {
+		if holder, held, err := dir.Holder(); err != nil || !held || holder.PID != pid {
+			return err
+		}
+		if err := pause(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitExit does not wait long, since a process that its parent has yet to reap
+// looks alive.
+func awaitExit(ctx context.Context, pid int) {
+	ctx, cancel := context.WithTimeout(ctx, exitTime)
+	defer cancel()
+	for syscall.Kill(pid, 0) == nil {
+		if pause(ctx, pollInterval) != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,224 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-runtime/holdfast/internal/cli/console"
+	"github.com/holdfast-runtime/holdfast/internal/cli/follow"
+	"github.com/holdfast-runtime/holdfast/internal/client"
+	"github.com/holdfast-runtime/holdfast/internal/route"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+type runFlags struct {
+	thread, model, provider, posture string
+	detach                           bool
+}
+
+func (p *program) runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run PROMPT|-",
+		Short: "Give an agent a task in this directory",
+		Long: `Give an agent a task in this directory, and follow it to its end. The answer goes
+to stdout and progress to stderr. Ctrl-C interrupts the turn.
+
+Exit codes: 0 completed, 1 failed, 2 bad usage or config, 3 waiting for an answer
+with no terminal to ask on, 130 interrupted.`,
+		Example: `  holdfast run "fix the failing test"
+  holdfast run --thread thr_... "now add a test for it"
+  holdfast run --posture auto_review - < task.md > report.md
+  holdfast run --detach "update the dependencies"`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New(`run needs a prompt, or "-" to read one from stdin`)
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return p.run(cmd.Context(), f, strings.Join(args, " ")) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.thread, "thread", "", "continue the thread with this `ID`, in its own workspace")
+	flags.StringVar(&f.model, "model", "", "the `MODEL` to use, in place of the provider's default")
+	flags.StringVar(&f.provider, "provider", "", "the `NAME` of a built-in provider, or of one in the config")
+	flags.StringVar(&f.posture, "posture", "", "the `POSTURE`: ask (the default), auto_review or full_access")
+	flags.BoolVar(&f.detach, "detach", false, "print the thread's id and leave the turn running")
+	p.addClientFlags(cmd, "print the turn's events, one a line")
+	return cmd
+}
+
+func (p *program) run(ctx context.Context, f runFlags, argument string) error {
+	overrides, err := f.overrides()
+	if err != nil {
+		return err
+	}
+	prompt, err := readPrompt(argument)
+	if err != nil {
+		return err
+	}
+	keyboard := os.Stdin
+	if argument == "-" {
+		// The prompt has used up stdin, but a person may still be there.
+		if tty, err := os.Open("/dev/tty"); err == nil {
+			defer tty.Close()
+			keyboard = tty
+		}
+	}
+	p.con.UseKeyboard(keyboard)
+	ctrlC := watchInterrupts(ctx)
+	defer ctrlC.release()
+	turn, err := p.begin(ctrlC, f, thread.Prompt{Prompt: prompt, Overrides: overrides})
+	if err != nil || f.detach {
+		return ctrlC.explain(err)
+	}
+	return p.follow(ctrlC, turn)
+}
+
+func (f runFlags) overrides() (overrides thread.Overrides, err error) {
+	overrides.Model = optional(f.model)
+	if f.posture != "" {
+		posture, err := thread.ParsePosture(f.posture)
+		if err != nil {
+			return overrides, usageError(fmt.Errorf("--posture %q is not ask, auto_review or full_access", f.posture))
+		}
+		overrides.Posture = &posture
+	}
+	return overrides, nil
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+func readPrompt(argument string) (string, error) {
+	prompt := argument
+	if argument == "-" {
+		data, err := io.ReadAll(io.LimitReader(os.Stdin, thread.MaxPromptBytes+1))
+		if err != nil {
+			return "", usageError(fmt.Errorf("the prompt cannot be read: %w", err))
+		}
+		prompt = string(data)
+	}
+	if len(prompt) > thread.MaxPromptBytes {
+		return "", usageError(fmt.Errorf("the prompt is longer than the limit of %d MiB", thread.MaxPromptBytes>>20))
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return "", usageError(errors.New("the prompt is empty"))
+	}
+	return prompt, nil
+}
+
+// begin starts the turn, and returns what it takes to follow it.
+func (p *program) begin(ctrlC interrupts, f runFlags, prompt thread.Prompt) (turn follow.Config, err error) {
+	if err := p.checkModel(ctrlC.first, f); err != nil {
+		return turn, err
+	}
+	if turn.Client, err = p.connect(ctrlC.first); err != nil {
+		return turn, err
+	}
+	if f.thread == "" {
+		turn.Thread, err = newThread(ctrlC.first, turn.Client, f, prompt.Overrides)
+	} else {
+		turn.Thread = thread.ID(f.thread)
+		turn.After, err = p.reopenThread(ctrlC.first, turn.Client, f)
+	}
+	if err != nil {
+		return turn, err
+	}
+	// A first Ctrl-C lets this call end, or a turn could start that nobody interrupts.
+	started, err := turn.Client.StartTurn(ctrlC.second, turn.Thread, prompt)
+	if err != nil {
+		return turn, p.explainRefusal(ctrlC.first, turn, f, err)
+	}
+	turn.Turn = started.Turn.ID
+	if f.detach {
+		p.showDetached(started)
+	}
+	return turn, nil
+}
+
+// checkModel gives the daemon's own verdict on the model before a daemon is
+// started. One with no model would only be in the way once a key is set.
+func (p *program) checkModel(ctx context.Context, f runFlags) error {
+	if f.thread != "" || p.remoteURL() != "" {
+		return nil
+	}
+	if _, holder, err := p.findLocal(ctx); err != nil || holder.PID != 0 {
+		return err
+	}
+	cfg, err := loadConfig("")
+	if err != nil {
+		return err
+	}
+	routes, err := route.New(cfg, os.Getenv)
+	if err != nil {
+		return usageError(err)
+	}
+	defer routes.Close()
+	if _, err = routes.Select(route.Selection{Provider: f.provider, Model: f.model}); err != nil && cfg.Provider == "" {
+		return fmt.Errorf("%w\n\nTo see holdfast at work with no model, run holdfast demo", err)
+	}
+	return err
+}
+
+func newThread(ctx context.Context, api *client.Client, f runFlags, overrides thread.Overrides) (thread.ID, error) {
+	workspace, err := os.Getwd()
+	if err != nil {
+		return "", usageError(fmt.Errorf("the current directory cannot be the workspace: %w", err))
+	}
+	created, err := api.CreateThread(ctx, thread.Draft{Patch: thread.Patch{
+		Overrides: overrides, Workspace: &workspace, ModelProvider: optional(f.provider),
+	}})
+	return created.ID, err
+}
+
+// reopenThread returns the end of the thread's log.
+func (p *program) reopenThread(ctx context.Context, api *client.Client, f runFlags) (thread.Seq, error) {
+	snapshot, err := api.Snapshot(ctx, thread.ID(f.thread), 1)
+	if err != nil {
+		return 0, err
+	}
+	if workspace := snapshot.Thread.Workspace; workspace != absolute(".") {
+		p.con.Note(console.Dim.Line("This thread works in %s.", workspace))
+	}
+	if f.provider != "" {
+		patch := thread.Patch{ModelProvider: &f.provider, Overrides: thread.Overrides{Model: optional(f.model)}}
+		_, err = api.UpdateThread(ctx, snapshot.Thread.ID, patch)
+	}
+	return snapshot.LatestSeq, err
+}
+
+// explainRefusal says what to do about a turn that did not start, and takes a
+// thread that was made only for it out of the lists.
+func (p *program) explainRefusal(ctx context.Context, turn follow.Config, f runFlags, err error) error {
+	if f.thread == "" && exitCode(err) == exitUsage {
+		_, _ = turn.Client.UpdateThread(ctx, turn.Thread, thread.Patch{Archived: new(true)}) // The refusal is what matters.
+	}
+	switch code := thread.CodeOf(err); {
+	case code == thread.CodeActiveTurn:
+		return fmt.Errorf("thread %s is still at work\n  to follow it: %s\n  to stop it:   %s",
+			turn.Thread, p.hint("attach %s", turn.Thread), p.hint("cancel %s", turn.Thread))
+	case code == thread.CodeNoRoute && p.remoteURL() == "":
+		return fmt.Errorf("%w\n\nTo restart the daemon, run %s and then try again", err, p.hint("stop"))
+	}
+	return err
+}
+
+func (p *program) showDetached(started thread.Started) {
+	if p.json {
+		p.con.JSON(started)
+		return
+	}
+	p.con.Print(console.Plain.Line("%s", started.Thread.ID))
+	p.con.Note(console.Dim.Line("The turn runs in the background. To follow it: %s", p.hint("attach %s", started.Thread.ID)))
+}

@@ -1,0 +1,219 @@
+// Package demo shows a turn surviving kill -9. The daemon, its tools and the
+// project's bug are real, and only the model is scripted.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/cli/console"
+	"github.com/holdfast-runtime/holdfast/internal/cli/follow"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const (
+	patience = 30 * time.Second
+	// wordPace and stepPace give a person who watches the time to read.
+	wordPace = 40 * time.Millisecond
+	stepPace = 700 * time.Millisecond
+
+	task = "Make the check pass."
+	// denial is in the result of a call that a person denied.
+	denial = "denied this call"
+)
+
+// ErrUnanswered says that the demo ended at its approval, which nobody answered.
+var ErrUnanswered = errors.New("nobody answered the approval")
+
+type demo struct {
+	con    *console.Console
+	site   site
+	daemon *daemon
+	steps  int
+}
+
+// Run plays the demo, and removes its processes and files however it ends.
+// With yes it approves without asking.
+func Run(ctx context.Context, con *console.Console, yes bool) (err error) {
+	root, err := os.MkdirTemp("", "holdfast-demo-")
+	if err != nil {
+		return fmt.Errorf("the demo needs a temporary directory: %w", err)
+	}
+	d := &demo{con: con, site: site(root)}
+	defer func() {
+		if d.daemon != nil {
+			d.daemon.stop()
+		}
+		err = errors.Join(err, os.RemoveAll(root))
+	}()
+	model, err := startModel(ctx, d.paced(wordPace))
+	if err != nil {
+		return err
+	}
+	defer model.server.Close()
+	if err := d.site.prepare(model.url); err != nil {
+		return err
+	}
+	con.Print(
+		console.Bold.Line("An agent fixes a bug while its daemon is killed."),
+		console.Plain.Line("The model is scripted, and served on loopback. Everything else is real."),
+	)
+	return d.play(ctx, yes)
+}
+
+func (d *demo) play(ctx context.Context, yes bool) error {
+	if err := d.showBug(ctx); err != nil {
+		return err
+	}
+	follower, approval, err := d.workUntilApproval(ctx)
+	if err != nil {
+		return err
+	}
+	if err := d.killAndRestart(ctx, approval); err != nil {
+		return err
+	}
+	follower.Client, follower.Park = d.daemon.Client, yes
+	if err := d.finish(ctx, follower, approval, yes); err != nil {
+		return err
+	}
+	return d.report(ctx, approval.ThreadID)
+}
+
+func (d *demo) showBug(ctx context.Context) error {
+	d.step(ctx, "A temporary project has a failing check")
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", checkCommand)
+	cmd.Dir, cmd.Env = d.site.project(), d.site.environ()
+	output, err := cmd.CombinedOutput()
+	if !strings.HasPrefix(string(output), "FAIL") {
+		return errors.Join(fmt.Errorf("the demo's check cannot be run: %s", output), err)
+	}
+	d.con.Print(console.Plain.Line("  $ %s", checkCommand), console.Red.Line("  %s", strings.TrimSpace(string(output))))
+	return nil
+}
+
+func (d *demo) workUntilApproval(ctx context.Context) (_ *follow.Follower, approval thread.InboxEntry, err error) {
+	if d.daemon, err = startDaemon(ctx, d.site); err != nil {
+		return nil, approval, err
+	}
+	d.step(ctx, fmt.Sprintf("A daemon (pid %d) gets the task %q", d.daemon.pid(), task))
+	// The edit is allowed up front, which leaves one question for the viewer.
+	created, err := d.daemon.CreateThread(ctx, thread.Draft{Patch: thread.Patch{
+		Rules: []thread.Rule{{Effect: thread.EffectAllow, Tool: "edit", Path: scriptName}},
+	}})
+	if err != nil {
+		return nil, approval, err
+	}
+	started, err := d.daemon.StartTurn(ctx, created.ID, thread.Prompt{Prompt: task})
+	if err != nil {
+		return nil, approval, err
+	}
+	follower := follow.New(follow.Config{Client: d.daemon.Client, Console: d.con, Thread: created.ID, Turn: started.Turn.ID, Park: true})
+	outcome, err := follower.Run(ctx)
+	if err != nil {
+		return nil, approval, err
+	}
+	if len(outcome.Waiting) == 0 {
+		return nil, approval, fmt.Errorf("the turn ended as %s before it could ask to run the check: %s",
+			outcome.Turn.Status, outcome.Turn.Error)
+	}
+	approval = outcome.Waiting[0]
+	d.con.Print(console.Plain.Line("  The turn waits for approval ").And(console.Yellow, "%s", approval.ID))
+	return follower, approval, nil
+}
+
+func (d *demo) killAndRestart(ctx context.Context, approval thread.InboxEntry) error {
+	d.step(ctx, "The daemon is killed, and another starts")
+	d.daemon.kill()
+	d.con.Print(console.Red.Line("  $ kill -9 %d", d.daemon.pid()))
+	pause(ctx, d.paced(stepPace))
+	began := time.Now()
+	restarted, err := startDaemon(ctx, d.site)
+	if err != nil {
+		return err
+	}
+	d.daemon = restarted
+	d.con.Print(console.Plain.Line("  A new daemon (pid %d) is up after %d ms.", restarted.pid(), time.Since(began).Milliseconds()))
+	inbox, err := restarted.Inbox(ctx)
+	if err != nil {
+		return err
+	}
+	if len(inbox) != 1 || inbox[0].ID != approval.ID {
+		return fmt.Errorf("approval %s did not survive the restart", approval.ID)
+	}
+	d.con.Print(console.Plain.Line("  The same approval is still waiting: ").And(console.Yellow, "%s", inbox[0].ID))
+	return nil
+}
+
+func (d *demo) finish(ctx context.Context, follower *follow.Follower, approval thread.InboxEntry, yes bool) error {
+	d.step(ctx, "The turn goes on from where it was")
+	if yes {
+		d.con.Print(console.Plain.Line("  Approved by --yes: ").And(console.Bold, checkCommand))
+		if _, err := d.daemon.Decide(ctx, approval.ID, thread.ApprovalAnswer{Decision: thread.Allow}); err != nil {
+			return err
+		}
+	}
+	outcome, err := follower.Run(ctx)
+	switch {
+	case err != nil:
+		return err
+	case len(outcome.Waiting) > 0:
+		d.con.Print(
+			console.Plain.Line("  Nobody is here to approve, so the check has not run and the demo ends."),
+			console.Plain.Line("  To see the rest, answer at a terminal or run: ").And(console.Bold, "holdfast demo --yes"),
+		)
+		return ErrUnanswered
+	case outcome.Turn.Status != thread.Completed:
+		return fmt.Errorf("the turn ended as %s: %s", outcome.Turn.Status, outcome.Turn.Error)
+	}
+	return nil
+}
+
+// report goes by the daemon's record of the check, not by the model's word.
+func (d *demo) report(ctx context.Context, id thread.ID) error {
+	snapshot, err := d.daemon.Snapshot(ctx, id, 0)
+	if err != nil {
+		return err
+	}
+	var check thread.Item
+	for _, item := range snapshot.Items {
+		if item.Kind == thread.KindCommand {
+			check = item
+		}
+	}
+	verdict := console.Green.Line("The check passes, and the kill cost the turn nothing.")
+	switch code := check.Metadata.ExitCode; {
+	case code == nil && strings.Contains(check.Detail, denial):
+		verdict = console.Yellow.Line("You denied the check, so it never ran. The turn still survived the kill.")
+	case code == nil || *code != 0:
+		return errors.New("the turn survived the kill, but the check did not pass")
+	}
+	d.con.Print(console.Line{}, verdict,
+		console.Plain.Line("Next, with a model of your own: ").And(console.Bold, `holdfast run "fix the failing test"`))
+	return nil
+}
+
+func (d *demo) step(ctx context.Context, title string) {
+	pause(ctx, d.paced(stepPace))
+	d.steps++
+	d.con.Print(console.Line{}, console.Bold.Line("%d. %s", d.steps, title))
+}
+
+// paced is no delay at all if nobody watches.
+func (d *demo) paced(delay time.Duration) time.Duration {
+	if d.con.Live() {
+		return delay
+	}
+	return 0
+}
+
+func pause(ctx context.Context, delay time.Duration) {
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+	}
+}
