@@ -123,8 +123,9 @@ func (tx *Tx) reportToParent(parent, child *Turn, lastWord string) {
 
 	report, calls := childReport(child, lastWord), tx.openCalls(parent)
 	if call := find(calls, func(it *Item) bool { return it.Child == child.ThreadID }); call != nil {
-		result := CallResult{Output: report, Outcome: thread.Outcome{IsError: child.Status != thread.Completed}}
-		tx.closeCall(parent, call, child.Status, result)
+		outcome := thread.Outcome{IsError: child.Status != thread.Completed, Error: child.Error}
+		tx.closeCall(parent, call, child.Status, CallResult{Output: report, Outcome: outcome})
+		parent.Crashes = 0
 	} else if child.Status != thread.Canceled {
 		parent.Reports = append(parent.Reports, report)
 	}

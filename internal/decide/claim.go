@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -88,26 +89,39 @@ func (tx *Tx) Recover(r Recovery) {
 			tx.requeue(op, tx.now)
 		}
 	}
-	// Queued turns go first, or the active turn's end would start them.
-	for _, status := range []thread.Status{thread.Queued, thread.InProgress} {
-		for _, turn := range filter(tx.tree.Turns, func(t *Turn) bool { return t.Status == status }) {
-			if !turn.Status.Settled() {
-				tx.recoverTurn(turn, r)
-			}
+	for _, turn := range filter(tx.tree.Turns, func(t *Turn) bool { return slices.Contains(r.Dead, t.Owner) }) {
+		turn.Crashes++
+		// A death confirms a stop, also for a child that its parent ends below.
+		if turn.Stop != "" {
+			tx.disown(turn)
+		}
+	}
+	for _, turn := range tx.recoveryOrder() {
+		if !turn.Status.Settled() && turn.Stop == "" {
+			tx.recoverTurn(turn, r)
 		}
 	}
 }
 
+// recoveryOrder keeps one turn's end from moving on another that must end too.
+// Queued turns go first, or the active turn's end would start them, and parents
+// before children, whose ends would finish the calls that wait for them.
+func (tx *Tx) recoveryOrder() []*Turn {
+	turns := tx.queue(tx.tree.Root)
+	if root := tx.activeTurn(tx.tree.Root); root != nil {
+		active := tx.subtree(root)
+		slices.Reverse(active)
+		turns = append(turns, active...)
+	}
+	return turns
+}
+
 func (tx *Tx) recoverTurn(turn *Turn, r Recovery) {
 	crashed := slices.Contains(r.Dead, turn.Owner)
-	if turn.Owner != "" && !crashed {
+	if !crashed && (turn.Owner != "" || r.OnRestart == "") {
 		return
 	}
-	if crashed {
-		turn.Crashes++
-	}
-	interrupt := turn.OnRestart == thread.RestartInterrupt || turn.OnRestart == "" && r.OnRestart == thread.RestartInterrupt
-	if turn.Stop == "" && (interrupt && (crashed || r.OnRestart != "") || turn.Crashes >= maxCrashes) {
+	if cmp.Or(turn.OnRestart, r.OnRestart) == thread.RestartInterrupt || turn.Crashes >= maxCrashes {
 		tx.settle(turn, ending{status: thread.Interrupted, code: thread.CodeRestart, message: restartMessage, recovered: true})
 	} else if crashed {
 		tx.disown(turn)

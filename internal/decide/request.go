@@ -65,7 +65,7 @@ func (s *Step) AskClient(seq thread.Seq, tool thread.ClientTool, timeout time.Du
 	callID := call.Metadata.ToolUseID
 	id := ClientRequestID(s.turn.ID, callID)
 	pending := filter(s.tx.tree.Requests, func(r *Request) bool {
-		return r.TurnID == s.turn.ID && r.Kind == thread.RequestToolCall
+		return r.TurnID == s.turn.ID && r.Kind == thread.RequestToolCall && r.Status == RequestPending
 	})
 	switch {
 	case s.tx.liveRequest(id) != nil:

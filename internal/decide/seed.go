@@ -80,6 +80,9 @@ func (s *seeder) result(block thread.Block) error {
 	}
 	result := CallResult{Output: block.Content, Outcome: thread.Outcome{IsError: block.IsError}}
 	if !absent(block.ContentBlocks) {
+		if !json.Valid(block.ContentBlocks) {
+			return fmt.Errorf("the content_blocks of tool_result %.80q are not JSON", block.ToolUseID)
+		}
 		result.Outcome.ContentBlocks = block.ContentBlocks
 	}
 	s.tx.endCall(s.turn, call, result)

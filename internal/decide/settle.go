@@ -67,8 +67,11 @@ func (tx *Tx) settle(turn *Turn, end ending) {
 
 // forChild is how a child ends when its parent ends this way.
 func (e ending) forChild(child *Turn) ending {
-	if child.Stop != "" || e.status == thread.Failed {
-		return ending{status: cmp.Or(child.Stop, thread.Canceled)}
+	switch {
+	case child.Stop != "":
+		return stopEnding(child)
+	case e.status == thread.Failed:
+		return ending{status: thread.Canceled}
 	}
 	return e
 }

@@ -53,10 +53,12 @@ func (tx *Tx) view(turn *Turn) View {
 	return view
 }
 
-// Step is an engine's hold on its turn within one transaction.
+// Step is an engine's hold on its turn within one transaction. Once a command
+// has ended or released the turn, those after it are refused or do nothing.
 type Step struct {
-	tx   *Tx
-	turn *Turn
+	tx    *Tx
+	turn  *Turn
+	claim Claim
 }
 
 // Step runs an engine's commands under its claim. A turn that is left with
@@ -66,37 +68,49 @@ func (tx *Tx) Step(claim Claim, commands func(*Step) error) (View, error) {
 	if turn == nil || turn.Owner == "" || turn.Epoch != claim.Epoch {
 		return View{}, ErrFenced
 	}
-	if err := commands(&Step{tx, turn}); err != nil {
+	step := &Step{tx, turn, claim}
+	if err := commands(step); err != nil {
 		return View{}, err
 	}
-	if turn.Owner != "" && turn.Stop == "" && tx.blocked(turn) {
+	if step.held() && turn.Stop == "" && tx.blocked(turn) {
 		turn.Owner = ""
 		tx.saveTurn(turn)
 	}
-	if turn.Owner == "" {
-		return View{Claim: claim, Ended: turn.Status.Settled()}, nil
-	}
-	return tx.view(turn), nil
+	return step.View(), nil
 }
 
 // View is the turn as it stands in this transaction.
-func (s *Step) View() View { return s.tx.view(s.turn) }
+func (s *Step) View() View {
+	if !s.held() {
+		return View{Claim: s.claim, Ended: s.turn.Status.Settled()}
+	}
+	return s.tx.view(s.turn)
+}
+
+func (s *Step) held() bool { return s.turn.Owner != "" }
 
 // proceed refuses to begin anything once a stop is prepared.
 func (s *Step) proceed() error {
-	if s.turn.Stop != "" {
+	switch {
+	case !s.held():
+		return ErrFenced
+	case s.turn.Stop != "":
 		return ErrStopping
 	}
 	return nil
 }
 
 // Release gives up the turn without ending it, for a shutdown or a stop.
-func (s *Step) Release() { s.tx.disown(s.turn) }
+func (s *Step) Release() {
+	if s.held() {
+		s.tx.disown(s.turn)
+	}
+}
 
 // Fail ends the turn with an error. If a stop is prepared, that stays the
 // outcome and the failure only confirms it.
 func (s *Step) Fail(code thread.Code, message string) {
-	if s.turn.Stop != "" {
+	if s.proceed() != nil {
 		s.Release()
 		return
 	}
@@ -106,6 +120,9 @@ func (s *Step) Fail(code thread.Code, message string) {
 // Say streams text into the reply's message or reasoning item, opening it if
 // this is the first.
 func (s *Step) Say(kind thread.ItemKind, delta string) {
+	if !s.held() {
+		return
+	}
 	item := s.streaming(kind)
 	if item == nil {
 		item = s.tx.addItem(s.turn, thread.Item{Kind: kind})
@@ -151,6 +168,9 @@ func (s *Step) Reply(reply Reply) error {
 		return err
 	}
 	tx, turn := s.tx, s.turn
+	if len(tx.openCalls(turn)) > 0 {
+		return fmt.Errorf("turn %s cannot take a reply before each tool call has its result", turn.ID)
+	}
 	s.countReply(reply.Usage)
 	blocks, spoke := s.closeStreams(reply)
 	if reply.Notice != "" {
@@ -228,6 +248,8 @@ func (s *Step) emptyReply() {
 		turn.Nudged = true
 		s.tx.recordUser(turn, transcript.Block{Type: transcript.Text, Text: nudge})
 		s.tx.readNews(turn)
+	case len(turn.Steers) > 0:
+		s.tx.readNews(turn)
 	case turn.HasOutput:
 		turn.ModelDone = true
 		s.tx.readNews(turn)
@@ -252,6 +274,9 @@ func (s *Step) Retry(notice string) error {
 }
 
 func (s *Step) call(seq thread.Seq) (*Item, error) {
+	if !s.held() {
+		return nil, ErrFenced
+	}
 	call := s.tx.openItem(s.turn, seq)
 	if call == nil || call.Stage == "" {
 		return nil, fmt.Errorf("turn %s has no open tool call at %d", s.turn.ID, seq)

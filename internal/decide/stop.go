@@ -7,6 +7,9 @@ import "github.com/holdfast-runtime/holdfast/thread"
 // outcome: their requests are closed and they can begin nothing new. A second
 // stop of the same turn returns the first.
 func (tx *Tx) Stop(id thread.TurnID, status thread.Status) (thread.Turn, thread.OperationID, error) {
+	if status != thread.Interrupted && status != thread.Canceled {
+		return thread.Turn{}, "", invalid("a stop cannot end a turn as %.80q", status)
+	}
 	target := tx.liveTurn(id)
 	if target == nil {
 		return thread.Turn{}, "", ErrNotLive
@@ -43,9 +46,17 @@ func (tx *Tx) stopTargets(op *Operation) []*Turn {
 	return nil
 }
 
-// completeStop settles what is left of a stop's subtree. An engine confirms a
-// stop by giving up its turn; a turn that is still owned was not confirmed in
-// time, and is never called canceled.
+// stopEnding is how a stopping turn ends now. An engine confirms a stop by
+// giving up its turn; a turn that is still owned was not confirmed in time, and
+// is never called canceled.
+func stopEnding(turn *Turn) ending {
+	if turn.Owner != "" {
+		return ending{status: thread.Interrupted}
+	}
+	return ending{status: turn.Stop}
+}
+
+// completeStop settles what is left of a stop's subtree.
 func (tx *Tx) completeStop(op *Operation) thread.OperationResult {
 	targets := tx.stopTargets(op)
 	if len(targets) == 0 {
@@ -54,11 +65,7 @@ func (tx *Tx) completeStop(op *Operation) thread.OperationResult {
 	root := tx.rootTurn(targets[0])
 	waiting := root.Stop == "" && tx.blocked(root)
 	for _, turn := range targets {
-		end := ending{status: turn.Stop}
-		if turn.Owner != "" {
-			end.status = thread.Interrupted
-		}
-		tx.settle(turn, end)
+		tx.settle(turn, stopEnding(turn))
 		op.SettledTargets = append(op.SettledTargets, turn.ID)
 	}
 	if waiting && (root.Status.Settled() || !tx.blocked(root)) {

@@ -145,9 +145,12 @@ func applyPatch(th *thread.Thread, p thread.Patch) thread.Patch {
 	c.TaskID = assign(&th.TaskID, p.TaskID)
 	c.OnRestart = assign(&th.OnRestart, p.OnRestart)
 	c.Rules = assignList(&th.Rules, p.Rules)
-	c.Tools = assignList(&th.Tools, p.Tools)
 	c.ClientTools = assignList(&th.ClientTools, p.ClientTools)
 	c.Metadata = assignList(&th.Metadata, p.Metadata)
+	// Only here do nil, for all tools, and an empty list differ.
+	if p.Tools != nil && !reflect.DeepEqual(th.Tools, p.Tools) {
+		th.Tools, c.Tools = p.Tools, p.Tools
+	}
 	if p.Network != nil && (th.Network == nil || *th.Network != *p.Network) {
 		th.Network, c.Network = p.Network, p.Network
 	}
@@ -163,7 +166,7 @@ func assign[T comparable](setting, value *T) (changed *T) {
 }
 
 func assignList[L ~[]T, T any](setting *L, value L) (changed L) {
-	if value == nil || reflect.DeepEqual(*setting, value) {
+	if value == nil || len(*setting)+len(value) == 0 || reflect.DeepEqual(*setting, value) {
 		return nil
 	}
 	*setting = value

@@ -123,7 +123,7 @@ func (tx *Tx) record(turn *Turn, message transcript.Message) {
 		entries[n].Blocks = append(entries[n].Blocks, message.Blocks...)
 		return
 	}
-	tx.changes.Entries = append(entries, Entry{Thread: turn.ThreadID, Turn: turn.Seq, Message: message})
+	tx.changes.Entries = append(tx.changes.Entries, Entry{Thread: turn.ThreadID, Turn: turn.Seq, Message: message})
 }
 
 // public copies the turn so that later commands do not change the copy.
