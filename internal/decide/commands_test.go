@@ -1,0 +1,173 @@
+package decide_test
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// testdata/README.md describes the commands.
+
+var testRoute = thread.Route{Provider: "test", Model: "m"}
+
+// run carries out one line of script.
+func (w *world) run(line string) outcome {
+	a := &words{line}
+	verb := a.next()
+	if answer, ok := w.control(verb, a); ok {
+		return outcome{answer: answer}
+	}
+	command := transactions[verb]
+	if command == nil {
+		panic(fmt.Sprintf("there is no command %q", verb))
+	}
+	// Only these address a thread, which may be a child that has ended.
+	target := root
+	if verb == "patch" || verb == "start" {
+		target = thread.ID(w.names.id((&words{a.rest}).next()))
+	}
+	return w.update(target, func(tx *decide.Tx) (string, error) {
+		answer, err := command(w, tx, a)
+		if err == nil && a.then() {
+			panic("only an engine's commands can be joined")
+		}
+		return answer, err
+	})
+}
+
+// control carries out the commands that are no transaction.
+func (w *world) control(verb string, a *words) (answer string, ok bool) {
+	switch verb {
+	case "clock":
+		w.now = epoch.Add(a.duration())
+	case "node":
+		w.node, w.room = decide.NodeID(a.next()), must(strconv.Atoi(cmp.Or(a.next(), "64")))
+	case "log-room":
+		last := decide.MaxSeq - thread.Seq(must(strconv.Atoi(a.next())))
+		w.store.threads[root].LastSeq, w.audit.replayed[root].LatestSeq = last, last
+	case "show":
+		return w.show(a.next()), true
+	default:
+		return "", false
+	}
+	return "", true
+}
+
+var transactions = map[string]func(*world, *decide.Tx, *words) (string, error){
+	"create": (*world).create, "patch": (*world).patch, "start": (*world).start, "steer": (*world).steer,
+	"stop": (*world).stop, "decide": (*world).decide, "answer": (*world).answer, "result": (*world).result,
+	"expire": (*world).expire, "lease": (*world).lease, "complete": (*world).complete, "release": (*world).release,
+	"give-up": (*world).giveUp, "deliver": (*world).deliver, "recover": (*world).recover, "step": (*world).step,
+	"claim": (*world).claim,
+}
+
+func nextID[ID ~string](w *world, a *words) ID { return ID(w.names.id(a.next())) }
+
+func (*world) create(tx *decide.Tx, a *words) (string, error) {
+	draft := thread.Draft{Patch: thread.Patch{Workspace: new("/ws"), ModelProvider: new(testRoute.Provider)}}
+	a.decode(&draft)
+	th, err := tx.CreateThread(draft)
+	return describeAuthority(th), err
+}
+
+func (w *world) patch(tx *decide.Tx, a *words) (string, error) {
+	id := nextID[thread.ID](w, a)
+	var patch thread.Patch
+	a.decode(&patch)
+	th, err := tx.UpdateThread(id, patch)
+	return describeAuthority(th), err
+}
+
+func (w *world) start(tx *decide.Tx, a *words) (string, error) {
+	id, prompt := nextID[thread.ID](w, a), thread.Prompt{Prompt: a.next()}
+	a.decode(&prompt)
+	started, err := tx.StartTurn(id, prompt, testRoute)
+	return fmt.Sprint(started.Turn.ID, " ", started.Turn.Status), err
+}
+
+func (w *world) steer(tx *decide.Tx, a *words) (string, error) {
+	turn, err := tx.Steer(nextID[thread.TurnID](w, a), a.next())
+	return fmt.Sprint("steer_count=", turn.SteerCount), err
+}
+
+func (w *world) stop(tx *decide.Tx, a *words) (string, error) {
+	turn, op, err := tx.Stop(nextID[thread.TurnID](w, a), thread.Status(a.next()))
+	return fmt.Sprint(op, ", ", turn.ID, " ", turn.Status), err
+}
+
+func (w *world) decide(tx *decide.Tx, a *words) (string, error) {
+	id, answer := nextID[thread.RequestID](w, a), thread.ApprovalAnswer{Decision: thread.Decision(a.next())}
+	a.decode(&answer)
+	op, err := tx.Decide(id, answer)
+	return string(op), err
+}
+
+func (w *world) answer(tx *decide.Tx, a *words) (string, error) {
+	id := nextID[thread.RequestID](w, a)
+	var answer thread.FormAnswer
+	a.decode(&answer.Answers)
+	op, err := tx.AnswerForm(id, answer)
+	return string(op), err
+}
+
+func (w *world) result(tx *decide.Tx, a *words) (string, error) {
+	id := nextID[thread.RequestID](w, a)
+	var result thread.ClientResult
+	a.decode(&result)
+	op, err := tx.ResolveClientCall(id, result)
+	return string(op), err
+}
+
+func (*world) expire(tx *decide.Tx, _ *words) (string, error) { return fmt.Sprint(tx.Expire()), nil }
+
+// claim does nothing itself, since every transaction ends by claiming.
+func (*world) claim(tx *decide.Tx, _ *words) (string, error) {
+	return fmt.Sprint("idle=", tx.Idle()), nil
+}
+
+func (w *world) lease(tx *decide.Tx, a *words) (string, error) {
+	lease, err := tx.Lease(nextID[thread.OperationID](w, a), decide.NodeID(a.next()), a.duration())
+	return fmt.Sprintf("%s@%d%s", lease.Owner, lease.Attempt, field("targets", lease.Targets)), err
+}
+
+// heldLease reads "OPERATION NODE@ATTEMPT".
+func (w *world) heldLease(a *words) decide.Lease {
+	id := nextID[thread.OperationID](w, a)
+	node, attempt := a.numbered()
+	return decide.Lease{Operation: thread.Operation{ID: id, Attempt: attempt}, Owner: decide.NodeID(node)}
+}
+
+func (w *world) complete(tx *decide.Tx, a *words) (string, error) {
+	_, err := tx.Complete(w.heldLease(a))
+	return "", err
+}
+
+func (w *world) release(tx *decide.Tx, a *words) (string, error) {
+	return "", tx.Release(w.heldLease(a), a.next(), a.duration())
+}
+
+func (w *world) giveUp(tx *decide.Tx, a *words) (string, error) {
+	return "", tx.GiveUp(w.heldLease(a), a.next())
+}
+
+func (w *world) deliver(tx *decide.Tx, a *words) (string, error) {
+	lease, err := tx.Lease(nextID[thread.OperationID](w, a), w.node, 0)
+	if err == nil {
+		_, err = tx.Complete(lease)
+	}
+	return "", err
+}
+
+func (w *world) recover(tx *decide.Tx, a *words) (string, error) {
+	var dead []decide.NodeID
+	for node := range strings.SplitSeq(a.next(), ",") {
+		dead = append(dead, decide.NodeID(node))
+	}
+	tx.Recover(decide.Recovery{Dead: dead, OnRestart: thread.RestartPolicy(a.next())})
+	w.audit.died(dead)
+	return "", nil
+}

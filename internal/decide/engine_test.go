@@ -1,0 +1,144 @@
+package decide_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/policy"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// step runs an engine's commands under a claim, by default the turn's latest.
+func (w *world) step(tx *decide.Tx, a *words) (string, error) {
+	name, number := a.numbered()
+	claim := w.audit.claims[thread.TurnID(w.names.id(name))].Claim
+	claim.Epoch = cmp.Or(int64(number), claim.Epoch)
+	e := scriptedEngine{words: a}
+	view, err := tx.Step(claim, func(step *decide.Step) error {
+		w.audit.entered(claim)
+		e.step, e.calls = step, step.View().Calls
+		for more := true; more; more = a.then() {
+			if err := e.command(a.next()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	w.audit.stepped(view, e.started)
+	switch {
+	case view.Ended:
+		return "ended", nil
+	case !view.Held:
+		return "let go", nil
+	}
+	return e.answer, nil
+}
+
+// scriptedEngine reads an engine's commands from a line of script.
+type scriptedEngine struct {
+	*words
+	step *decide.Step
+	// calls are those that were open at some time in this step.
+	calls   []decide.Item
+	started []thread.ItemID
+	answer  string
+}
+
+func (e *scriptedEngine) command(verb string) error {
+	switch verb {
+	case "say":
+		e.step.Say(thread.KindAgentMessage, e.next())
+	case "think":
+		e.step.Say(thread.KindAgentReasoning, e.next())
+	case "reply":
+		return e.reply()
+	case "retry":
+		return e.step.Retry(e.next())
+	case "fail":
+		e.step.Fail(thread.CodeModel, e.next())
+	case "release":
+		e.step.Release()
+	case "view":
+		view := e.step.View()
+		e.answer = fmt.Sprintf("%s depth=%d model_calls=%d", describeAuthority(view.Settings), view.Depth, view.ModelCalls)
+	default:
+		return e.onCall(verb, e.call(thread.CallID(e.next())))
+	}
+	return nil
+}
+
+// reply reads a text and calls. A call is ID, or ID! if its input is faulty.
+func (e *scriptedEngine) reply() error {
+	reply := decide.Reply{Text: e.next(), Usage: &thread.Usage{InputTokens: 10, OutputTokens: 1}}
+	if reply.Text != "" {
+		e.step.Say(thread.KindAgentMessage, reply.Text)
+	}
+	for e.more() {
+		id, faulty := strings.CutSuffix(e.next(), "!")
+		call := decide.Call{
+			ID: thread.CallID(id), Name: "tool", Input: json.RawMessage(`{"of":"` + id + `"}`),
+			Kind: thread.KindToolCall, Description: "do " + id,
+		}
+		if faulty {
+			call.Fault = "The input is not JSON."
+		}
+		reply.Calls = append(reply.Calls, call)
+	}
+	err := e.step.Reply(reply)
+	e.calls = append(e.calls, e.step.View().Calls...)
+	return err
+}
+
+// call finds a call by its id, or the second of that id by "ID#2". An unknown
+// one has no position, which the rules must refuse.
+func (e *scriptedEngine) call(id thread.CallID) decide.Item {
+	name, second := strings.CutSuffix(string(id), "#2")
+	calls := slices.DeleteFunc(slices.Clone(e.calls), func(it decide.Item) bool { return string(it.Metadata.ToolUseID) != name })
+	switch {
+	case len(calls) == 0:
+		return decide.Item{}
+	case second:
+		return calls[1]
+	}
+	return calls[0]
+}
+
+func (e *scriptedEngine) onCall(verb string, call decide.Item) error {
+	switch verb {
+	case "start":
+		e.started = append(e.started, call.ID)
+		return e.step.Start(call.Seq)
+	case "output":
+		return e.step.Output(call.Seq, e.next())
+	case "finish":
+		return e.step.Finish(call.Seq, decide.CallResult{Output: e.next()})
+	case "refuse":
+		return e.step.Refuse(call.Seq, policy.Verdict{Effect: thread.EffectDeny, Reason: e.next(), Reviewed: e.next() == "reviewed"})
+	case "sandbox":
+		return e.step.ReportSandboxDenial(call.Seq, e.next())
+	case "approval":
+		grant := []thread.Rule{{Effect: thread.EffectAllow, Command: string(call.Metadata.ToolUseID)}}
+		return e.step.AskApproval(call.Seq, decide.ApprovalNeed{Description: call.Summary, Grant: grant, Timeout: e.duration()})
+	case "question":
+		form := thread.Form{Questions: []thread.Question{{Question: "Which?"}}}
+		if e.more() {
+			form.Questions = nil
+			e.decode(&form.Questions)
+		}
+		return e.step.AskUser(call.Seq, form)
+	case "client":
+		return e.step.AskClient(call.Seq, thread.ClientTool{Name: "tool"}, e.duration())
+	case "spawn", "background":
+		return e.step.Spawn(call.Seq, decide.Task{Prompt: cmp.Or(e.next(), "help"), Wait: verb == "spawn", Route: testRoute})
+	case "await":
+		return e.step.AwaitChildren(call.Seq)
+	}
+	panic(fmt.Sprintf("an engine has no command %q", verb))
+}

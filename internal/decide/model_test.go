@@ -1,0 +1,192 @@
+package decide_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+var (
+	seeds    = flag.Uint64("seeds", defaultSeeds(), "how many seeds the model checker tries")
+	onlySeed = flag.Uint64("seed", 0, "the one seed that the model checker tries")
+	steps    = flag.Int("steps", 120, "how many random steps the model checker takes for each seed")
+)
+
+// fullSeeds are enough to reach each of the deep states several times.
+const fullSeeds = 64
+
+// defaultSeeds is lower under the race detector, which makes a run ten times
+// slower and has nothing to find in one goroutine.
+func defaultSeeds() uint64 {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return fullSeeds / 8
+	}
+	return fullSeeds
+}
+
+// TestModel drives a tree at random, with the invariants checked after each
+// commit, and then requires that everything settles once all parties cooperate.
+func TestModel(t *testing.T) {
+	reached := coverage{}
+	if *onlySeed != 0 {
+		check(t, *onlySeed, reached)
+		return
+	}
+	for seed := range *seeds {
+		check(t, seed+1, reached)
+	}
+	for _, state := range slices.Sorted(maps.Keys(reached)) {
+		t.Logf("%7d %s", reached[state], state)
+	}
+	for _, state := range deepStates {
+		if reached[state] == 0 && *seeds >= fullSeeds {
+			t.Errorf("no run reached %q: raise -seeds, or weigh the moves anew", state)
+		}
+	}
+}
+
+// model is one seed's run.
+type model struct {
+	*world
+	random  *rand.Rand
+	reached coverage
+	script  []string
+	// delayed commands were chosen in an earlier state.
+	delayed []string
+	// unrest weighs the moves that end turns early. Calm runs grow deep trees.
+	unrest       int
+	calls, nodes int
+}
+
+func check(t *testing.T, seed uint64, reached coverage) {
+	t.Helper()
+	m := &model{world: newWorld(), random: rand.New(rand.NewPCG(seed, 0)), reached: reached, nodes: 1, unrest: 1 + int(seed%3)}
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.Fatalf("script:\n> %s\n%s\nseed %d failed. Run it again with: go test ./internal/decide -run TestModel -seed %d -steps %d",
+				strings.Join(m.script, "\n> "), m.explain(cause), seed, seed, *steps)
+		}
+	}()
+	m.do("create")
+	for range *steps {
+		m.step()
+	}
+	m.drain()
+}
+
+func (m *model) do(line string) outcome {
+	line = m.names.shorten(line)
+	m.script = append(m.script, line)
+	o := m.run(line)
+	m.reached.note(m.world, o)
+	return o
+}
+
+func (m *model) step() {
+	switch n := m.random.IntN(100); {
+	case n < 6:
+		m.repeat()
+	case n < 12:
+		m.delayed = append(m.delayed, m.move())
+	case n < 18 && len(m.delayed) > 0:
+		i := m.random.IntN(len(m.delayed))
+		m.do(m.delayed[i])
+		m.delayed = slices.Delete(m.delayed, i, i+1)
+	case n < 24:
+		m.do(fmt.Sprint("clock ", m.now.Sub(epoch)+pick(m, -5*time.Second, 30*time.Second, 30*time.Second, 48*time.Hour)))
+		m.do(pick(m, "expire", "expire", "claim"))
+	case n < 26:
+		m.do(fmt.Sprint("node ", m.node, " ", pick(m, 0, 1, 64, 64, 64)))
+	case n < 27+m.unrest:
+		for range pick(m, 1, 1, 1, 3) {
+			m.crash()
+		}
+	default:
+		m.do(m.move())
+	}
+}
+
+// repeat sends a recent command again, as a caller whose answer was lost would.
+func (m *model) repeat() {
+	line := pick(m, m.script[max(0, len(m.script)-8):]...)
+	if verb, _, _ := strings.Cut(line, " "); verb != "create" && verb != "node" {
+		m.do(line)
+	}
+}
+
+// crash replaces the node, and requires that a second recovery adds nothing.
+func (m *model) crash() {
+	dead := m.node
+	m.nodes++
+	m.do(fmt.Sprint("node n", m.nodes))
+	line := fmt.Sprint("recover ", dead, pick(m, " resume", " resume", " resume", " resume", "", " interrupt"))
+	m.do(line)
+	again := m.do(line).changes
+	require(len(again.Events)+len(again.Turns)+len(again.Items)+len(again.Requests)+len(again.Operations) == 0,
+		"a second recovery changed something")
+}
+
+// drain lets the engine, the user and the ledger do their parts until nothing is live.
+func (m *model) drain() {
+	m.do(fmt.Sprint("node ", m.node))
+	m.do(fmt.Sprint("clock ", m.now.Sub(epoch)+365*24*time.Hour))
+	for range 2000 {
+		live := m.store.live()
+		if len(live.Turns)+len(live.Items)+len(live.Requests)+len(live.Operations) == 0 {
+			return
+		}
+		line := cooperate(live)
+		require(line != "", "turns are live, but nobody has anything to do")
+		err := m.do(line).err
+		require(err == nil, "a cooperative command was refused: %v", err)
+	}
+	require(false, "the turns never settle")
+}
+
+// cooperate is the next thing that a party who wants the tree to end would do.
+func cooperate(live *decide.Tree) string {
+	for _, turn := range live.Turns {
+		calls := openCalls(live, turn)
+		switch {
+		case turn.Runnable():
+			return "claim"
+		case turn.Owner == "":
+		case turn.Stop != "":
+			return fmt.Sprint("step ", turn.ID, " release")
+		case len(calls) > 0:
+			return fmt.Sprint("step ", turn.ID, " finish ", calls[0].Metadata.ToolUseID, " ok")
+		default:
+			return fmt.Sprint("step ", turn.ID, " reply done")
+		}
+	}
+	if len(live.Operations) > 0 {
+		return fmt.Sprint("deliver ", live.Operations[0].ID)
+	}
+	if len(live.Requests) > 0 {
+		return goodAnswer(live.Requests[0])
+	}
+	return ""
+}
+
+func openCalls(live *decide.Tree, turn *decide.Turn) []*decide.Item {
+	return where(live.Items, func(it *decide.Item) bool { return it.TurnID == turn.ID && it.Stage != "" })
+}
+
+func goodAnswer(r *decide.Request) string {
+	switch r.Kind {
+	case thread.RequestApproval:
+		return fmt.Sprintf("decide %s allow", r.ID)
+	case thread.RequestUserInput:
+		return fmt.Sprintf(`answer %s [{"id":"q1","label":"%s"}]`, r.ID, secret)
+	}
+	return fmt.Sprintf(`result %s {"success":true,"content":[{"type":"input_text","text":"%s"}]}`, r.ID, secret)
+}
