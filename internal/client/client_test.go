@@ -1,0 +1,171 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// server answers each request with the next handler, and keeps to the last.
+type server struct {
+	*httptest.Server
+	mu       sync.Mutex
+	requests []*http.Request
+}
+
+func serve(t *testing.T, handlers ...http.HandlerFunc) *server {
+	s := new(server)
+	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		s.requests = append(s.requests, r)
+		handler := handlers[min(len(s.requests), len(handlers))-1]
+		s.mu.Unlock()
+		handler(w, r)
+	}))
+	t.Cleanup(s.Close)
+	return s
+}
+
+func (s *server) seen(part func(*http.Request) string) (parts []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.requests {
+		parts = append(parts, part(r))
+	}
+	return parts
+}
+
+func query(r *http.Request) string { return r.URL.RawQuery }
+
+func answer(status int, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(status)
+		fmt.Fprint(w, body)
+	}
+}
+
+func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+
+func frame(seq int) string {
+	return fmt.Sprintf("id: %d\ndata: {\"seq\":%[1]d,\"event\":\"item.delta\",\"payload\":{}}\n\n", seq)
+}
+
+var busy = answer(http.StatusServiceUnavailable, `{"error":{"message":"busy","status":503,"code":"busy"}}`)
+
+func TestAPostIsRepeatedUnderOneKey(t *testing.T) {
+	s := serve(t, hangUp, busy, answer(http.StatusCreated, `{"id":"thr_1"}`))
+	c := New(Config{Endpoint: Endpoint{URL: s.URL}})
+	for range 2 {
+		if created, err := c.CreateThread(t.Context(), thread.Draft{}); err != nil || created.ID != "thr_1" {
+			t.Fatalf("got %q, %v", created.ID, err)
+		}
+	}
+	keys := s.seen(func(r *http.Request) string { return r.Header.Get("Idempotency-Key") })
+	if len(keys) != 4 || keys[0] == "" || keys[1] != keys[0] || keys[2] != keys[0] || keys[3] == keys[0] {
+		t.Errorf("want one key for the first call's three attempts and another for the next call, got %q", keys)
+	}
+}
+
+func TestRepeatsAreBounded(t *testing.T) {
+	for cause, handler := range map[string]http.HandlerFunc{"busy": busy, "cannot be reached": hangUp} {
+		c := New(Config{Endpoint: Endpoint{URL: serve(t, handler).URL}, Patience: 50 * time.Millisecond})
+		if _, err := c.Info(t.Context()); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %q", err, cause)
+		}
+	}
+}
+
+func TestARefusalIsTypedAndNotRepeated(t *testing.T) {
+	s := serve(t,
+		answer(http.StatusNotFound, `{"error":{"message":"late","status":404,"code":"already_settled","decision":"deny"}}`),
+		answer(http.StatusTeapot, "<html>"))
+	c := New(Config{Endpoint: Endpoint{URL: s.URL}})
+	_, err := c.Decide(t.Context(), "req_1", thread.ApprovalAnswer{Decision: thread.Allow})
+	got, _ := errors.AsType[*thread.Error](err)
+	if diff := cmp.Diff(&thread.Error{Message: "late", Status: 404, Code: thread.CodeAlreadySettled, Decision: thread.Deny}, got); diff != "" {
+		t.Error(diff)
+	}
+	if _, err := c.Info(t.Context()); err == nil || !strings.Contains(err.Error(), "418") || len(s.seen(query)) != 2 {
+		t.Errorf("got %v after %d requests", err, len(s.seen(query)))
+	}
+}
+
+func TestInboxReadsEveryPage(t *testing.T) {
+	s := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Link", `</v1/inbox?cursor=abc>; rel="next"`)
+		fmt.Fprint(w, `[{"id":"req_1"}]`)
+	}, answer(http.StatusOK, `[{"id":"req_2"}]`))
+	inbox, err := New(Config{Endpoint: Endpoint{URL: s.URL}}).Inbox(t.Context())
+	if err != nil || len(inbox) != 2 || inbox[1].ID != "req_2" || s.seen(query)[1] != "cursor=abc" {
+		t.Errorf("got %+v, %v, from %q", inbox, err, s.seen(query))
+	}
+}
+
+// collect reads events up to last, or to the error that ends them.
+func collect(ctx context.Context, c *Client, last thread.Seq) (seqs []thread.Seq, err error) {
+	for event, err := range c.Events(ctx, "thr_1", 0) {
+		if err != nil {
+			return seqs, err
+		}
+		if seqs = append(seqs, event.Seq); event.Seq == last {
+			break
+		}
+	}
+	return seqs, nil
+}
+
+func TestEventsGoOnAtTheNewAddressFromTheLastWholeFrame(t *testing.T) {
+	before := serve(t, answer(http.StatusOK, frame(1)+frame(2)+strings.TrimSuffix(frame(3), "\n")))
+	after := serve(t, answer(http.StatusOK, frame(3)+frame(4)))
+	c := New(Config{Endpoint: Endpoint{URL: before.URL}, Relocate: func(context.Context) (Endpoint, error) {
+		return Endpoint{URL: after.URL, Token: "new"}, nil
+	}})
+	seqs, err := collect(t.Context(), c, 4)
+	if diff := cmp.Diff([]thread.Seq{1, 2, 3, 4}, seqs); diff != "" || err != nil {
+		t.Error(diff, err)
+	}
+	asked := after.seen(func(r *http.Request) string { return query(r) + " " + r.Header.Get("Authorization") })
+	if diff := cmp.Diff([]string{"since_seq=2 Bearer new"}, asked); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestEventsLeaveASilentConnection(t *testing.T) {
+	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	}, answer(http.StatusOK, frame(1)))
+	c := New(Config{Endpoint: Endpoint{URL: s.URL}})
+	c.maxIdle = 50 * time.Millisecond
+	if seqs, err := collect(t.Context(), c, 1); err != nil || len(seqs) != 1 {
+		t.Errorf("got %v, %v", seqs, err)
+	}
+}
+
+func TestEventsEndWithTheirCause(t *testing.T) {
+	gone := func(context.Context) (Endpoint, error) { return Endpoint{}, errors.New("gone for good") }
+	for cause, c := range map[string]struct {
+		body     string
+		relocate func(context.Context) (Endpoint, error)
+	}{
+		"gone for good":     {frame(1), gone},
+		"cannot be reached": {"", nil},
+		"cannot be read":    {"data: {\n\n", nil},
+	} {
+		s := serve(t, answer(http.StatusOK, c.body))
+		client := New(Config{Endpoint: Endpoint{URL: s.URL}, Relocate: c.relocate, Patience: 50 * time.Millisecond})
+		if _, err := collect(t.Context(), client, 2); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %q", err, cause)
+		}
+	}
+}

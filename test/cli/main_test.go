@@ -1,0 +1,10 @@
+// Package cli_test runs the real binary as a person or a script would.
+package cli_test
+
+import (
+	"testing"
+
+	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
