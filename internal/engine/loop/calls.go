@@ -101,7 +101,8 @@ func (r *run) read(ctx context.Context, view decide.View, t tool.Tool, call deci
 	}
 	var emitted strings.Builder
 	outcome := plan.Run(ctx, func(text string) { emitted.WriteString(text) })
-	return new(r.result(plan, emitted.String(), outcome))
+	outcome.Output = emitted.String() + outcome.Output
+	return new(r.result(plan, outcome))
 }
 
 // runGated runs a call if, in the transaction that records its start, the
@@ -150,23 +151,17 @@ func (r *run) gate(step *decide.Step, t tool.Tool, call decide.Item, plan tool.P
 func (r *run) execute(ctx context.Context, call decide.Item, plan tool.Plan) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	out := &pump{commit: r.turn.Commit, abort: cancel, write: func(step *decide.Step, _ thread.ItemKind, text string) error {
-		return step.Output(call.Seq, text)
-	}}
-	var held string
+	out := r.newPump(cancel, func(step *decide.Step, _ thread.ItemKind, text string) error { return step.Output(call.Seq, text) })
 	crashpoint.Reach(crashpoint.BeforeTool)
-	outcome := plan.Run(ctx, func(text string) {
-		text, held = r.cfg.Redactor.Split(held + text)
-		out.add(call.Kind, text)
-	})
+	outcome := plan.Run(ctx, func(text string) { out.add(call.Kind, text) })
 	crashpoint.Reach(crashpoint.AfterTool)
 
-	result := r.result(plan, held, outcome)
 	if call.Kind == thread.KindCommand {
 		// So that a client which follows the deltas has the whole output.
-		out.add(call.Kind, result.Output)
-		result.Output = ""
+		out.add(call.Kind, outcome.Output)
+		outcome.Output = ""
 	}
+	result := r.result(plan, outcome)
 	if stopped := ctx.Err(); stopped != nil && outcome.Failed {
 		// Whatever stopped the call also closes it, and says why.
 		return cmp.Or(out.finish(nil), stopped)
@@ -181,11 +176,10 @@ func (r *run) execute(ctx context.Context, call decide.Item, plan tool.Plan) err
 	})
 }
 
-// result joins a tool's outcome to the output before it that is not yet committed.
-func (r *run) result(plan tool.Plan, before string, outcome tool.Result) decide.CallResult {
+func (r *run) result(plan tool.Plan, outcome tool.Result) decide.CallResult {
 	redact := r.cfg.Redactor.Redact
 	result := decide.CallResult{
-		Output:  redact(before + outcome.Output),
+		Output:  redact(outcome.Output),
 		Outcome: thread.Outcome{IsError: outcome.Failed, ExitCode: outcome.ExitCode},
 	}
 	if outcome.Note != "" {

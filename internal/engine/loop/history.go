@@ -74,6 +74,10 @@ func (c *historyCache) put(h *history) {
 		c.byThread = map[thread.ID]*list.Element{}
 	}
 	c.remove(c.byThread[h.thread])
+	if h.Size() > maxCachedBytes {
+		// It would push every other history out, and then go itself.
+		return
+	}
 	c.byThread[h.thread] = c.order.PushBack(h)
 	c.size += h.Size()
 	for c.size > maxCachedBytes || c.order.Len() > maxCachedHistories {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/engine"
 	"github.com/holdfast-runtime/holdfast/internal/model"
 	"github.com/holdfast-runtime/holdfast/internal/policy"
@@ -104,6 +105,10 @@ func (l *Loop) begin(turn engine.Turn) (*run, error) {
 	}
 	r.history = l.histories.take(view.Claim.Thread, r.model)
 	return r, nil
+}
+
+func (r *run) newPump(abort func(), write func(*decide.Step, thread.ItemKind, string) error) *pump {
+	return &pump{redactor: r.cfg.Redactor, commit: r.turn.Commit, write: write, abort: abort}
 }
 
 func (r *run) step(ctx context.Context) error {

@@ -33,14 +33,23 @@ const codingPrompt = `You are a software engineer working in the user's reposito
 - End with a brief account of what you changed and what is left.`
 
 const (
-	chatPrompt  = "You are a helpful assistant. Be accurate and brief."
-	childPrompt = "Another agent gave you this task. It sees only your last message, so make that a complete report."
+	chatPrompt    = "You are a helpful assistant. Be accurate and brief."
+	childPrompt   = "Another agent gave you this task. It sees only your last message, so make that a complete report."
+	planPrompt    = "You are in plan mode: you cannot change files or run commands. Investigate, then answer with a concrete plan."
+	operatePrompt = "You are in operate mode: split the work into self-contained tasks and delegate them with " + spawnAgent +
+		", in parallel where they are independent. Then check and combine the results."
 )
 
-var modePrompts = map[thread.Mode]string{
-	thread.Plan: "You are in plan mode: you cannot change files or run commands. Investigate, then answer with a concrete plan.",
-	thread.Operate: "You are in operate mode: split the work into self-contained tasks and delegate them with " + spawnAgent +
-		", in parallel where they are independent. Then check and combine the results.",
+// modePrompt tells only a root to delegate. Its children share its mode, and
+// would each pass their task on.
+func modePrompt(view decide.View) string {
+	switch s := view.Settings; {
+	case s.Mode == thread.Plan:
+		return planPrompt
+	case s.Mode == thread.Operate && view.Depth == 0 && listed(s.Tools, spawnAgent):
+		return operatePrompt
+	}
+	return ""
 }
 
 // systemPrompt holds nothing that changes from call to call, such as the time,
@@ -55,7 +64,7 @@ func (r *run) systemPrompt(view decide.View) string {
 	if r.guide != "" {
 		parts = append(parts, "The workspace's "+guideFile+" says:\n\n"+r.guide)
 	}
-	parts = append(parts, view.Settings.SystemPrompt, modePrompts[view.Settings.Mode])
+	parts = append(parts, view.Settings.SystemPrompt, modePrompt(view))
 	if view.Depth > 0 {
 		parts = append(parts, childPrompt)
 	}

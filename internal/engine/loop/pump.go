@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/text"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -20,37 +21,42 @@ type fragment struct {
 	text []byte
 }
 
-// pump commits a stream's text. The first fragment goes at once. While a commit
-// is under way the stream is not read, so a slow store slows the source instead
-// of filling memory.
+// pump commits a stream's text, without the secrets. The first fragment goes at
+// once. While a commit is under way the stream is not read, so a slow store slows
+// the source instead of filling memory.
 type pump struct {
-	commit func(func(*decide.Step) error) error
-	write  func(step *decide.Step, kind thread.ItemKind, text string) error
+	redactor text.Redactor
+	commit   func(func(*decide.Step) error) error
+	write    func(step *decide.Step, kind thread.ItemKind, text string) error
 	// abort stops the source once its text can no longer be committed.
 	abort func()
 
 	mu      sync.Mutex
 	pending []fragment
 	size    int
+	// held is an ending that the next fragment may turn into a secret.
+	held     string
+	heldKind thread.ItemKind
 	// quietUntil is when the next commit is due.
 	quietUntil time.Time
 	timer      *time.Timer
 	err        error
 }
 
-func (p *pump) add(kind thread.ItemKind, text string) {
+func (p *pump) add(kind thread.ItemKind, part string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if text == "" || p.err != nil {
+	if part == "" || p.err != nil {
 		return
 	}
-	if n := len(p.pending); n == 0 || p.pending[n-1].kind != kind {
-		p.pending = append(p.pending, fragment{kind: kind})
+	if kind != p.heldKind {
+		p.release()
 	}
-	last := &p.pending[len(p.pending)-1]
-	last.text = append(last.text, text...)
-	p.size += len(text)
-
+	part, p.held = p.redactor.Split(p.held + part)
+	p.heldKind = kind
+	if p.merge(kind, part); p.size == 0 {
+		return
+	}
 	if wait := time.Until(p.quietUntil); wait <= 0 || p.size >= mergeBytes {
 		p.flush()
 	} else if p.timer == nil {
@@ -62,6 +68,24 @@ func (p *pump) add(kind thread.ItemKind, text string) {
 			}
 		})
 	}
+}
+
+func (p *pump) merge(kind thread.ItemKind, part string) {
+	if part == "" {
+		return
+	}
+	if n := len(p.pending); n == 0 || p.pending[n-1].kind != kind {
+		p.pending = append(p.pending, fragment{kind: kind})
+	}
+	last := &p.pending[len(p.pending)-1]
+	last.text = append(last.text, part...)
+	p.size += len(part)
+}
+
+// release lets the held text go, now that nothing will be added to it.
+func (p *pump) release() {
+	p.merge(p.heldKind, p.redactor.Redact(p.held))
+	p.held = ""
 }
 
 func (p *pump) flush() {
@@ -93,6 +117,7 @@ func (p *pump) take() func(*decide.Step) error {
 func (p *pump) finish(end func(*decide.Step) error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.release()
 	rest := p.take()
 	if p.err != nil {
 		return p.err

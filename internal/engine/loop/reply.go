@@ -3,6 +3,7 @@ package loop
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -52,10 +53,10 @@ func (r *run) attempt(ctx context.Context, attempt int) (time.Duration, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	out := &pump{commit: r.turn.Commit, abort: cancel, write: func(step *decide.Step, kind thread.ItemKind, text string) error {
+	out := r.newPump(cancel, func(step *decide.Step, kind thread.ItemKind, text string) error {
 		step.Say(kind, text)
 		return nil
-	}}
+	})
 	view := r.turn.View()
 	request := model.Request{System: r.systemPrompt(view), Tools: r.offered(view), CacheKey: string(view.Claim.Thread)}
 	reply, err := r.history.Stream(ctx, request, func(delta model.Delta) {
@@ -99,18 +100,29 @@ func (r *run) commitReply(reply model.Reply) func(*decide.Step) error {
 		}
 	}
 	record := decide.Reply{
-		Text: reply.Text, ReasoningOpaque: reply.ReasoningOpaque, Origin: r.model.Origin(),
+		Text: r.cfg.Redactor.Redact(reply.Text), ReasoningOpaque: reply.ReasoningOpaque, Origin: r.model.Origin(),
 		Usage: reply.Usage, Notice: stopNotices[reply.Stop],
 	}
 	for _, call := range reply.Calls {
-		kind, description := thread.KindToolCall, call.Name
-		if b := r.builtIn(call.Name); b != nil {
-			kind, description = b.Kind, b.Describe(call.Input)
-		}
-		record.Calls = append(record.Calls, decide.Call{
-			ID: call.ID, Name: cmp.Or(call.Name, "unnamed"), Input: call.Input, Opaque: call.Opaque,
-			Kind: kind, Description: description, Fault: call.Fault,
-		})
+		record.Calls = append(record.Calls, r.recordCall(call))
 	}
 	return func(step *decide.Step) error { return step.Reply(record) }
+}
+
+// recordCall refuses a call whose input holds a secret. That input cannot be
+// stored, and redacted it would do something else than the model asked for.
+func (r *run) recordCall(call model.Call) decide.Call {
+	redact := r.cfg.Redactor.Redact
+	if input := string(call.Input); redact(input) != input {
+		call.Input, call.Fault = json.RawMessage("{}"), "This call did not run: its input holds one of the runtime's own keys or tokens."
+	}
+	name := cmp.Or(redact(call.Name), "unnamed")
+	kind, description := thread.KindToolCall, name
+	if b := r.builtIn(name); b != nil {
+		kind, description = b.Kind, b.Describe(call.Input)
+	}
+	return decide.Call{
+		ID: call.ID, Name: name, Input: call.Input, Opaque: call.Opaque,
+		Kind: kind, Description: description, Fault: redact(call.Fault),
+	}
 }

@@ -1,11 +1,13 @@
 package loop
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -24,25 +26,37 @@ func checkSchema(raw json.RawMessage) error {
 		return errors.New("it must be a JSON object")
 	}
 	var schema jsonschema.Schema
-	if err := json.Unmarshal(raw, &schema); err != nil {
+	err := json.Unmarshal(raw, &schema)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		// The path up to the keyword names Go types.
+		keyword := mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:]
+		return fmt.Errorf("%.40s cannot be a JSON %.40s", cmp.Or(keyword, "a schema"), mismatch.Value)
+	} else if err != nil {
 		return err
 	}
-	if schema.Type != "" && schema.Type != "object" {
-		return fmt.Errorf(`its type is %.40q, and a tool's input must be an "object"`, schema.Type)
+	if types := typesOf(&schema); len(types) > 0 && !slices.Contains(types, "object") {
+		return fmt.Errorf(`its type is %.40q, and a tool's input must be an "object"`, types[0])
 	}
 	return checkTypes(&schema)
+}
+
+func typesOf(s *jsonschema.Schema) []string {
+	if s.Type != "" {
+		return []string{s.Type}
+	}
+	return s.Types
 }
 
 func checkTypes(s *jsonschema.Schema) error {
 	if s == nil {
 		return nil
 	}
-	for _, name := range append([]string{s.Type}, s.Types...) {
-		if name != "" && !slices.Contains(schemaTypes, name) {
+	for _, name := range typesOf(s) {
+		if !slices.Contains(schemaTypes, name) {
 			return fmt.Errorf("%.40q is not a JSON Schema type", name)
 		}
 	}
-	nested := slices.Concat([]*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Not}, s.PrefixItems, s.AllOf, s.AnyOf, s.OneOf)
+	nested := slices.Concat([]*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Not}, s.ItemsArray, s.PrefixItems, s.AllOf, s.AnyOf, s.OneOf)
 	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.Defs, s.Definitions} {
 		nested = slices.AppendSeq(nested, maps.Values(named))
 	}
