@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/holdfast-runtime/holdfast/internal/text"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -66,6 +67,9 @@ func setParameter(target reflect.Value, tag reflect.StructTag, name, given strin
 			target.SetInt(none)
 		}
 		return nil
+	}
+	if !utf8.ValidString(given) || strings.ContainsRune(given, 0) {
+		return invalid("%s %.80q holds NUL or invalid UTF-8", name, given)
 	}
 	if choices := tag.Get("enum"); choices != "" && !slices.Contains(strings.Split(choices, ","), given) {
 		return invalid("%s %.80q is not one of %s", name, given, choices)

@@ -47,6 +47,7 @@ func (s *server) openAPI() ([]byte, error) {
 		r.register(api, describe(r, failure))
 	}
 	loosen(registry.Map())
+	allowEmptyBodies(document)
 	return json.Marshal(document)
 }
 
@@ -68,7 +69,8 @@ func describe(r route, failure *huma.Response) huma.Operation {
 }
 
 // loosen says what reflection cannot see: unknown fields are ignored, lists are
-// never null, and an inbox entry has only the fields of its kind.
+// never null, a client tool needs only a name, and an inbox entry has only the
+// fields of its kind.
 func loosen(schemas map[string]*huma.Schema) {
 	maps.DeleteFunc(schemas, func(name string, _ *huma.Schema) bool { return name == "ErrorModel" || name == "ErrorDetail" })
 	shared := reflect.VisibleFields(reflect.TypeFor[thread.Request]())
@@ -77,7 +79,10 @@ func loosen(schemas map[string]*huma.Schema) {
 		for _, property := range schema.Properties {
 			property.Nullable = false
 		}
-		if name == "InboxEntry" {
+		switch name {
+		case "ClientTool":
+			schema.Required = []string{"name"}
+		case "InboxEntry":
 			schema.Required = slices.DeleteFunc(schema.Required, func(field string) bool {
 				return !slices.ContainsFunc(shared, func(f reflect.StructField) bool { return f.Tag.Get("json") == field })
 			})
@@ -85,11 +90,18 @@ func loosen(schemas map[string]*huma.Schema) {
 	}
 }
 
-func (s *server) serveDocument(w http.ResponseWriter, r *http.Request) {
-	document, err := s.document()
-	if err != nil {
-		s.fail(w, r, err)
-		return
+// allowEmptyBodies marks a body as optional if all its fields are.
+func allowEmptyBodies(document *huma.OpenAPI) {
+	for _, item := range document.Paths {
+		for _, op := range []*huma.Operation{item.Post, item.Patch} {
+			if op != nil && op.RequestBody != nil {
+				schema := document.Components.Schemas.SchemaFromRef(op.RequestBody.Content["application/json"].Schema.Ref)
+				op.RequestBody.Required = len(schema.Required) > 0
+			}
+		}
 	}
-	respond(w, http.StatusOK, json.RawMessage(document))
+}
+
+func (s *server) serveDocument(context.Context, *struct{}) (json.RawMessage, error) {
+	return s.document()
 }

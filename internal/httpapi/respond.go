@@ -41,7 +41,8 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if failure.Status = statuses[failure.Code]; failure.Status == 0 {
 		failure.Status = http.StatusInternalServerError
 	}
-	if failure.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
+	// A probe asks again and again, and the runner has logged what ails it.
+	if failure.Status >= http.StatusInternalServerError && r.Context().Err() == nil && r.URL.Path != "/health" {
 		s.Log.Error("a request failed", "route", r.Pattern, "error", err)
 	}
 	if failure.Status == http.StatusServiceUnavailable {

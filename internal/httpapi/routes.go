@@ -15,6 +15,8 @@ func (s *server) allRoutes() []route {
 	const threads, turn = "/v1/threads", "/v1/threads/{id}/turns/{turn}"
 	return []route{
 		handle(s, at("GET /health", "health", "Check that the daemon can serve").withoutToken(), s.health),
+		handle(s, at("GET /health/live", "live", "Check that the process answers").withoutToken(), s.live),
+		handle(s, at("GET /openapi.json", "getOpenAPI", "Get this document").withoutToken(), s.serveDocument),
 		handle(s, at("GET /v1/runtime/info", "getInfo", "Describe the daemon").withoutToken(), s.info),
 		handle(s, at("GET /v1/workspace/status", "getWorkspaceStatus", "Describe the default workspace"), s.workspaceStatus),
 
@@ -45,7 +47,12 @@ type health struct {
 	Status string `json:"status"`
 }
 
-func (*server) health(context.Context, *struct{}) (health, error) { return health{"ok"}, nil }
+func (s *server) health(context.Context, *struct{}) (health, error) {
+	return health{"ok"}, s.Runner.Ready()
+}
+
+// live stays well while the database is away, which no restart would mend.
+func (*server) live(context.Context, *struct{}) (health, error) { return health{"ok"}, nil }
 
 type info struct {
 	Service      string          `json:"service"`

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"path"
 	"sync"
 
 	"github.com/holdfast-runtime/holdfast/internal/runner"
@@ -49,9 +50,21 @@ func New(cfg Config) http.Handler {
 		}
 		mux.Handle(r.method+" "+r.path, handler)
 	}
-	mux.HandleFunc("GET /openapi.json", s.serveDocument)
 	mux.Handle("/", s.authenticated(func(w http.ResponseWriter, r *http.Request) { s.noRoute(mux, w, r) }))
-	return s.guarded(mux)
+	return s.guarded(s.exactPaths(mux))
+}
+
+// exactPaths refuses what the mux would redirect: with an id of "." or "" taken
+// out, a path names another route.
+func (s *server) exactPaths(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		given := r.URL.EscapedPath()
+		if clean := path.Clean(given); given != clean && given != clean+"/" {
+			s.fail(w, r, invalid(`the path %.200q has an id that is empty, "." or ".."`, given))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (s *server) noRoute(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {

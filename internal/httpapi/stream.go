@@ -78,7 +78,10 @@ func handleStream[In any](s *server, r route, subscribe func(context.Context, *I
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		w.Header().Set("X-Accel-Buffering", "no")
-		s.stream(req.Context(), w, events, first)
+		// After a HEAD the client sends its next request on this connection.
+		if req.Method != http.MethodHead {
+			s.stream(req.Context(), w, events, first)
+		}
 		return nil
 	})
 	return r
