@@ -27,8 +27,10 @@ func lostConnection(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err // Its method and path say nothing of the cause.
 	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	if untrusted || errors.Is(err, http.ErrSchemeMismatch) {
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("the daemon's certificate is not trusted (on Linux, SSL_CERT_FILE can name it): %w", untrusted.Err)
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
 		return err
 	}
 	return &transient{error: fmt.Errorf("the daemon cannot be reached: %w", err)}

@@ -23,6 +23,11 @@ func TestRunPrintsOnlyTheAnswerOnStdout(t *testing.T) {
 	}
 }
 
+func TestATerminalGetsNoTrailingBlankLines(t *testing.T) {
+	u := newUser(t, say("One.\n\n", "Two.\n", "\n"))
+	u.terminal("run", "go").exits(0).shows("One.\r\n\r\nTwo.\r\nDone in")
+}
+
 func TestRunReadsStdinAndContinuesAThread(t *testing.T) {
 	u := newUser(t, func(r *testmodel.Request) testmodel.Reply {
 		return testmodel.Say(r.Model, " after ", r.Messages[0].Content)

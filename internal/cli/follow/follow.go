@@ -185,7 +185,8 @@ func (f *Follower) settled(id thread.RequestID, closure thread.Closure, how stri
 func (f *Follower) interrupt(ctx context.Context) error {
 	f.Interrupt, f.stopping = nil, true
 	f.closePrompt()
-	f.Console.Note(console.Dim.Line("Interrupting the turn. Ctrl-C again leaves at once."))
+	// The spaces set it off from the ^C that a terminal echoes.
+	f.Console.Note(console.Dim.Line("  Stopping the turn. Ctrl-C again leaves at once."))
 	_, err := f.Client.Interrupt(ctx, f.Thread, f.Turn)
 	if thread.CodeOf(err) == thread.CodeTurnNotActive {
 		return nil // Its end is on the way.

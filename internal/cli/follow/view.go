@@ -20,8 +20,12 @@ const (
 // said along the way is progress.
 type view struct {
 	con *console.Console
-	// streamed counts the bytes of the open message that are on the screen.
+	// streamed counts the bytes of the open message so far. The white space at
+	// their end is kept in gap until words follow, as models often end on some.
 	streamed int
+	gap      string
+	// stopping is set once the turn is ordered to stop.
+	stopping bool
 	thinking bool
 	// answer is the latest whole message. It is unsaid until it has been written.
 	answer string
@@ -53,6 +57,8 @@ func (v *view) show(event thread.Event) {
 	case *thread.ControlPayload:
 		if event.Name == thread.TurnSteered {
 			v.note(console.Dim.Line("• Steered: %s", short(p.Input)))
+		} else {
+			v.stopping = true
 		}
 	case *thread.TurnPayload:
 		if event.Name == thread.TurnCompleted {
@@ -69,8 +75,11 @@ func (v *view) note(lines ...console.Line) {
 }
 
 func (v *view) stream(fragment string) {
-	v.con.Stream(fragment)
 	v.streamed += len(fragment)
+	pending := v.gap + fragment
+	words := strings.TrimRight(pending, " \r\n")
+	v.con.Stream(words)
+	v.gap = pending[len(words):]
 	v.lastCall = ""
 }
 
@@ -122,7 +131,7 @@ func (v *view) message(item thread.Item) {
 		return
 	}
 	v.stream(item.Detail[min(v.streamed, len(item.Detail)):])
-	v.streamed = 0
+	v.streamed, v.gap = 0, ""
 	if whole {
 		v.con.Print()
 	} else {
@@ -137,6 +146,8 @@ func (v *view) result(item thread.Item) []console.Line {
 	switch {
 	case outcome.ExitCode != nil && *outcome.ExitCode != 0:
 		return append(tail(item.Detail), console.Red.Line("    exit code %d", *outcome.ExitCode))
+	case outcome.Error != "" && v.stopping:
+		return tail(item.Detail) // The turn's end says why.
 	case outcome.Error != "":
 		return append(tail(item.Detail), console.Yellow.Line("    %s.", short(outcome.Error)))
 	case outcome.IsError:
