@@ -61,6 +61,8 @@ func (e *scriptedEngine) command(verb string) error {
 		return e.reply()
 	case "retry":
 		return e.step.Retry(e.next())
+	case "news":
+		e.step.ReadNews()
 	case "fail":
 		e.step.Fail(thread.CodeModel, e.next())
 	case "release":

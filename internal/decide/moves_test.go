@@ -96,7 +96,7 @@ func (m *model) engineCommand(live *decide.Tree, turn *decide.Turn) string {
 func (m *model) replyCommand() string {
 	switch n := m.random.IntN(100); {
 	case n < 20:
-		return pick(m, "say some", "think hm", "retry again", `reply ""`, `reply " "`)
+		return pick(m, "say some", "think hm", "retry again", "news", `reply ""`, `reply " "`)
 	case n < 45:
 		return "reply done"
 	}

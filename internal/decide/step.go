@@ -273,6 +273,15 @@ func (s *Step) Retry(notice string) error {
 	return nil
 }
 
+// ReadNews moves what has arrived since the last commit, such as a steer, into
+// the transcript. It is for an engine that has paused before a model call, and
+// must not be used during one.
+func (s *Step) ReadNews() {
+	if s.held() {
+		s.tx.readNews(s.turn)
+	}
+}
+
 func (s *Step) call(seq thread.Seq) (*Item, error) {
 	if !s.held() {
 		return nil, ErrFenced
