@@ -21,7 +21,7 @@ func Resolve(path string) (string, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", fmt.Errorf("the workspace %.300q does not exist", path)
 	case err != nil:
-		return "", fmt.Errorf("the workspace %.300q cannot be used: %.300v", path, err)
+		return "", fmt.Errorf("the workspace %.300q cannot be used: %.300w", path, err)
 	case !info.IsDir():
 		return "", fmt.Errorf("the workspace %.300q is not a directory", path)
 	}

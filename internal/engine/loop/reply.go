@@ -43,7 +43,16 @@ func (r *run) callModel(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+		if err := r.turn.Commit(readNews); err != nil {
+			return err
+		}
 	}
+}
+
+// readNews takes in the steers that came during a delay.
+func readNews(step *decide.Step) error {
+	step.ReadNews()
+	return nil
 }
 
 // attempt streams one reply. If it is worth another try, it says after how long.
