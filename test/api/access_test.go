@@ -1,0 +1,79 @@
+package api_test
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
+)
+
+var (
+	publicRoutes = []string{"GET /health", "GET /health/live", "GET /v1/runtime/info", "GET /openapi.json"}
+	dataRoutes   = []string{
+		"GET /v1/workspace/status", "POST /v1/threads", "GET /v1/threads", "GET /v1/threads/summary",
+		"GET /v1/threads/{id}", "PATCH /v1/threads/{id}", "POST /v1/threads/{id}/resume", "GET /v1/threads/{id}/events",
+		"POST /v1/threads/{id}/turns", "GET /v1/threads/{id}/turns/{turn}", "POST /v1/threads/{id}/turns/{turn}/steer",
+		"POST /v1/threads/{id}/turns/{turn}/interrupt", "POST /v1/threads/{id}/turns/{turn}/cancel",
+		"POST /v1/threads/{id}/turns/{turn}/tool-calls/{call}/result", "POST /v1/approvals/{id}",
+		"POST /v1/user-input/{thread}/{id}", "GET /v1/inbox", "GET /v1/events", "GET /v1/operations",
+	}
+	placeholder = regexp.MustCompile(`\{\w+\}`)
+)
+
+// call calls a route with one value for all its path's parameters.
+func (r *rig) call(route, value, body string, headers ...string) harness.Response {
+	method, path, _ := strings.Cut(placeholder.ReplaceAllLiteralString(route, value), " ")
+	return r.Do(method, path, body, headers...)
+}
+
+func TestNoDataRouteAnswersWithoutTheToken(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		id := r.NewThread("")
+		for _, authorization := range []string{"", "Bearer", "Bearer wrong", "Bearer " + harness.Token[:20], "Basic " + harness.Token, harness.Token} {
+			for _, route := range append([]string{"GET /v1/nothing", "GET /v1/threads?token=" + harness.Token}, dataRoutes...) {
+				answer := r.call(route, string(id), `{"prompt":"hi","title":"changed"}`, "Authorization", authorization)
+				r.is(answer, http.StatusUnauthorized, `{"error":{"status":401,"code":"unauthorized","message":"~Bearer"}}`)
+				equal(t, answer.Header.Get("WWW-Authenticate"), "Bearer")
+			}
+		}
+		for _, route := range publicRoutes {
+			r.is(r.call(route, "", "", "Authorization", ""), http.StatusOK, `{}`)
+		}
+		r.is(r.Do(http.MethodGet, "/v1/threads", "", "Authorization", "bearer "+harness.Token), http.StatusOK, `[{"title":null,"latest_turn_id":null}]`)
+	})
+}
+
+func TestForeignHostIsRefused(t *testing.T) {
+	each(t, func(_ *testing.T, r *rig) {
+		for _, host := range []string{"other.example", "localhost.other.example:7878", "127.0.0.1.other.example", "sub.tunnel.example"} {
+			r.Post("/v1/threads", "", "Host", host).Refused(http.StatusForbidden, "allowed_hosts")
+			r.Do(http.MethodGet, "/v1/runtime/info", "", "Host", host).Refused(http.StatusForbidden, "allowed_hosts")
+		}
+		for _, host := range []string{"localhost", "LOCALHOST:1", "127.0.0.1:7878", "[::1]:7878", "tunnel.example", "Tunnel.example:443"} {
+			r.is(r.Do(http.MethodGet, "/v1/threads", "", "Host", host), http.StatusOK, `[]`)
+		}
+	}, `allowed_hosts = ["tunnel.example"]`)
+}
+
+func TestForeignOriginGetsNoGrantAndChangesNothing(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		const allowed, grant = "https://app.example", "Access-Control-Allow-Origin"
+		for _, origin := range []string{"https://other.example", "null", "http://app.example", allowed + ".other.example", "http://127.0.0.1:1"} {
+			for _, method := range []string{http.MethodOptions, http.MethodPost} {
+				answer := r.Do(method, "/v1/threads", "", "Origin", origin)
+				answer.Refused(http.StatusForbidden, "cors_origins")
+				equal(t, answer.Header.Get(grant), "")
+			}
+		}
+		r.is(r.Do(http.MethodGet, "/v1/threads", "", "Origin", r.URL), http.StatusOK, `[]`)
+
+		preflight := r.Do(http.MethodOptions, "/v1/threads", "", "Origin", allowed, "Authorization", "")
+		equal(t, []any{preflight.Status, preflight.Header.Get(grant)}, []any{http.StatusNoContent, allowed})
+		contains(t, preflight.Header.Get("Access-Control-Allow-Headers"), "Authorization", "Idempotency-Key", "Last-Event-ID")
+		r.Post("/v1/threads", "", "Origin", allowed, "Authorization", "").Refused(http.StatusUnauthorized, "token")
+		created := r.Post("/v1/threads", "", "Origin", allowed)
+		equal(t, []any{created.Status, created.Header.Get(grant)}, []any{http.StatusCreated, allowed})
+	}, `cors_origins = ["https://app.example"]`)
+}
