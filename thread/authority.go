@@ -79,6 +79,6 @@ type Rule struct {
 	Command string `json:"command,omitempty"`
 	// Path is a glob, such as "docs/**".
 	Path string `json:"path,omitempty"`
-	// Tool narrows a Path rule to one file tool.
+	// Tool narrows a Path rule to one file tool, or to bash.
 	Tool string `json:"tool,omitempty"`
 }

@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -91,7 +92,12 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	if e.ItemID != "" {
 		w.ItemID = &e.ItemID
 	}
-	return json.Marshal(w)
+	// Like a snapshot, an event shows a tool's input as the model wrote it.
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(w)
+	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), err
 }
 
 // UnmarshalJSON reads an SSE frame's data.

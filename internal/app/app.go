@@ -144,9 +144,6 @@ func (a *App) start(ctx context.Context, opts Options) (err error) {
 		OnRestart: cfg.OnRestart, LeaseTTL: cfg.LeaseTTL, MaxRunning: cfg.MaxRunningTurns,
 		Home: home, Lingering: a.shell.Turns,
 	})
-	if errors.Is(err, store.ErrBadURL) {
-		return ConfigError{Err: err}
-	}
 	return err
 }
 

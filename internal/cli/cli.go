@@ -58,7 +58,7 @@ func (p *program) root() *cobra.Command {
 	}
 	group("Work:", p.demoCommand(), p.runCommand(), p.attachCommand(), p.cancelCommand())
 	group("Answer a waiting turn:", p.inboxCommand(), p.approveCommand(), p.denyCommand(), p.answerCommand())
-	group("The daemon:", p.serveCommand(), p.statusCommand(), p.stopCommand(), p.logsCommand())
+	group("The daemon:", p.serveCommand(), p.statusCommand(), p.stopCommand(), p.logsCommand(), p.migrateCommand())
 	root.AddCommand(p.versionCommand())
 	return root
 }

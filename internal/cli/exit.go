@@ -7,6 +7,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/app"
 	"github.com/holdfast-runtime/holdfast/internal/cli/local"
 	"github.com/holdfast-runtime/holdfast/internal/config"
+	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -38,7 +39,7 @@ func exitCode(err error) int {
 	if start, ok := errors.AsType[*local.StartError](err); ok && start.BadConfig {
 		return exitUsage
 	}
-	if is[misuse](err) || is[*config.Error](err) || is[app.ConfigError](err) {
+	if is[misuse](err) || is[*config.Error](err) || is[app.ConfigError](err) || errors.Is(err, store.ErrBadURL) {
 		return exitUsage
 	}
 	switch thread.CodeOf(err) {

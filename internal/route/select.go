@@ -44,6 +44,9 @@ func (t *Table) Select(s Selection) (thread.Route, error) {
 	return e.route(name), nil
 }
 
+// HasDefault reports whether a selection that names no provider has a route.
+func (t *Table) HasDefault() bool { return t.noDefault == nil }
+
 func (t *Table) selected(s Selection) (*endpoint, error) {
 	switch {
 	case s.Provider == "" && s.ProviderID == "":

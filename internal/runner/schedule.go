@@ -18,6 +18,7 @@ const (
 	// clusterPoll bounds how late a node learns of a stop or a death.
 	clusterPoll = 200 * time.Millisecond
 	forgetEvery = 10 * time.Second
+	reportEvery = time.Minute
 	// sweepSize is how much of each kind of work one sweep takes. Its writes
 	// are made together, so that they share a commit.
 	sweepSize = 128
@@ -28,7 +29,7 @@ func (r *Runner) schedule() {
 	timer, forget := time.NewTimer(0), time.NewTicker(forgetEvery)
 	defer timer.Stop()
 	defer forget.Stop()
-	var reported string
+	var reported time.Time
 	for {
 		var err error
 		select {
@@ -40,8 +41,8 @@ func (r *Runner) schedule() {
 		case <-timer.C:
 		}
 		wait, sweepErr := r.sweep(r.draining)
-		if err = cmp.Or(sweepErr, err); err != nil && err.Error() != reported && r.draining.Err() == nil {
-			reported = err.Error()
+		if err = cmp.Or(sweepErr, err); err != nil && time.Since(reported) > reportEvery && r.draining.Err() == nil {
+			reported = time.Now()
 			r.cfg.Log.Error("some work could not be scheduled", "error", err)
 		}
 		timer.Reset(wait)

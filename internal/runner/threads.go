@@ -110,11 +110,12 @@ func (r *Runner) chooseRoute(patch *thread.Patch, current thread.Thread) error {
 			Provider: valueOf(patch.ModelProvider), ProviderID: valueOf(patch.ModelProviderID), Model: valueOf(patch.Model),
 		}
 	}
+	if selection.Provider == "" && selection.ProviderID == "" && !r.cfg.Routes.HasDefault() {
+		return nil
+	}
 	chosen, err := r.cfg.Routes.Select(selection)
 	if err == nil {
 		patch.ModelProvider, patch.ModelProviderID, patch.Model = &chosen.Provider, &chosen.ProviderID, &chosen.Model
-	} else if selection.Provider == "" && selection.ProviderID == "" {
-		return nil
 	}
 	return err
 }

@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 )
@@ -34,9 +37,9 @@ func (w *parallelWriter) submit(ctx context.Context, work write) error {
 		if err != nil {
 			return err
 		}
-		wasOpen := c.link != nil
 		changes, sent, err := w.try(c, work)
-		retry := c.link == nil && wasOpen || hasState(err, stateRolledBack) || hasState(err, stateDuplicate)
+		_, unreachable := errors.AsType[*pgconn.ConnectError](err)
+		retry := c.link == nil && !unreachable || hasState(err, stateRolledBack) || hasState(err, stateDuplicate)
 		if sent && err != nil && c.link == nil {
 			committed, doubt := w.await(ctx, c, changes, work.patient)
 			if committed || doubt != nil {

@@ -98,6 +98,16 @@ func (c *Console) Note(lines ...Line) {
 	c.showPrompt()
 }
 
+// Gauge redraws one line of progress in place. It shows only on a terminal, and
+// an empty line removes it.
+func (c *Console) Gauge(line Line) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err.terminal {
+		c.progress("\r" + strings.TrimSuffix(c.err.render([]Line{line}), "\n") + "\x1b[K")
+	}
+}
+
 func (c *Console) endLine() {
 	if c.midLine {
 		c.result("\n")

@@ -52,6 +52,6 @@ func (db *DB) FailInserts(table, condition string) (mend func()) {
 		db.Run(fmt.Sprintf(`ALTER TABLE %s ADD CONSTRAINT injected_fault CHECK (NOT (%s)) NOT VALID`, table, condition))
 		return func() { db.Run(`ALTER TABLE ` + table + ` DROP CONSTRAINT injected_fault`) }
 	}
-	db.Run(fmt.Sprintf(`CREATE TRIGGER injected_fault BEFORE INSERT ON %s WHEN NEW.%s BEGIN SELECT RAISE(ABORT, 'injected_fault'); END`, table, condition))
-	return func() { db.Run(`DROP TRIGGER injected_fault`) }
+	db.Run(fmt.Sprintf(`CREATE TRIGGER fault_%s BEFORE INSERT ON %[1]s WHEN NEW.%s BEGIN SELECT RAISE(ABORT, 'injected_fault'); END`, table, condition))
+	return func() { db.Run(`DROP TRIGGER fault_` + table) }
 }

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -58,7 +59,7 @@ func (c *Client) Request(method, path, body string, headers ...string) *http.Req
 // Do makes a call. It never ends the test, so any goroutine may use it.
 func (c *Client) Do(method, path, body string, headers ...string) Response {
 	bounded := *c.HTTP
-	bounded.Timeout = Patience
+	bounded.Timeout = cmp.Or(bounded.Timeout, Patience)
 	resp, err := bounded.Do(c.Request(method, path, body, headers...))
 	if err != nil {
 		return Response{t: c.T, Body: err.Error()}

@@ -63,6 +63,7 @@ func (s *Site) Spawn(environ ...string) *Process {
 	cmd := exec.Command(Binary(s.T), "serve", "--listen", "127.0.0.1:0",
 		"--data", s.Data, "--config", s.ConfigPath, "--workspace", s.Workspace)
 	cmd.Env = append(append([]string{"HOLDFAST_DATABASE=" + s.Database}, s.Environ...), environ...)
+	cmd.Dir = s.Root
 	stderr, err := cmd.StderrPipe()
 	Check(s.T, err)
 	Check(s.T, cmd.Start())

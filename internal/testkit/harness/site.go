@@ -63,6 +63,15 @@ func (s *Site) Configure(lines ...string) {
 	Check(s.T, os.WriteFile(s.ConfigPath, []byte(text), 0o600))
 }
 
+// Another returns the site as a second node has it: with a root and a data
+// directory of its own.
+func (s *Site) Another() *Site {
+	other := *s
+	other.Root = s.T.TempDir()
+	other.Data = filepath.Join(other.Root, "data")
+	return &other
+}
+
 // Write puts a file in the workspace.
 func (s *Site) Write(name, content string) {
 	s.T.Helper()

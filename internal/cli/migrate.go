@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-runtime/holdfast/internal/app"
+	"github.com/holdfast-runtime/holdfast/internal/cli/console"
+	"github.com/holdfast-runtime/holdfast/internal/datadir"
+	"github.com/holdfast-runtime/holdfast/internal/store"
+)
+
+func (p *program) migrateCommand() *cobra.Command {
+	var to string
+	cmd := &cobra.Command{
+		Use:   "migrate --to URL",
+		Short: "Move the SQLite store to PostgreSQL",
+		Long: `Copy the data directory's SQLite store to an empty PostgreSQL database, waiting
+turns included, and verify every row. Stop the daemon first. The SQLite file is
+left as it is, and a move that fails leaves the database empty.`,
+		Example: `  holdfast stop && holdfast migrate --to postgres://holdfast@db.example.com/holdfast`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return p.migrate(cmd.Context(), cmp.Or(to, os.Getenv(app.DatabaseVariable)))
+		},
+	}
+	cmd.Flags().StringVar(&to, "to", "", "the PostgreSQL `URL` (default $"+app.DatabaseVariable+")")
+	p.addDataFlag(cmd)
+	return cmd
+}
+
+func (p *program) migrate(ctx context.Context, url string) error {
+	if url == "" {
+		return usageError(errors.New("migrate needs the database to move to: pass --to postgres://..."))
+	}
+	path := dataPath(p.data)
+	dir, exists, err := existingDataDir(p.data)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(dir.Path(store.FileName)); !exists || err != nil {
+		return usageError(fmt.Errorf("there is no SQLite store in %s: name its directory with --data", path))
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	lock, err := dir.Lock(ctx, datadir.Holder{PID: os.Getpid(), Version: p.version, Since: time.Now().UTC()})
+	if err != nil {
+		return err
+	}
+	defer lock.Release() //nolint:errcheck // The process is about to end.
+
+	moved, err := store.Move(ctx, string(dir), url, p.moveGauge())
+	p.con.Gauge(nil)
+	if err != nil {
+		return err
+	}
+	p.con.Print(console.Green.Line("Moved and verified %d threads (%d rows).", moved.Threads, moved.Rows))
+	p.con.Note(console.Plain.Line("Set %s to that URL for every daemon from now on. Do not serve %s again: its unfinished turns would run twice.",
+		app.DatabaseVariable, dir.Path(store.FileName)))
+	return nil
+}
+
+func (p *program) moveGauge() func(store.Moved) {
+	const width = 30
+	shown := -1
+	return func(m store.Moved) {
+		if percent := int((m.Copied + m.Verified) * 50 / m.Rows); percent != shown {
+			shown = percent
+			bar := strings.Repeat("#", percent*width/100)
+			p.con.Gauge(console.Plain.Line("[%-*s] %3d%%  %d of %d rows copied, %d verified", width, bar, percent, m.Copied, m.Rows, m.Verified))
+		}
+	}
+}

@@ -1,0 +1,10 @@
+package store
+
+// MovedColumns lists what [Move] copies, by table.
+func MovedColumns() map[string]string {
+	columns := map[string]string{}
+	for _, table := range tables {
+		columns[table.name] = table.columns
+	}
+	return columns
+}

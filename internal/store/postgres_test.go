@@ -1,0 +1,243 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+func openPostgres(t *testing.T, database string, adjust ...func(*store.Options)) *fixture {
+	return open(t, append(adjust, func(o *store.Options) { o.URL = database })...)
+}
+
+func TestBadDatabaseStopsTheStartWithoutShowingThePassword(t *testing.T) {
+	t.Parallel()
+	const password = "hunter2-hunter2"
+	good := dbtest.NewServer(t, "fsync=off").URL
+	dbtest.Exec(t, good, `CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0`)
+	edit := func(change func(*url.URL)) string { return dbtest.Edit(t, good, change) }
+	for database, cause := range map[string]string{
+		"mysql://u:" + password + "@127.0.0.1/db":                                  "must have the form postgres://",
+		"postgres://u:" + password + "@127.0.0.1:port/db":                          "is not valid",
+		"postgres://u:1/" + password + "@127.0.0.1/db":                             "percent-encode",
+		"postgres://u:" + password + "%zz@127.0.0.1/db":                            "is not valid",
+		edit(func(u *url.URL) { u.User = url.UserPassword("holdfast", password) }): "password authentication failed",
+		edit(func(u *url.URL) { u.Path = "/nowhere" }):                             `"nowhere" does not exist`,
+		edit(func(u *url.URL) { u.Path = "/latin" }):                               "must be UTF-8",
+	} {
+		_, err := store.Open(t.Context(), store.Options{URL: database})
+		if refused(t, err, cause); strings.Contains(err.Error(), password) || strings.Contains(err.Error(), dbtest.Password) {
+			t.Errorf("the error shows the password: %v", err)
+		}
+	}
+}
+
+func TestLostCommitReplyIsResolvedAndNothingHappensTwice(t *testing.T) {
+	t.Parallel()
+	proxy, published := dbtest.NewProxy(t, dbtest.Postgres(t, "")), 0
+	f := openPostgres(t, proxy.URL, func(o *store.Options) {
+		o.OnCommit = func(changes decide.Changes) { published += len(changes.Events) }
+	})
+	id := f.newThread("/w")
+	claim := f.start(id, "go")
+
+	proxy.LoseReply.Store(new("only once"))
+	f.say(claim, "only once")
+	s := f.snapshot(id)
+	if proxy.Lost.Load() != 1 || s.Items[1].Detail != "only once" || published != int(s.LatestSeq) {
+		t.Errorf("%d replies lost; the text is %q; %d of %d events published", proxy.Lost.Load(), s.Items[1].Detail, published, s.LatestSeq)
+	}
+}
+
+func TestCommitThatNeverArrivedIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	proxy := dbtest.NewProxy(t, dbtest.Postgres(t, ""))
+	f := openPostgres(t, proxy.URL)
+	id, attempts := f.newThread("/w"), 0
+	check(t, f.try(id, func(tx *decide.Tx) error {
+		if attempts++; attempts == 1 {
+			proxy.SetDown(false)
+		}
+		return errOf(tx.UpdateThread(id, thread.Patch{Title: new("new")}))
+	}))
+	if s := f.snapshot(id); attempts != 2 || s.Thread.Title != "new" || s.LatestSeq != 2 {
+		t.Errorf("after %d attempts the thread is %q at %d", attempts, s.Thread.Title, s.LatestSeq)
+	}
+}
+
+func TestDeadlockIsRiddenOut(t *testing.T) {
+	t.Parallel()
+	f := openPostgres(t, dbtest.Postgres(t, ""))
+	id := f.newThread("/w")
+	rival := must(f.db().Begin())
+	must(rival.Exec(`SET LOCAL deadlock_timeout = '1h'; LOCK TABLE events IN EXCLUSIVE MODE`))
+	var group sync.WaitGroup
+	attempts := 0
+	check(t, f.try(id, func(tx *decide.Tx) error {
+		// The write now holds the thread and wants the events, and the rival the reverse.
+		if attempts++; attempts == 1 {
+			group.Go(func() {
+				must(rival.Exec(`SELECT 1 FROM threads FOR UPDATE`))
+				_ = rival.Rollback()
+			})
+		}
+		return errOf(tx.UpdateThread(id, thread.Patch{Title: new("new")}))
+	}))
+	group.Wait()
+	if last := f.snapshot(id).LatestSeq; attempts != 2 || last != 2 {
+		t.Errorf("after %d attempts the log ends at %d", attempts, last)
+	}
+}
+
+func TestFullPoolIsBusyButTheHeartbeatGoesOn(t *testing.T) {
+	t.Parallel()
+	f := openPostgres(t, dbtest.Postgres(t, ""), func(o *store.Options) { o.LockWait = 300 * time.Millisecond })
+	must(f.Cluster().Join(t.Context(), "node_a", "home"))
+	var ids []thread.ID
+	for range 9 {
+		ids = append(ids, f.newThread("/w"))
+	}
+	var inside, group sync.WaitGroup
+	release := make(chan struct{})
+	for _, id := range ids[1:] {
+		inside.Add(1)
+		group.Go(func() {
+			_ = f.try(id, func(*decide.Tx) error {
+				inside.Done()
+				<-release
+				return nil
+			})
+		})
+	}
+	inside.Wait()
+	busy, beat := f.rename(ids[0], "x"), f.Cluster().Heartbeat(t.Context(), "node_a")
+	close(release)
+	group.Wait()
+	if thread.CodeOf(busy) != thread.CodeBusy || beat != nil {
+		t.Errorf("the write got %v, and the heartbeat %v", busy, beat)
+	}
+	check(t, f.rename(ids[0], "x"))
+}
+
+func TestFrozenTransactionLosesItsLock(t *testing.T) {
+	t.Parallel()
+	database := dbtest.Postgres(t, "")
+	frozen, other := openPostgres(t, database, func(o *store.Options) { o.LeaseTTL = time.Second }), openPostgres(t, database)
+	id := other.newThread("/w")
+	var meanwhile error
+	gaveUp := errors.New("second attempt")
+	attempts := 0
+	err := frozen.try(id, func(tx *decide.Tx) error {
+		if attempts++; attempts > 1 {
+			return gaveUp
+		}
+		meanwhile = other.rename(id, "taken over")
+		return errOf(tx.UpdateThread(id, thread.Patch{Title: new("stale")}))
+	})
+	if title := other.snapshot(id).Thread.Title; meanwhile != nil || !errors.Is(err, gaveUp) || title != "taken over" {
+		t.Errorf("the other node got %v, the frozen one %v, and the title is %q", meanwhile, err, title)
+	}
+}
+
+func TestDeadNodeCanNeitherWriteNorComeBack(t *testing.T) {
+	t.Parallel()
+	f, ctx := openPostgres(t, dbtest.Postgres(t, "")), t.Context()
+	cluster := f.Cluster()
+	if !must(cluster.Join(ctx, "node_a", "home_a")) || must(cluster.Join(ctx, "node_b", "home_b")) {
+		t.Error("only the first node is alone")
+	}
+	id := f.newThread("/w")
+	f.start(id, "go")
+	check(t, cluster.Reap(ctx))
+	if orphans := must(f.Orphans(ctx, "")); len(orphans.Trees) != 0 {
+		t.Fatalf("a live node's work counts as orphaned: %v", orphans)
+	}
+
+	f.db().Run(`UPDATE nodes SET expires_at = 0 WHERE id = 'node_a'`)
+	check(t, cluster.Reap(ctx))
+	want := store.Orphans{Dead: []decide.NodeID{"node_a"}, Trees: []thread.ID{id}}
+	_, write := store.Update(ctx, f.Store, store.Target{Thread: id, Node: "node_a"}, func(*decide.Tx) (bool, error) { return true, nil })
+	if got, beat := must(f.Orphans(ctx, "")), cluster.Heartbeat(ctx, "node_a"); !cmp.Equal(got, want) ||
+		!errors.Is(write, decide.ErrFenced) || !errors.Is(beat, decide.ErrFenced) {
+		t.Errorf("orphans %v; its write got %v, and its heartbeat %v", got, write, beat)
+	}
+	check(t, cluster.Heartbeat(ctx, "node_b"))
+}
+
+func TestFeedSkipsNoEventThatCommittedLate(t *testing.T) {
+	t.Parallel()
+	f := openPostgres(t, dbtest.Postgres(t, ""))
+	slow, fast, db := f.newThread("/w"), f.newThread("/w"), f.db()
+	late := must(db.Begin())
+	must(late.Exec(`INSERT INTO events SELECT thread_id, 2, name, 0, 0, at, -nextval('event_arrivals'), data FROM events WHERE thread_id = $1`, slow))
+	check(t, f.rename(fast, "overtakes"))
+	seen := must(f.AllEvents(t.Context(), 0))
+	check(t, late.Commit())
+
+	rest := must(f.AllEvents(t.Context(), seen[len(seen)-1].Position))
+	if len(seen) != 3 || len(rest) != 1 || rest[0].ThreadID != slow || rest[0].Seq != 2 {
+		t.Errorf("saw %d events, and then %+v", len(seen), rest)
+	}
+}
+
+func TestMoveTakesTheWholeStoreOrNothing(t *testing.T) {
+	t.Parallel()
+	from, database := open(t), dbtest.Postgres(t, "")
+	parked, answered, talked := from.park("/w"), from.park("/w"), from.newThread("/w")
+	check(t, from.complete(must(from.lease(answered.ThreadID, from.prepare(answered), "node_a"))))
+	for i := range 3 {
+		claim := from.start(talked, fmt.Sprint("a\x00", i))
+		from.say(claim, "one ", "two")
+		from.finish(claim)
+	}
+	to := openPostgres(t, database)
+	move := func() (store.Moved, error) {
+		return store.Move(t.Context(), from.opts.Dir, database, func(store.Moved) {})
+	}
+
+	db := to.db()
+	db.Run(`CREATE FUNCTION garble() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n = NEW.n + 1; RETURN NEW; END';
+		CREATE TRIGGER garble BEFORE INSERT ON outbox FOR EACH ROW EXECUTE FUNCTION garble()`)
+	if refused(t, errOf(move()), "read back differently"); db.Int(`SELECT count(*) FROM threads`) != 0 {
+		t.Fatal("a failed move left threads behind")
+	}
+	db.Run(`DROP TRIGGER garble ON outbox`)
+	if moved := must(move()); moved.Threads != 3 || moved.Verified != moved.Rows {
+		t.Errorf("moved %+v", moved)
+	}
+	refused(t, errOf(move()), "must be empty")
+
+	for _, id := range []thread.ID{parked.ThreadID, answered.ThreadID, talked} {
+		if diff := cmp.Diff(from.snapshot(id), to.snapshot(id)) + cmp.Diff(from.log(id, 0), to.log(id, 0)) +
+			cmp.Diff(must(from.Transcript(t.Context(), id, 0)), must(to.Transcript(t.Context(), id, 0))); diff != "" {
+			t.Error(diff)
+		}
+	}
+	check(t, to.complete(must(to.lease(parked.ThreadID, to.prepare(parked), "node_a"))))
+}
+
+func TestMoveKnowsEveryTableAndColumn(t *testing.T) {
+	t.Parallel()
+	columns := map[string]string{}
+	rows := must(open(t).db().Query(`SELECT t.name, group_concat(c.name, ' ') FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
+		WHERE t.type = 'table' AND t.name NOT IN ('format_versions', 'sqlite_sequence') GROUP BY t.name`))
+	for rows.Next() {
+		var table, names string
+		check(t, rows.Scan(&table, &names))
+		columns[table] = names
+	}
+	if diff := cmp.Diff(columns, store.MovedColumns()); diff != "" {
+		t.Errorf("(-schema +moved):\n%s", diff)
+	}
+}

@@ -1,0 +1,203 @@
+package crash_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
+	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
+	"github.com/holdfast-runtime/holdfast/internal/testmodel"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const shortLease = `lease_ttl = "3s"`
+
+func newCluster(t *testing.T, model script, config ...string) *harness.Site {
+	t.Parallel()
+	site := harness.NewSite(t, model, config...)
+	site.Database = dbtest.Postgres(t, "")
+	return site
+}
+
+func TestAnyNodeServesAnyRequest(t *testing.T) {
+	for name, reach := range map[string]func(testing.TB, string) string{
+		"directly":        func(_ testing.TB, database string) string { return database },
+		"behind a pooler": dbtest.Pooler,
+	} {
+		t.Run(name, func(t *testing.T) {
+			site := newCluster(t, treeScript)
+			site.Database = reach(t, site.Database)
+			a, b, c := site.Serve(), site.Another().Serve(), site.Another().Serve()
+			id := a.NewThread(treeSettings)
+			stream, everything := b.Follow(id, 0), c.Open("/v1/events")
+			turn := a.Start(id, "ran.txt")
+			for i, asked := range []thread.EventName{thread.UserInputRequired, thread.ToolCallRequested, thread.ApprovalRequired} {
+				stream.Until(asked)
+				reply([]*harness.Daemon{c, b, a}[i].Client, inbox(c.Client)[0])
+			}
+			last := stream.Until(thread.TurnCompleted)
+			settled(c.Client, turn, thread.Completed)
+
+			var at thread.Seq
+			for _, e := range stream.Seen {
+				if e.PreviousSeq != at {
+					t.Fatalf("event %d follows %d, want %d", e.Seq, e.PreviousSeq, at)
+				}
+				at = e.Seq
+			}
+			everything.UntilFunc(func(e thread.Event) bool { return e.ThreadID == id && e.Seq == last.Seq })
+			stored := append(a.Events(id), a.Events(a.Snapshot(id).Children[0].ThreadID)...)
+			if want := len(stored) - count(stored, thread.ItemDelta); len(everything.Seen) != want || site.Read("ran.txt") != "ran\n" {
+				t.Errorf("the feed had %d of %d events, and the command left %q", len(everything.Seen), want, site.Read("ran.txt"))
+			}
+		})
+	}
+}
+
+func TestStreamsGoOnWhenConnectionsAreDropped(t *testing.T) {
+	site := newCluster(t, func(*testmodel.Request) testmodel.Reply { return testmodel.Say("done") })
+	flaky := site.Another()
+	proxy := dbtest.NewProxy(t, site.Database)
+	flaky.Database = proxy.URL
+	a, b := site.Serve(), flaky.Serve()
+	id := a.NewThread("")
+	stream := b.Follow(id, 0)
+	stream.Until(thread.ThreadStarted)
+
+	proxy.SetDown(true)
+	a.Ends(a.Start(id, "go"), thread.Completed)
+	b.Get(harness.ThreadPath(id)).Refused(http.StatusServiceUnavailable, "safe to retry")
+	proxy.SetDown(false)
+	stream.Until(thread.TurnCompleted)
+}
+
+func TestClaimWhoseCommitReplyWasLostIsStillRun(t *testing.T) {
+	site := newCluster(t, runOnce("echo ran >> ran.txt"))
+	proxy := dbtest.NewProxy(t, site.Database)
+	site.Database = proxy.URL
+	d := site.Serve()
+	id := d.NewThread(fullAccess)
+	proxy.LoseReply.Store(new("a prompt to lose"))
+	settled(d.Client, d.Start(id, "a prompt to lose"), thread.Completed)
+	if proxy.Lost.Load() != 1 || len(d.Snapshot(id).Turns) != 1 || site.Read("ran.txt") != "ran\n" {
+		t.Errorf("%d replies lost, and the command left %q", proxy.Lost.Load(), site.Read("ran.txt"))
+	}
+}
+
+// busyNode is a node in the middle of a stubborn command, and a second node.
+type busyNode struct {
+	site      *harness.Site
+	owner     *harness.Process
+	survivor  *harness.Daemon
+	turn      thread.Turn
+	processes *tether
+	network   *dbtest.Proxy
+}
+
+func startBusyNode(t *testing.T) busyNode {
+	n := busyNode{site: newCluster(t, runOnce(stubborn), shortLease)}
+	n.processes, n.network = newTether(n.site), dbtest.NewProxy(t, n.site.Database)
+	own := n.site.Another()
+	own.Database = n.network.URL
+	n.owner = own.Spawn()
+	n.turn = n.owner.Start(n.owner.NewThread(fullAccess), "go")
+	n.owner.Follow(n.turn.ThreadID, 0).Until(thread.ItemDelta)
+	n.survivor = n.site.Serve()
+	return n
+}
+
+func (n busyNode) takenOver() thread.Seq {
+	n.site.T.Helper()
+	settled(n.survivor.Client, n.turn, thread.Completed)
+	if told := answer(n.survivor.Client, n.turn); !strings.Contains(told, "outcome is unknown") || n.site.Read("ran.txt") != "ran\n" {
+		n.site.T.Errorf("the model was told %q, and the command left %q", told, n.site.Read("ran.txt"))
+	}
+	return n.survivor.Snapshot(n.turn.ThreadID).LatestSeq
+}
+
+// rejoined requires that the owner works again, and has added nothing to the turn.
+func (n busyNode) rejoined(last thread.Seq) {
+	t := n.site.T
+	t.Helper()
+	eventually(t, "the node to rejoin", func() bool { return strings.Contains(n.owner.Log.String(), "rejoined") })
+	n.survivor.Stop()
+	n.owner.Approval(n.owner.Start(n.owner.NewThread(""), "go"))
+	if now := n.owner.Snapshot(n.turn.ThreadID).LatestSeq; now != last || n.processes.alive() {
+		t.Errorf("the log went from %d to %d; processes alive: %v", last, now, n.processes.alive())
+	}
+}
+
+func TestSurvivorTakesOverFromAKilledNode(t *testing.T) {
+	n := startBusyNode(t)
+	n.owner.Kill()
+	if n.takenOver(); n.processes.alive() {
+		t.Error("the dead node's command is still running")
+	}
+}
+
+func TestPausedNodeWritesNothingAfterwardsAndRejoins(t *testing.T) {
+	n := startBusyNode(t)
+	n.owner.Signal(syscall.SIGSTOP)
+	last := n.takenOver()
+	n.owner.Signal(syscall.SIGCONT)
+	n.rejoined(last)
+}
+
+func TestNodeThatIsCutOffStopsItsCommandsAndRejoins(t *testing.T) {
+	n := startBusyNode(t)
+	n.network.SetDown(true)
+	n.processes.awaitDeath()
+	n.owner.Get("/health").Refused(http.StatusServiceUnavailable, "database")
+	harness.As[struct{}](n.owner.Get("/health/live"), http.StatusOK)
+	last := n.takenOver()
+	n.network.SetDown(false)
+	n.rejoined(last)
+}
+
+func TestLongCommandKeepsItsLeaseAndAStopReachesItsNode(t *testing.T) {
+	n := startBusyNode(t)
+	db := dbtest.Open(t, "", n.site.Database)
+	const earliestExpiry = `SELECT min(expires_at) FROM nodes`
+	first := db.Int(earliestExpiry)
+	eventually(t, "more than a lease to pass", func() bool { return db.Int(earliestExpiry) > first+4000 })
+	if !n.processes.alive() || count(n.survivor.Events(n.turn.ThreadID), thread.TurnResumed) != 0 {
+		t.Fatal("a live node lost its turn")
+	}
+
+	n.survivor.Post(harness.TurnPath(n.turn)+"/cancel", "")
+	if settled(n.survivor.Client, n.turn, thread.Canceled); n.processes.alive() {
+		t.Error("the turn ended before its command")
+	}
+}
+
+func TestBackgroundProcessesEndWhenTheirTurnEndsOnAnotherNode(t *testing.T) {
+	site := newCluster(t, func(r *testmodel.Request) testmodel.Reply {
+		return []testmodel.Reply{
+			bash("sleep 600 3>tether &"),
+			testmodel.Use("request_user_input", `{"questions":[{"id":"q","question":"Colour?"}]}`),
+			testmodel.Say("done"),
+		}[r.Step()]
+	})
+	processes, a, b := newTether(site), site.Serve(), site.Another().Serve()
+	turn := a.Wait(a.Start(a.NewThread(fullAccess), "go"))
+	eventually(t, "the background process to start", processes.alive)
+	reply(b.Client, inbox(b.Client)[0])
+	settled(b.Client, turn, thread.Completed)
+	processes.awaitDeath()
+}
+
+func TestTurnWaitsAsQueuedUntilANodeHasItsWorkspace(t *testing.T) {
+	site := newCluster(t, func(*testmodel.Request) testmodel.Reply { return testmodel.Say("done") })
+	d, later := site.Serve(), filepath.Join(site.Root, "later")
+	waiting := d.Start(d.NewThread(harness.JSON(map[string]string{"workspace": later})), "go")
+	d.Ends(d.Start(d.NewThread(`{"tools":[],"workspace":"/nowhere"}`), "go"), thread.Completed)
+	if phase := d.Snapshot(waiting.ThreadID).Turns[0].Phase; phase != thread.PhaseQueued {
+		t.Fatalf("the turn is %s", phase)
+	}
+	harness.Check(t, os.Mkdir(later, 0o755))
+	settled(d.Client, waiting, thread.Completed)
+}
