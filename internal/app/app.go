@@ -122,6 +122,9 @@ func (a *App) start(ctx context.Context, opts Options) (err error) {
 		if home, err = opts.Dir.EnsureID(); err != nil {
 			return err
 		}
+		// A copy of the directory on another machine is another home.
+		host, _ := os.Hostname()
+		home += "@" + host
 	}
 	redactor := text.NewRedactor(slices.Concat(a.routes.Secrets(), store.URLSecrets(opts.Database), []string{a.Token})...)
 	private := privatePaths(opts.Dir, cfg.Path)
@@ -134,7 +137,7 @@ func (a *App) start(ctx context.Context, opts Options) (err error) {
 		return err
 	}
 	a.Runner, err = runner.Start(ctx, runner.Config{
-		Store: store.Options{Dir: string(opts.Dir), URL: opts.Database, Now: opts.Now},
+		Store: store.Options{Dir: string(opts.Dir), URL: opts.Database, Home: home, Now: opts.Now},
 		Engine: loop.New(loop.Config{
 			Routes: a.routes, Policy: a.policy, Tools: append(files.Tools(), a.shell.Tool()), EndTurn: a.shell.EndTurn,
 			Redactor: redactor, ApprovalTimeout: cfg.ApprovalTimeout, ClientToolTimeout: cfg.ClientToolTimeout,
@@ -142,7 +145,7 @@ func (a *App) start(ctx context.Context, opts Options) (err error) {
 		}),
 		Routes: a.routes, Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), Workspace: a.workspace,
 		OnRestart: cfg.OnRestart, LeaseTTL: cfg.LeaseTTL, MaxRunning: cfg.MaxRunningTurns,
-		Home: home, Lingering: a.shell.Turns,
+		Lingering: a.shell.Turns,
 	})
 	return err
 }

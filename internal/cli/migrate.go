@@ -39,7 +39,7 @@ left as it is, and a move that fails leaves the database empty.`,
 
 func (p *program) migrate(ctx context.Context, url string) error {
 	if url == "" {
-		return usageError(errors.New("migrate needs the database to move to: pass --to postgres://..."))
+		return usageError(errors.New("migrate needs the database to move to: pass --to with its postgres:// URL"))
 	}
 	path := dataPath(p.data)
 	dir, exists, err := existingDataDir(p.data)

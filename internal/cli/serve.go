@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/app"
 	"github.com/holdfast-runtime/holdfast/internal/cli/local"
 	"github.com/holdfast-runtime/holdfast/internal/daemon"
+	"github.com/holdfast-runtime/holdfast/internal/store"
 )
 
 type serveFlags struct {
@@ -111,6 +112,9 @@ func (p *program) daemonOptions(f serveFlags) (opts daemon.Options, err error) {
 		log = local.BoundedLog{Dir: opts.Dir, File: os.Stderr}
 	}
 	opts.Log = slog.New(slog.NewTextHandler(log, nil))
+	if len(store.URLSecrets(f.database)) > 0 {
+		opts.Log.Warn("other processes can read the password in --database: put the URL in " + app.DatabaseVariable + " instead")
+	}
 	return opts, nil
 }
 

@@ -76,18 +76,26 @@ func (tx *Tx) disown(turn *Turn) {
 type Recovery struct {
 	// Dead lists nodes that are gone, with every process that they started.
 	Dead []NodeID
-	// OnRestart is the policy of threads that have none. It is empty when the
-	// runtime as a whole has not restarted, which leaves parked turns alone.
+	// Former, if set, is the id under which the caller's own node lost its lease.
+	// Its processes are gone too, but nothing crashed and nothing restarted.
+	Former NodeID
+	// OnRestart is the policy of threads that have none.
 	OnRestart thread.RestartPolicy
+	// Restarted says that the runtime as a whole has, so the policy also reaches
+	// turns that no node held.
+	Restarted bool
 }
 
 // Recover returns the work of dead nodes to the ordinary queue, or ends it.
 // Applied again, it changes nothing.
 func (tx *Tx) Recover(r Recovery) {
 	for _, op := range tx.tree.Operations {
-		if slices.Contains(r.Dead, op.Owner) {
+		if slices.Contains(r.Dead, op.Owner) || r.Former != "" && op.Owner == r.Former {
 			tx.requeue(op, tx.now)
 		}
+	}
+	for _, turn := range filter(tx.tree.Turns, func(t *Turn) bool { return r.Former != "" && t.Owner == r.Former }) {
+		tx.disown(turn)
 	}
 	for _, turn := range filter(tx.tree.Turns, func(t *Turn) bool { return slices.Contains(r.Dead, t.Owner) }) {
 		turn.Crashes++
@@ -118,7 +126,7 @@ func (tx *Tx) recoveryOrder() []*Turn {
 
 func (tx *Tx) recoverTurn(turn *Turn, r Recovery) {
 	crashed := slices.Contains(r.Dead, turn.Owner)
-	if !crashed && (turn.Owner != "" || r.OnRestart == "") {
+	if !crashed && (turn.Owner != "" || !r.Restarted) {
 		return
 	}
 	if cmp.Or(turn.OnRestart, r.OnRestart) == thread.RestartInterrupt || turn.Crashes >= maxCrashes {

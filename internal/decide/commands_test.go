@@ -167,7 +167,8 @@ func (w *world) recover(tx *decide.Tx, a *words) (string, error) {
 	for node := range strings.SplitSeq(a.next(), ",") {
 		dead = append(dead, decide.NodeID(node))
 	}
-	tx.Recover(decide.Recovery{Dead: dead, OnRestart: thread.RestartPolicy(a.next())})
+	policy := thread.RestartPolicy(a.next())
+	tx.Recover(decide.Recovery{Dead: dead, OnRestart: policy, Restarted: policy != ""})
 	w.audit.died(dead)
 	return "", nil
 }

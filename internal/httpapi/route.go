@@ -57,7 +57,7 @@ func handle[In, Out any](s *server, r route, fn func(context.Context, *In) (Out,
 		if err != nil {
 			// A repeat may be refused for what its own first attempt did.
 			first, found, recallErr := store.Recall[Out](req.Context(), s.Runner.Store(), key)
-			if recallErr != nil {
+			if recallErr != nil && !store.Transient(err) {
 				return recallErr
 			} else if !found {
 				return err

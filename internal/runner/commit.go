@@ -7,7 +7,6 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store"
-	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -74,24 +73,6 @@ func pause(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
-}
-
-// place returns the workspace that a node needs to run a thread, if any.
-func (r *Runner) place(th thread.Thread) string {
-	if !r.cfg.Engine.NeedsWorkspace(th.Tools) {
-		return ""
-	}
-	return th.Workspace
-}
-
-// has reports whether turns that need this workspace are for this node. A lone
-// node takes them all, and fails those whose workspace has gone.
-func (r *Runner) has(path string) bool {
-	if r.cluster == nil || path == "" {
-		return true
-	}
-	_, err := workspace.Resolve(path)
-	return err == nil
 }
 
 // room is how many more turns this node may claim. The caller holds r.mu.

@@ -8,11 +8,11 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/crashpoint"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 const (
-	maxDispatching = 1024
 	// maxAttempts gives up on an answer whose delivery fails, or kills the
 	// process, every time.
 	maxAttempts = 5
@@ -31,25 +31,17 @@ func (r *Runner) deliver(tx *decide.Tx, id thread.OperationID) error {
 	return err
 }
 
-func (r *Runner) startDispatch(op thread.Operation) {
-	r.mu.Lock()
-	busy := r.dispatching[op.ID] || len(r.dispatching) >= maxDispatching
-	if !busy {
-		r.dispatching[op.ID] = true
+func (r *Runner) dispatchOperations(ctx context.Context) error {
+	ops, err := r.store.Operations(ctx, store.OperationFilter{Claimable: true}, store.Page{Limit: maxChores})
+	for _, op := range ops.Values {
+		r.chore("deliver "+string(op.ID), func() error {
+			if err := r.dispatch(op); !errors.Is(err, decide.ErrNotClaimable) && !errors.Is(err, decide.ErrFenced) {
+				return err
+			}
+			return nil // Another node has it.
+		})
 	}
-	r.mu.Unlock()
-	if busy {
-		return
-	}
-	r.spawn(func() {
-		err := r.dispatch(op)
-		if err != nil && !errors.Is(err, decide.ErrNotClaimable) && !errors.Is(err, decide.ErrFenced) {
-			r.cfg.Log.Error("an operation could not be delivered", "id", op.ID, "error", err)
-		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.dispatching, op.ID)
-	})
+	return err
 }
 
 // dispatch delivers an operation from the ledger. For a stop, each node cancels

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -17,6 +18,8 @@ const (
 	blindFeedPoll  = 40 * time.Millisecond
 	// maxPollShare keeps polling for many subscribers to a small part of the time.
 	maxPollShare = 5
+
+	rejoinTime = 2 * time.Second
 )
 
 // hinted acts on another node's transaction.
@@ -86,10 +89,33 @@ func (r *Runner) endLeftovers(ctx context.Context) error {
 	return err
 }
 
+// takeOver recovers the work of dead nodes, and of this node's last term. After
+// an outage that all nodes sat through, each gets a moment to recover its own,
+// so that no turn takes the outage for a crash.
 func (r *Runner) takeOver(ctx context.Context) error {
-	if err := r.cluster.Reap(ctx); err != nil {
-		return err
+	term := r.term.Load()
+	if !term.valid() {
+		return nil
+	}
+	recovery := decide.Recovery{Former: term.former, OnRestart: r.cfg.OnRestart}
+	patient := term.former != "" && time.Since(term.began) < rejoinTime
+	if !patient {
+		if err := r.cluster.Reap(ctx); err != nil {
+			return err
+		}
 	}
 	orphans, err := r.store.Orphans(ctx, "")
-	return cmp.Or(err, eachTree(orphans.Trees, func(id thread.ID) error { return r.recoverTree(ctx, id, orphans.Dead) }))
+	if !patient {
+		recovery.Dead = orphans.Dead
+	}
+	for _, id := range orphans.Trees {
+		r.chore("recover "+string(id), func() error {
+			err := r.recoverTree(ctx, id, recovery)
+			if err == nil && !patient {
+				r.cfg.Log.Info("took over from a dead node", "thread", id)
+			}
+			return err
+		})
+	}
+	return err
 }

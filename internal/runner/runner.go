@@ -34,8 +34,6 @@ type Config struct {
 	OnRestart  thread.RestartPolicy
 	LeaseTTL   time.Duration
 	MaxRunning int
-	// Home names the data directory that this runner holds.
-	Home string
 	// Lingering lists the turns that may have processes on this machine.
 	Lingering func() []thread.TurnID
 }
@@ -53,6 +51,9 @@ type Runner struct {
 	cluster *store.Cluster
 	hub     feed.Hub
 	term    atomic.Pointer[term]
+	present presence
+	// reported is when background work last logged a failure.
+	reported atomic.Int64
 
 	// draining ends first, at Close. Runs are stopped when working ends, and
 	// writes are no longer retried when writing does.
@@ -62,9 +63,10 @@ type Runner struct {
 	// tasks end with a drain, and watchers with the runner.
 	tasks, watchers sync.WaitGroup
 
-	mu          sync.Mutex
-	runs        map[decide.Claim]*run
-	dispatching map[thread.OperationID]bool
+	mu   sync.Mutex
+	runs map[decide.Claim]*run
+	// chores holds the keys of those that are under way.
+	chores map[string]bool
 	// reserved counts the claims that are on their way to a commit.
 	reserved int
 	// starved says that a turn is waiting for a run to end.
@@ -78,7 +80,7 @@ type Runner struct {
 func Start(ctx context.Context, cfg Config) (*Runner, error) {
 	r := &Runner{
 		cfg: cfg, wake: make(chan struct{}, 1),
-		runs: map[decide.Claim]*run{}, dispatching: map[thread.OperationID]bool{},
+		runs: map[decide.Claim]*run{}, chores: map[string]bool{},
 	}
 	r.writing, r.stopWriting = context.WithCancel(context.Background())
 	r.working, r.stopWorking = context.WithCancel(r.writing)
@@ -91,12 +93,12 @@ func Start(ctx context.Context, cfg Config) (*Runner, error) {
 	}
 	r.cluster = r.store.Cluster()
 	alone, err := r.join(ctx)
-	if err == nil {
-		if r.cluster != nil {
-			r.watchers.Go(r.keepAlive)
-			r.watchers.Go(r.followOthers)
-		}
-		err = r.recoverAtStart(ctx, alone)
+	if err == nil && r.cluster != nil {
+		r.watchers.Go(r.keepAlive)
+		r.watchers.Go(r.followOthers)
+	}
+	if err == nil && alone {
+		err = r.recoverAtStart(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, r.Close(0))
@@ -127,17 +129,37 @@ func (r *Runner) Feed() *feed.Hub { return &r.hub }
 func (r *Runner) Drain(grace time.Duration) {
 	r.drain()
 	defer time.AfterFunc(grace, r.stopWorking).Stop()
-	defer time.AfterFunc(grace+releaseTime, r.stopWriting).Stop()
+	defer time.AfterFunc(grace+releaseTime, r.giveUpWriting).Stop()
+	// A claim that is on its way to a commit must become a run, to be released.
+	for r.claiming() {
+		if !pause(r.writing, time.Millisecond) {
+			break
+		}
+	}
 	r.mu.Lock()
 	r.closed = true
 	r.mu.Unlock()
 	r.tasks.Wait()
 }
 
+func (r *Runner) claiming() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.reserved > 0
+}
+
+// giveUpWriting also ends the waits for a database that has gone silent.
+func (r *Runner) giveUpWriting() {
+	r.stopWriting()
+	if r.cluster != nil {
+		r.cluster.Sever()
+	}
+}
+
 // Close drains the runner and closes its store.
 func (r *Runner) Close(grace time.Duration) error {
 	r.Drain(grace)
-	r.stopWriting()
+	r.giveUpWriting()
 	r.watchers.Wait()
 	r.leave()
 	return r.store.Close()
@@ -151,4 +173,34 @@ func (r *Runner) spawn(task func()) bool {
 		r.tasks.Go(task)
 	}
 	return !r.closed
+}
+
+// maxChores bounds the work that the scheduler has under way.
+const maxChores = 1024
+
+// chore starts a task in the background, unless one with its key is under way.
+// So a tree that is locked or damaged holds up nothing else.
+func (r *Runner) chore(key string, task func() error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed || r.chores[key] || len(r.chores) >= maxChores {
+		return
+	}
+	r.chores[key] = true
+	r.tasks.Go(func() {
+		r.report(key, task())
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.chores, key)
+	})
+}
+
+// report logs a failure of background work, which will be tried again and so
+// would flood the log if each were reported.
+func (r *Runner) report(work string, err error) {
+	const gap = 10 * time.Second
+	last, now := r.reported.Load(), time.Now().UnixNano()
+	if err != nil && r.draining.Err() == nil && time.Duration(now-last) > gap && r.reported.CompareAndSwap(last, now) {
+		r.cfg.Log.Error("background work failed, and will be tried again", "work", work, "error", err)
+	}
 }

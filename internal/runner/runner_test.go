@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -41,10 +42,10 @@ func start(t *testing.T, run scripted, maxRunning int) *node {
 	// No engine here calls a model.
 	cfg.Provider, cfg.Custom = "custom", &config.Provider{BaseURL: "http://127.0.0.1:1/v1", Model: "m"}
 	n := &node{t: t, cfg: runner.Config{
-		Store:  store.Options{Dir: must(filepath.EvalSymlinks(t.TempDir())), URL: dbtest.URL(t)},
+		Store:  store.Options{Dir: must(filepath.EvalSymlinks(t.TempDir())), URL: dbtest.URL(t), Home: "home"},
 		Engine: run, Routes: must(route.New(cfg, func(string) string { return "" })), Log: slog.New(slog.DiscardHandler),
 		Workspace: "/", OnRestart: thread.RestartResume, LeaseTTL: 3 * time.Second, MaxRunning: maxRunning,
-		Home: "home", Lingering: func() []thread.TurnID { return nil },
+		Lingering: func() []thread.TurnID { return nil },
 	}}
 	n.Runner = must(runner.Start(t.Context(), n.cfg))
 	t.Cleanup(func() { n.Close(0) })
@@ -214,6 +215,34 @@ func TestAnswerThatADeadNodeLeftIsDeliveredOrFailsItsTurn(t *testing.T) {
 			if turn.Status != want || string(op.Status) != string(want) || op.Attempt != attempts+1 {
 				t.Errorf("after %d attempts the turn is %s (%s), and the operation %+v", attempts, turn.Status, turn.Error, op)
 			}
+		}
+	})
+}
+
+func TestDrainReleasesTurnsThatWereBeingClaimed(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T) {
+		var ran atomic.Int64
+		busy := make(chan struct{})
+		n := start(t, func(_ context.Context, turn engine.Turn) error {
+			if ran.Add(1) == 20 {
+				close(busy)
+			}
+			<-turn.Draining()
+			return nil
+		}, 1000)
+		var callers sync.WaitGroup
+		for range 16 {
+			callers.Go(func() {
+				for err := error(nil); err == nil; {
+					_, err = n.StartTurn(t.Context(), must(n.CreateThread(t.Context(), thread.Draft{})).ID, thread.Prompt{Prompt: "go"})
+				}
+			})
+		}
+		<-busy
+		n.Drain(time.Minute)
+		callers.Wait()
+		if held := dbtest.Open(t, n.cfg.Store.Dir, n.cfg.Store.URL).Int(`SELECT count(*) FROM turns WHERE owner <> ''`); held != 0 {
+			t.Errorf("%d turns are still owned", held)
 		}
 	})
 }

@@ -3,10 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store"
@@ -18,33 +15,27 @@ const (
 	// clusterPoll bounds how late a node learns of a stop or a death.
 	clusterPoll = 200 * time.Millisecond
 	forgetEvery = 10 * time.Second
-	reportEvery = time.Minute
-	// sweepSize is how much of each kind of work one sweep takes. Its writes
-	// are made together, so that they share a commit.
+	// sweepSize is how much of each kind of work one sweep takes.
 	sweepSize = 128
 )
 
-// schedule finds the work that no command picked up on its way.
+// schedule finds the work that no command picked up on its way. It only reads,
+// and leaves the writes to chores.
 func (r *Runner) schedule() {
 	timer, forget := time.NewTimer(0), time.NewTicker(forgetEvery)
 	defer timer.Stop()
 	defer forget.Stop()
-	var reported time.Time
-	for {
-		var err error
+	for ctx := r.draining; ; {
 		select {
-		case <-r.draining.Done():
+		case <-ctx.Done():
 			return
 		case <-forget.C:
-			err = r.store.ForgetOldKeys(r.draining)
+			r.chore("forget old keys", func() error { return r.store.ForgetOldKeys(ctx) })
 		case <-r.wake:
 		case <-timer.C:
 		}
-		wait, sweepErr := r.sweep(r.draining)
-		if err = cmp.Or(sweepErr, err); err != nil && time.Since(reported) > reportEvery && r.draining.Err() == nil {
-			reported = time.Now()
-			r.cfg.Log.Error("some work could not be scheduled", "error", err)
-		}
+		wait, err := r.sweep(ctx)
+		r.report("find work", err)
 		timer.Reset(wait)
 	}
 }
@@ -58,111 +49,64 @@ func (r *Runner) sweep(ctx context.Context) (wait time.Duration, err error) {
 	if err != nil {
 		return wait, err
 	}
-	var opsErr, outboxErr error
 	if due.Operations {
-		opsErr = r.dispatchOperations(ctx)
+		err = r.dispatchOperations(ctx)
 	}
-	othersErr := r.heedOthers(ctx)
-	runnable, runnableErr := r.runnable(ctx)
-	trees := slices.Concat(runnable, due.Expired)
-	slices.Sort(trees)
-	treesErr := eachTree(slices.Compact(trees), func(id thread.ID) error { return r.do(ctx, store.Target{Thread: id}, r.expire) })
-	var sent int
 	if due.Outbox {
-		sent, outboxErr = r.relayOutbox(ctx)
+		r.chore("relay the outbox", func() error { return r.relayOutbox(ctx) })
 	}
-	err = cmp.Or(opsErr, othersErr, runnableErr, treesErr, outboxErr)
-	if err == nil && max(len(runnable), len(due.Expired), sent) == sweepSize {
-		return 0, nil
-	}
-	return min(cmp.Or(due.Next, wait), wait), err
+	r.advance(ctx, due.Expired, sweepSize)
+	return min(cmp.Or(due.Next, wait), wait), cmp.Or(err, r.heedOthers(ctx), r.claimRunnable(ctx))
 }
 
-func (r *Runner) runnable(ctx context.Context) ([]thread.ID, error) {
+func (r *Runner) claimRunnable(ctx context.Context) error {
 	r.mu.Lock()
-	room := r.room()
+	limit := min(r.room(), sweepSize)
 	r.mu.Unlock()
-	if room == 0 || !r.term.Load().valid() {
-		return nil, nil
+	if limit == 0 || !r.term.Load().valid() {
+		return nil
 	}
-	return r.store.Runnable(ctx, min(room, sweepSize), r.has)
+	trees, err := r.store.Runnable(ctx, limit, r.has)
+	r.advance(ctx, trees, limit)
+	return err
 }
 
-// eachTree visits every tree, also after one has failed.
-func eachTree(trees []thread.ID, visit func(thread.ID) error) error {
-	var group errgroup.Group
-	group.SetLimit(sweepSize)
+// advance times out what is due in some trees, and claims what can run. If the
+// list reached its limit there may be more, so progress brings another sweep.
+func (r *Runner) advance(ctx context.Context, trees []thread.ID, limit int) {
 	for _, id := range trees {
-		group.Go(func() error { return visit(id) })
-	}
-	return group.Wait()
-}
-
-func (r *Runner) expire(tx *decide.Tx) error {
-	for _, op := range tx.Expire() {
-		if err := r.deliver(tx, op); err != nil {
+		r.chore("advance "+string(id), func() error {
+			var moved bool
+			err := r.do(ctx, store.Target{Thread: id}, func(tx *decide.Tx) error {
+				timeouts := tx.Expire()
+				moved = len(timeouts) > 0 || !tx.Idle() && r.has(r.place(tx.Settings()))
+				for _, op := range timeouts {
+					if err := r.deliver(tx, op); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+			if err == nil && moved && len(trees) == limit {
+				r.nudge()
+			}
 			return err
-		}
+		})
 	}
-	return nil
 }
 
 // relayOutbox reports each ended operation to the daemon's log, at least once.
-func (r *Runner) relayOutbox(ctx context.Context) (int, error) {
-	events, err := r.store.Outbox(ctx, "", sweepSize)
-	if len(events) == 0 || err != nil {
-		return 0, err
-	}
-	for _, e := range events {
-		r.cfg.Log.Info("operation "+string(e.Status), "id", e.ID, "kind", e.Kind, "thread", e.ThreadID, "turn", e.TurnID, "result", e.Result)
-	}
-	return len(events), r.store.MarkSent(ctx, events)
-}
-
-// recoverAtStart takes over from the nodes before this one. If it is alone, the
-// runtime as a whole has restarted. A tree that cannot be recovered never stops
-// the start: a damaged one is reported and left alone, and one that met a
-// failing store is tried again in the background.
-func (r *Runner) recoverAtStart(ctx context.Context, alone bool) error {
-	if !alone {
-		return nil
-	}
-	if r.cluster != nil {
-		if err := r.cluster.Reap(ctx); err != nil {
+func (r *Runner) relayOutbox(ctx context.Context) error {
+	for {
+		events, err := r.store.Outbox(ctx, "", sweepSize)
+		if len(events) == 0 || err != nil {
+			return err
+		}
+		for _, e := range events {
+			r.cfg.Log.Info("operation "+string(e.Status), "id", e.ID, "kind", e.Kind, "thread", e.ThreadID, "turn", e.TurnID, "result", e.Result)
+		}
+		if err := r.store.MarkSent(ctx, events); err != nil {
 			return err
 		}
 	}
-	orphans, err := r.store.Orphans(ctx, r.cfg.OnRestart)
-	if err != nil {
-		return err
-	}
-	return eachTree(orphans.Trees, func(id thread.ID) error {
-		if r.recoverTree(ctx, id, orphans.Dead) != nil {
-			r.spawn(func() {
-				if err := r.persist(r.draining, func() error { return r.recoverTree(r.draining, id, orphans.Dead) }); err != nil {
-					r.cfg.Log.Error("a thread could not be recovered", "thread", id, "error", err)
-				}
-			})
-		}
-		return ctx.Err()
-	})
-}
-
-func (r *Runner) recoverTree(ctx context.Context, id thread.ID, dead []decide.NodeID) error {
-	err := r.do(ctx, store.Target{Thread: id}, func(tx *decide.Tx) error {
-		tx.Recover(decide.Recovery{Dead: dead, OnRestart: r.cfg.OnRestart})
-		return nil
-	})
-	if err == nil {
-		r.cfg.Log.Info("recovered unfinished work", "thread", id)
-	}
-	return err
-}
-
-func (r *Runner) dispatchOperations(ctx context.Context) error {
-	ops, err := r.store.Operations(ctx, store.OperationFilter{Claimable: true}, store.Page{Limit: sweepSize})
-	for _, op := range ops.Values {
-		r.startDispatch(op)
-	}
-	return err
 }

@@ -21,9 +21,11 @@ const (
 // database can be asked, and all its runs are stopped. The node then rejoins
 // under a new id, and its old turns are taken over like any dead node's.
 type term struct {
-	node decide.NodeID
-	ctx  context.Context
-	end  context.CancelFunc
+	// former is the term before, if this process had one.
+	node, former decide.NodeID
+	began        time.Time
+	ctx          context.Context
+	end          context.CancelFunc
 	// until is when the lease can no longer be trusted, or nil for never.
 	until atomic.Pointer[time.Time]
 	// troubled says that the last heartbeat failed.
@@ -45,10 +47,13 @@ func (r *Runner) trustUntil(renewalBegan time.Time) *time.Time {
 
 // join begins a term, and reports whether no other node is alive.
 func (r *Runner) join(ctx context.Context) (alone bool, err error) {
-	t := &term{node: decide.NodeID("node_" + store.NewID())}
+	t := &term{node: decide.NodeID("node_" + store.NewID()), began: time.Now()}
+	if before := r.term.Load(); before != nil {
+		t.former = before.node
+	}
 	if alone = r.cluster == nil; !alone {
 		t.until.Store(r.trustUntil(time.Now()))
-		if alone, err = r.cluster.Join(ctx, t.node, r.cfg.Home); err != nil {
+		if alone, err = r.cluster.Join(ctx, t.node, t.former); err != nil {
 			return false, err
 		}
 	}
@@ -60,6 +65,7 @@ func (r *Runner) join(ctx context.Context) (alone bool, err error) {
 // leave spares the others the wait for the lease, if anything was not released.
 func (r *Runner) leave() {
 	if t := r.term.Load(); r.cluster != nil && t != nil {
+		defer time.AfterFunc(time.Second, r.cluster.Sever).Stop()
 		if err := r.cluster.Leave(context.Background(), t.node); err != nil {
 			r.cfg.Log.Warn("the node's lease is left to run out", "error", err)
 		}

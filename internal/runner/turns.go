@@ -93,6 +93,8 @@ func (r *Runner) control(ctx context.Context, id thread.ID, turn thread.TurnID,
 	return ended.Turn, thread.Errorf(thread.CodeTurnNotActive, "turn %s is not active: it has ended as %s", turn, ended.Status)
 }
 
+var endsAWait = []thread.EventName{thread.TurnCompleted, thread.ApprovalRequired, thread.UserInputRequired, thread.ToolCallRequested}
+
 // WaitTurn returns a turn once it has settled or needs someone, or as it stands
 // after wait.
 func (r *Runner) WaitTurn(ctx context.Context, id thread.ID, turn thread.TurnID, wait time.Duration) (thread.Turn, error) {
@@ -114,7 +116,7 @@ func (r *Runner) WaitTurn(ctx context.Context, id thread.ID, turn thread.TurnID,
 		if err != nil {
 			return thread.Turn{}, err
 		}
-		changed = slices.ContainsFunc(batch, func(e store.Placed) bool { return e.Name != thread.ItemDelta })
+		changed = slices.ContainsFunc(batch, func(e store.Placed) bool { return slices.Contains(endsAWait, e.Name) })
 		if len(batch) > 0 {
 			continue
 		}

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"net"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +19,8 @@ const placeBatch = 16 * ReplayBatch
 type Cluster struct {
 	store    *Store
 	postgres postgres
+	// home is how this node's row and transactions are named.
+	home string
 	// own is a connection that a busy pool cannot keep from the heartbeat.
 	own *pool
 
@@ -27,13 +30,13 @@ type Cluster struct {
 	tasks     sync.WaitGroup
 }
 
-func startCluster(s *Store, p postgres) *Cluster {
+func startCluster(s *Store, p postgres, home string) *Cluster {
 	// A heartbeat that hangs must fail in time for another try.
 	urgent := *s.dialect
 	urgent.connect = func() (link, error) { return p.connect(s.opts.LeaseTTL / 2) }
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &Cluster{
-		store: s, postgres: p, own: newPool(&urgent, 1, s.opts.LeaseTTL), cancel: cancel,
+		store: s, postgres: p, home: home, own: newPool(&urgent, 1, s.opts.LeaseTTL), cancel: cancel,
 		outgoing: outgoingHints{sender: NewID(), ready: make(chan struct{}, 1)},
 	}
 	if s.opts.OnHint != nil {
@@ -56,19 +59,42 @@ func (c *Cluster) urgently(ctx context.Context, statements func(*conn) error) er
 		return err
 	}
 	defer c.own.put(conn)
-	return c.store.explain(conn.transact(c.store.dialect.beginWrite, func() error { return statements(conn) }))
+	wasOpen := conn.link != nil
+	err = conn.transact(c.store.dialect.beginWrite, func() error { return statements(conn) })
+	if wasOpen && conn.link == nil {
+		// The others have probably died too, and each would take a timeout to show it.
+		c.Sever()
+	}
+	return c.store.explain(err)
+}
+
+// Sever drops this node's connections. Whatever was using one fails at once.
+func (c *Cluster) Sever() {
+	for socket := range c.postgres.sockets.Range {
+		socket.(net.Conn).Close()
+	}
+}
+
+// bury deletes the nodes that meet a condition, and ends their open transactions.
+func (c *conn) bury(condition string, args ...any) error {
+	return c.exec(`
+		WITH dead AS (DELETE FROM nodes WHERE `+condition+` RETURNING home)
+		SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE datname = current_database() AND usename = session_user AND pid <> pg_backend_pid()
+			AND application_name IN (SELECT home FROM dead) AND backend_xid IS NOT NULL`, args...)
 }
 
 // Join makes a node alive for one lease, and reports whether it is the only one.
-// Any earlier node of the same home is dead, since the caller holds that home.
-func (c *Cluster) Join(ctx context.Context, node decide.NodeID, home string) (alone bool, err error) {
+// It declares the caller's former node dead or, if this is the caller's first,
+// whichever held the same home before.
+func (c *Cluster) Join(ctx context.Context, node, former decide.NodeID) (alone bool, err error) {
 	err = c.urgently(ctx, func(conn *conn) error {
 		err := cmp.Or(
-			conn.exec(`DELETE FROM nodes WHERE home = $1`, home),
+			conn.bury(`id = $1 OR $1 = '' AND home = $2`, string(former), c.home),
 			conn.exec(`DELETE FROM commit_marks WHERE id IN (
 				SELECT id FROM commit_marks WHERE used_at < `+postgresClock+` - $1 FOR UPDATE SKIP LOCKED)`, keyLifetime.Milliseconds()),
 			conn.exec(`INSERT INTO nodes (id, home, expires_at) VALUES ($1, $2, `+postgresClock+` + $3)`,
-				string(node), home, c.store.opts.LeaseTTL.Milliseconds()),
+				string(node), c.home, c.store.opts.LeaseTTL.Milliseconds()),
 		)
 		if err == nil {
 			_, err = conn.one(`SELECT count(*) = 1 FROM nodes WHERE expires_at > `+postgresClock, nil, &alone)
@@ -100,21 +126,19 @@ func (c *Cluster) Leave(ctx context.Context, node decide.NodeID) error {
 // between this and a late heartbeat.
 func (c *Cluster) Reap(ctx context.Context) error {
 	const expired = `SELECT id FROM nodes WHERE expires_at <= ` + postgresClock
-	return c.ifAny(ctx, expired, func(conn *conn) error {
-		return conn.exec(`DELETE FROM nodes WHERE id IN (` + expired + ` FOR UPDATE SKIP LOCKED)`)
-	})
+	if found, err := c.finds(ctx, expired); !found || err != nil {
+		return err
+	}
+	// The pool may be full of writes that wait for the dead node's locks.
+	return c.urgently(ctx, func(conn *conn) error { return conn.bury(`id IN (` + expired + ` FOR UPDATE SKIP LOCKED)`) })
 }
 
-// ifAny spares the database a write while a query finds nothing to do.
-func (c *Cluster) ifAny(ctx context.Context, query string, statements func(*conn) error) error {
-	found, err := read(ctx, c.store, func(conn *conn) (found bool, err error) {
+// finds spares the database a write while there is nothing to do.
+func (c *Cluster) finds(ctx context.Context, query string) (bool, error) {
+	return read(ctx, c.store, func(conn *conn) (found bool, err error) {
 		_, err = conn.one(`SELECT EXISTS (`+query+`)`, nil, &found)
 		return found, err
 	})
-	if !found || err != nil {
-		return err
-	}
-	return c.store.transact(ctx, statements)
 }
 
 // placeEvents gives committed events their positions, one transaction at a time.
@@ -122,7 +146,10 @@ func (c *Cluster) ifAny(ctx context.Context, query string, statements func(*conn
 // committed late. Only readers of the feed pay for this.
 func (c *Cluster) placeEvents(ctx context.Context) error {
 	const unplaced = `SELECT thread_id, seq, position FROM events WHERE position < 0`
-	return c.ifAny(ctx, unplaced, func(conn *conn) error {
+	if found, err := c.finds(ctx, unplaced); !found || err != nil {
+		return err
+	}
+	return c.store.transact(ctx, func(conn *conn) error {
 		if err := conn.exec(`SELECT pg_advisory_xact_lock($1)`, placementLock); err != nil {
 			return err
 		}

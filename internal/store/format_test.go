@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
@@ -104,9 +102,7 @@ func TestMigrationRunsAgainAfterAKill(t *testing.T) {
 		for _, reached := range f.migrationStages() {
 			p := f.process("open", "")
 			p.begin()
-			for deadline := time.Now().Add(time.Minute); !reached() && time.Now().Before(deadline); {
-				runtime.Gosched()
-			}
+			spinUntil(reached)
 			p.kill()
 		}
 		if f.blocker != nil {
@@ -126,9 +122,7 @@ func (f *fixture) migrationStages() []func() bool {
 		db := f.db()
 		f.blocker = must(db.Begin())
 		must(f.blocker.Exec(`CREATE TABLE outbox ()`))
-		return []func() bool{func() bool {
-			return db.Int(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`) > 0
-		}}
+		return []func() bool{func() bool { return waitsForARival(db) }}
 	}
 	path := filepath.Join(f.opts.Dir, store.FileName)
 	grown := func(suffix string, size int64) bool {

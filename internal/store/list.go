@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,22 +45,31 @@ func list[T any](ctx context.Context, s *Store, page Page, start int64, query st
 		}
 		from = keyset{n, id}
 	}
-	return read(ctx, s, func(c *conn) (Listed[T], error) {
-		listed := Listed[T]{Values: []T{}}
-		var at, last keyset
+	query += fmt.Sprintf(" LIMIT $%d", len(args)+3)
+	return read(ctx, s, func(c *conn) (listed Listed[T], err error) {
+		listed.Values = []T{}
+		var last keyset
 		var record []byte
-		err := c.each(query, append([]any{from.number, from.id}, args...), []any{&at.number, &at.id, &record}, func() error {
-			value, ok, err := pick(at.id, record)
-			if err != nil || !ok {
-				return err
+		// One read is enough unless pick leaves rows out.
+		for at, want := from, page.Limit+1; listed.Next == "" && err == nil; want = max(want, ReplayBatch) {
+			got := 0
+			err = c.each(query, slices.Concat([]any{at.number, at.id}, args, []any{want}), []any{&at.number, &at.id, &record}, func() error {
+				got++
+				value, ok, err := pick(at.id, record)
+				if err != nil || !ok {
+					return err
+				}
+				if len(listed.Values) == page.Limit {
+					listed.Next = fmt.Sprintf("%d-%s", last.number, last.id)
+					return errStop
+				}
+				listed.Values, last = append(listed.Values, value), at
+				return nil
+			})
+			if got < want {
+				break
 			}
-			if len(listed.Values) == page.Limit {
-				listed.Next = fmt.Sprintf("%d-%s", last.number, last.id)
-				return errStop
-			}
-			listed.Values, last = append(listed.Values, value), at
-			return nil
-		})
+		}
 		return listed, err
 	})
 }

@@ -234,6 +234,37 @@ func TestCursorsAreChecked(t *testing.T) {
 	})
 }
 
+func TestListsAndWindowsReadPastWhatTheyLeaveOut(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T) {
+		f := open(t)
+		id := f.newThread("/w")
+		check(t, f.rename(id, "Needle"))
+		for range 5 {
+			f.seconds.Add(1)
+			f.newThread("/w")
+		}
+		found := must(f.Threads(t.Context(), store.ThreadFilter{Search: "needle"}, store.Page{Limit: 1}))
+		if len(found.Values) != 1 || found.Values[0].ID != id || found.Next != "" {
+			t.Errorf("the search found %+v", found)
+		}
+
+		claim := f.start(id, "first")
+		check(t, f.try(id, func(tx *decide.Tx) error {
+			return errOf(tx.StartTurn(id, thread.Prompt{Prompt: "second", Queue: true}, thread.Route{}))
+		}))
+		f.step(claim, func(step *decide.Step) error {
+			for range 300 {
+				check(t, step.Retry("a notice"))
+			}
+			return nil
+		})
+		f.finish(claim)
+		if items := must(f.Snapshot(t.Context(), id, store.Window{Turns: 1})).Items; len(items) != 1 || items[0].Detail != "second" {
+			t.Errorf("the newest turn has the items %+v", items)
+		}
+	})
+}
+
 func TestNULSurvivesEverywhere(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T) {
 		const odd = "a\x00b\uFFFD<&>\U0001F600"

@@ -3,12 +3,15 @@ package store
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,8 +28,6 @@ const (
 	connectTime     = 5 * time.Second
 	// exchangeTime bounds one round trip, for a network that has gone silent.
 	exchangeTime = 20 * time.Second
-	// maxPipelined bounds the statements that are held back for one round trip.
-	maxPipelined = 512
 
 	postgresClock = `(extract(epoch FROM clock_timestamp()) * 1000)::bigint`
 )
@@ -46,6 +47,8 @@ type postgres struct {
 	config *pgx.ConnConfig
 	// name is the database's address, without credentials.
 	name string
+	// sockets holds the net.Conn of each open link.
+	sockets *sync.Map
 }
 
 func parsePostgres(raw string) (postgres, error) {
@@ -66,7 +69,7 @@ func parsePostgres(raw string) (postgres, error) {
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "holdfast")
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	name := net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + cmp.Or(config.Database, config.User)
-	return postgres{config: config, name: name}, nil
+	return postgres{config: config, name: name, sockets: new(sync.Map)}, nil
 }
 
 // URLSecrets lists the forms in which a database URL's password could show.
@@ -87,9 +90,11 @@ func (s *Store) openPostgres(ctx context.Context) error {
 		return err
 	}
 	// A frozen node's transaction must lose its locks before the node loses its
-	// lease, or nobody could take its turns over.
-	limits := fmt.Sprintf(`SELECT set_config('lock_timeout', '%d', true), set_config('idle_in_transaction_session_timeout', '%d', true)`,
-		s.opts.LockWait.Milliseconds(), s.opts.LeaseTTL.Milliseconds()/2)
+	// lease. The timeout misses one that stalls within a round trip, so each also
+	// bears its node's name, by which [Cluster.Reap] ends it.
+	home := fmt.Sprintf("holdfast %.12x", sha256.Sum256([]byte(cmp.Or(s.opts.Home, NewID()))))
+	limits := fmt.Sprintf(`SELECT set_config('application_name', '%s', true), set_config('lock_timeout', '%d', true),
+		set_config('idle_in_transaction_session_timeout', '%d', true)`, home, s.opts.LockWait.Milliseconds(), s.opts.LeaseTTL.Milliseconds()/2)
 	const durable = `, CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
 	s.dialect = &dialect{
 		connect: func() (link, error) { return p.connect(s.opts.LockWait + exchangeTime) },
@@ -102,7 +107,7 @@ func (s *Store) openPostgres(ctx context.Context) error {
 	}
 	s.readers = newPool(s.dialect, postgresReaders, s.opts.LockWait)
 	s.writer = &parallelWriter{store: s, pool: newPool(s.dialect, postgresWriters, s.opts.LockWait)}
-	s.cluster = startCluster(s, p)
+	s.cluster = startCluster(s, p, home)
 	return nil
 }
 
@@ -190,7 +195,11 @@ func (p postgres) dial(ctx context.Context) (conn *pgx.Conn, pooled bool, err er
 	}
 	var pid uint32
 	if err = conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&pid); err == nil && pid == conn.PgConn().PID() {
-		return conn, false, nil
+		// By default the server would take hours to notice that this end has vanished.
+		const notice = `SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3`
+		if err = conn.PgConn().Exec(ctx, notice).Close(); err == nil {
+			return conn, false, nil
+		}
 	}
 	conn.Close(ctx)
 	if err != nil {
@@ -209,46 +218,10 @@ func (p postgres) connect(timeout time.Duration) (link, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &postgresLink{conn: conn, timeout: timeout}, nil
-}
-
-// postgresLink sends the statements that return nothing with the next one that
-// does, so that a transaction takes a few round trips however much it writes.
-type postgresLink struct {
-	conn    *pgx.Conn
-	timeout time.Duration
-	held    pgx.Batch
-}
-
-func (l *postgresLink) exec(query string, args []any) error {
-	if l.held.Queue(query, args...); l.held.Len() >= maxPipelined {
-		return l.flush()
+	socket := conn.PgConn().Conn()
+	if secured, ok := socket.(*tls.Conn); ok {
+		socket = secured.NetConn()
 	}
-	return nil
-}
-
-func (l *postgresLink) query(query string, args []any, scan func(rows) error) error {
-	l.held.Queue(query, args...).Query(func(rows pgx.Rows) error { return scan(rows) })
-	return l.flush()
-}
-
-func (l *postgresLink) flush() error {
-	batch := l.held
-	l.held = pgx.Batch{}
-	ctx, cancel := context.WithTimeout(context.Background(), l.timeout)
-	defer cancel()
-	return l.conn.SendBatch(ctx, &batch).Close()
-}
-
-func (l *postgresLink) rollback() error {
-	l.held = pgx.Batch{}
-	ctx, cancel := context.WithTimeout(context.Background(), l.timeout)
-	defer cancel()
-	return l.conn.PgConn().Exec(ctx, "ROLLBACK").Close()
-}
-
-func (l *postgresLink) close() {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	l.conn.Close(ctx)
+	p.sockets.Store(socket, nil)
+	return &postgresLink{conn: conn, timeout: timeout, forget: func() { p.sockets.Delete(socket) }}, nil
 }

@@ -103,7 +103,7 @@ func TestDeadlockIsRiddenOut(t *testing.T) {
 func TestFullPoolIsBusyButTheHeartbeatGoesOn(t *testing.T) {
 	t.Parallel()
 	f := openPostgres(t, dbtest.Postgres(t, ""), func(o *store.Options) { o.LockWait = 300 * time.Millisecond })
-	must(f.Cluster().Join(t.Context(), "node_a", "home"))
+	must(f.Cluster().Join(t.Context(), "node_a", ""))
 	var ids []thread.ID
 	for range 9 {
 		ids = append(ids, f.newThread("/w"))
@@ -154,7 +154,7 @@ func TestDeadNodeCanNeitherWriteNorComeBack(t *testing.T) {
 	t.Parallel()
 	f, ctx := openPostgres(t, dbtest.Postgres(t, "")), t.Context()
 	cluster := f.Cluster()
-	if !must(cluster.Join(ctx, "node_a", "home_a")) || must(cluster.Join(ctx, "node_b", "home_b")) {
+	if !must(cluster.Join(ctx, "node_a", "")) || must(cluster.Join(ctx, "node_b", "node_before_b")) {
 		t.Error("only the first node is alone")
 	}
 	id := f.newThread("/w")
@@ -179,11 +179,19 @@ func TestFeedSkipsNoEventThatCommittedLate(t *testing.T) {
 	t.Parallel()
 	f := openPostgres(t, dbtest.Postgres(t, ""))
 	slow, fast, db := f.newThread("/w"), f.newThread("/w"), f.db()
-	late := must(db.Begin())
-	must(late.Exec(`INSERT INTO events SELECT thread_id, 2, name, 0, 0, at, -nextval('event_arrivals'), data FROM events WHERE thread_id = $1`, slow))
+	// The slow write logs its event, and then waits for this rival's idempotency key.
+	rival, late := must(db.Begin()), make(chan error)
+	must(rival.Exec(`INSERT INTO idempotency_keys VALUES ('k', '', 0, '')`))
+	go func() {
+		late <- errOf(store.Update(t.Context(), f.Store, store.Target{Thread: slow, Key: store.Key{Name: "k"}},
+			func(tx *decide.Tx) (thread.Thread, error) {
+				return tx.UpdateThread(slow, thread.Patch{Title: new("late")})
+			}))
+	}()
+	spinUntil(func() bool { return waitsForARival(db) })
 	check(t, f.rename(fast, "overtakes"))
 	seen := must(f.AllEvents(t.Context(), 0))
-	check(t, late.Commit())
+	check(t, errors.Join(rival.Rollback(), <-late))
 
 	rest := must(f.AllEvents(t.Context(), seen[len(seen)-1].Position))
 	if len(seen) != 3 || len(rest) != 1 || rest[0].ThreadID != slow || rest[0].Seq != 2 {

@@ -65,29 +65,28 @@ func (c *conn) addItems(snapshot *thread.Snapshot, after thread.Seq) error {
 		wanted[turn.ID] = true
 		missing += len(turn.ItemIDs)
 	}
-	if missing == 0 {
-		return nil
-	}
-	var seq thread.Seq
 	var data, detail []byte
 	open := map[thread.Seq]int{}
-	err := c.each(`SELECT seq, record, detail FROM items WHERE thread_id = $1 AND seq > $2 ORDER BY seq`,
-		[]any{string(id), int64(after)}, []any{&seq, &data, &detail}, func() error {
-			item, err := decodeItem(id, seq, data, detail)
-			if err != nil || !wanted[item.TurnID] {
-				return err
-			}
-			if !item.Status.Settled() {
-				open[seq] = len(snapshot.Items)
-			}
-			snapshot.Items = append(snapshot.Items, item.Public())
-			if missing--; missing == 0 {
-				return errStop
-			}
-			return nil
-		})
-	if err != nil || missing > 0 {
-		return cmp.Or(err, unreadable(errMissing, "an item of thread %s", id))
+	// A second read is needed only if the first turn was queued behind another's items.
+	for seq := after; missing > 0; after = seq {
+		err := c.each(`SELECT seq, record, detail FROM items WHERE thread_id = $1 AND seq > $2 ORDER BY seq LIMIT $3`,
+			[]any{string(id), int64(after), max(missing, ReplayBatch)}, []any{&seq, &data, &detail}, func() error {
+				item, err := decodeItem(id, seq, data, detail)
+				if err != nil || !wanted[item.TurnID] {
+					return err
+				}
+				if !item.Status.Settled() {
+					open[seq] = len(snapshot.Items)
+				}
+				snapshot.Items = append(snapshot.Items, item.Public())
+				if missing--; missing == 0 {
+					return errStop
+				}
+				return nil
+			})
+		if err != nil || seq == after {
+			return cmp.Or(err, unreadable(errMissing, "an item of thread %s", id))
+		}
 	}
 	for seq, i := range open {
 		deltas, err := c.deltas(itemKey{id, seq})

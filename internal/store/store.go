@@ -28,6 +28,8 @@ type Options struct {
 	Dir string
 	// URL, if set, names a PostgreSQL database to use instead.
 	URL string
+	// Home names the data directory that this process holds, among those of all nodes.
+	Home string
 	// OnCommit gets each transaction's changes. It must not block or change
 	// them. On SQLite the calls come in commit order.
 	OnCommit func(decide.Changes)

@@ -40,7 +40,7 @@ func serveTools(t *testing.T, tools ...tool.Tool) *rig {
 		Store:  store.Options{Dir: r.site.Root, URL: r.site.Database},
 		Engine: loop.New(loop.Config{Routes: routes, Policy: policy.New(nil, nil), Tools: tools, EndTurn: func(thread.TurnID) {}}),
 		Routes: routes, Log: log, Workspace: r.site.Workspace, OnRestart: cfg.OnRestart, LeaseTTL: cfg.LeaseTTL,
-		MaxRunning: cfg.MaxRunningTurns, Home: "home", Lingering: func() []thread.TurnID { return nil },
+		MaxRunning: cfg.MaxRunningTurns, Lingering: func() []thread.TurnID { return nil },
 	})
 	harness.Check(t, err)
 	t.Cleanup(func() { harness.Check(t, node.Close(0)) })

@@ -5,8 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
@@ -174,6 +176,16 @@ func TestLongCommandKeepsItsLeaseAndAStopReachesItsNode(t *testing.T) {
 	}
 }
 
+func TestCancelReachesAModelCallOnAnotherNode(t *testing.T) {
+	site := newCluster(t, func(*testmodel.Request) testmodel.Reply { return hang("thinking.") })
+	a, b := site.Serve(), site.Another().Serve()
+	turn := a.Start(a.NewThread(""), "go")
+	b.Follow(turn.ThreadID, 0).Until(thread.ItemDelta)
+	b.Post(harness.TurnPath(turn)+"/cancel", "")
+	// A stop that the owner never confirmed would end as interrupted.
+	settled(b.Client, turn, thread.Canceled)
+}
+
 func TestBackgroundProcessesEndWhenTheirTurnEndsOnAnotherNode(t *testing.T) {
 	site := newCluster(t, func(r *testmodel.Request) testmodel.Reply {
 		return []testmodel.Reply{
@@ -200,4 +212,60 @@ func TestTurnWaitsAsQueuedUntilANodeHasItsWorkspace(t *testing.T) {
 	}
 	harness.Check(t, os.Mkdir(later, 0o755))
 	settled(d.Client, waiting, thread.Completed)
+}
+
+// cutOnce holds the first call open, after saying text when told to, and answers the next.
+func cutOnce(speak <-chan struct{}, text string) script {
+	var calls atomic.Int64
+	return func(*testmodel.Request) testmodel.Reply {
+		if calls.Add(1) > 1 {
+			return testmodel.Say("done")
+		}
+		<-speak
+		return hang(text)
+	}
+}
+
+func TestNodeThatStallsInATransactionLosesItsLocks(t *testing.T) {
+	speak := make(chan struct{})
+	site := newCluster(t, cutOnce(speak, "stall here."), shortLease)
+	own, network := site.Another(), dbtest.NewProxy(t, site.Database)
+	own.Database = network.URL
+	owner := own.Spawn()
+	turn := owner.Start(owner.NewThread(""), "go")
+	survivor := site.Serve()
+	network.Stall.Store(new("stall here."))
+	close(speak)
+	settled(survivor.Client, turn, thread.Completed)
+}
+
+func TestConnectionsThatGoSilentAreReplacedTogether(t *testing.T) {
+	site := newCluster(t, runOnce("true"), `lease_ttl = "2s"`)
+	network := dbtest.NewProxy(t, site.Database)
+	site.Database = network.URL
+	d := site.Serve()
+	id := d.NewThread("")
+	network.Silence()
+	// A connection that had to time out by itself would outlast this client.
+	d.HTTP.Timeout = 20 * time.Second
+	if s := d.Snapshot(id); s.Thread.ID != id {
+		t.Errorf("got the thread %s", s.Thread.ID)
+	}
+}
+
+func TestOutageOfTheDatabaseIsNoRestart(t *testing.T) {
+	speak := make(chan struct{})
+	close(speak)
+	site := newCluster(t, cutOnce(speak, "before the outage."), shortLease, `on_restart = "interrupt"`)
+	network := dbtest.NewProxy(t, site.Database)
+	site.Database = network.URL
+	a, b := site.Serve(), site.Another().Serve()
+	turn := a.Start(a.NewThread(""), "go")
+	a.Follow(turn.ThreadID, 0).Until(thread.ItemDelta)
+	network.SetDown(true)
+	eventually(t, "both leases to be lost", func() bool {
+		return strings.Contains(a.Log.String(), "lost its lease") && strings.Contains(b.Log.String(), "lost its lease")
+	})
+	network.SetDown(false)
+	settled(b.Client, turn, thread.Completed)
 }

@@ -15,6 +15,9 @@ type Proxy struct {
 	// LoseReply, if it holds a text, cuts the connection that next commits a
 	// transaction with that text in it, just after the server has committed.
 	LoseReply atomic.Pointer[string]
+	// Stall, if it holds a text, makes the network go silent in the middle of the
+	// next request that has it, as [Proxy.Silence] does, and then go down.
+	Stall atomic.Pointer[string]
 	// Lost counts the replies that were lost so.
 	Lost atomic.Int64
 
@@ -22,6 +25,8 @@ type Proxy struct {
 	mu     sync.Mutex
 	down   bool
 	conns  []net.Conn
+	// silences counts the calls of Silence. A connection from before one is silent.
+	silences atomic.Int64
 }
 
 // NewProxy puts a proxy in front of a database.
@@ -55,6 +60,10 @@ func (p *Proxy) SetDown(down bool) {
 	p.down, p.conns = down, nil
 }
 
+// Silence makes the open connections swallow all data, without closing them.
+// New ones work.
+func (p *Proxy) Silence() { p.silences.Add(1) }
+
 func (p *Proxy) serve(client net.Conn) {
 	defer client.Close()
 	server, err := net.Dial("tcp", p.target)
@@ -70,31 +79,60 @@ func (p *Proxy) serve(client net.Conn) {
 		return
 	}
 	var marked atomic.Bool
-	go relay(server, client, func(data []byte) bool {
-		if text := p.LoseReply.Load(); text != nil && bytes.Contains(data, []byte(*text)) && p.LoseReply.CompareAndSwap(text, nil) {
-			marked.Store(true)
+	born := p.silences.Load()
+	silent := func() bool { return p.silences.Load() != born }
+	go func() {
+		relay(server, client, func(data []byte) []byte {
+			if silent() {
+				return data[:0]
+			}
+			if _, found := take(&p.LoseReply, data); found {
+				marked.Store(true)
+			}
+			if at, found := take(&p.Stall, data); found {
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				p.down = true
+				p.Silence()
+				return data[:at]
+			}
+			return data
+		})
+		if !silent() {
+			server.Close()
 		}
-		return true
-	})
-	relay(client, server, func(data []byte) bool {
-		lose := marked.Load() && bytes.Contains(data, []byte("COMMIT\x00"))
-		if lose {
+	}()
+	relay(client, server, func(data []byte) []byte {
+		if silent() {
+			return data[:0]
+		} else if marked.Load() && bytes.Contains(data, []byte("COMMIT\x00")) {
 			p.Lost.Add(1)
+			return nil
 		}
-		return !lose
+		return data
 	})
 }
 
-// relay copies until either side fails or pass says no.
-func relay(to, from net.Conn, pass func([]byte) bool) {
-	defer to.Close()
+// take finds a trigger's text in data, and then disarms the trigger.
+func take(trigger *atomic.Pointer[string], data []byte) (at int, found bool) {
+	text := trigger.Load()
+	if text == nil {
+		return 0, false
+	}
+	at = bytes.Index(data, []byte(*text))
+	return at, at >= 0 && trigger.CompareAndSwap(text, nil)
+}
+
+// relay copies what filter leaves, until either side fails or it returns nil.
+func relay(to, from net.Conn, filter func([]byte) []byte) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := from.Read(buffer)
-		if err != nil || !pass(buffer[:n]) {
+		if err != nil {
 			return
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
+		data := filter(buffer[:n])
+		if _, err := to.Write(data); data == nil || err != nil {
 			return
 		}
 	}
