@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -220,29 +221,39 @@ func TestAnswerThatADeadNodeLeftIsDeliveredOrFailsItsTurn(t *testing.T) {
 }
 
 func TestDrainReleasesTurnsThatWereBeingClaimed(t *testing.T) {
-	dbtest.Each(t, func(t *testing.T) {
-		var ran atomic.Int64
-		busy := make(chan struct{})
-		n := start(t, func(_ context.Context, turn engine.Turn) error {
-			if ran.Add(1) == 20 {
-				close(busy)
-			}
-			<-turn.Draining()
-			return nil
-		}, 1000)
-		var callers sync.WaitGroup
-		for range 16 {
-			callers.Go(func() {
-				for err := error(nil); err == nil; {
-					_, err = n.StartTurn(t.Context(), must(n.CreateThread(t.Context(), thread.Draft{})).ID, thread.Prompt{Prompt: "go"})
-				}
-			})
-		}
-		<-busy
-		n.Drain(time.Minute)
-		callers.Wait()
-		if held := dbtest.Open(t, n.cfg.Store.Dir, n.cfg.Store.URL).Int(`SELECT count(*) FROM turns WHERE owner <> ''`); held != 0 {
-			t.Errorf("%d turns are still owned", held)
+	t.Run("postgres", func(t *testing.T) {
+		n := start(t, func(context.Context, engine.Turn) error { return nil }, 1)
+		db, id := dbtest.Open(t, "", n.cfg.Store.URL), must(n.CreateThread(t.Context(), thread.Draft{})).ID
+		// The start claims its turn, and then waits for this rival's idempotency key.
+		rival := must(db.Begin())
+		must(rival.Exec(`INSERT INTO idempotency_keys VALUES ('k', '', 0, '')`))
+		var group sync.WaitGroup
+		group.Go(func() {
+			must(n.StartTurn(runner.WithKey(t.Context(), store.Key{Name: "k"}), id, thread.Prompt{Prompt: "go"}))
+		})
+		dbtest.SpinUntil(db.HasWaiter)
+		group.Go(func() { n.Drain(time.Minute) })
+		dbtest.SpinUntil(func() bool { return n.Ready() != nil })
+		must(0, rival.Rollback())
+		group.Wait()
+		if free := db.Int(`SELECT count(*) FROM turns WHERE owner = '' AND runnable_at IS NOT NULL`); free != 1 {
+			t.Error("the turn was not released")
 		}
 	})
+}
+
+// It counts goroutines, so it does not run in parallel.
+func TestParkedTurnHasNoGoroutine(t *testing.T) {
+	n := start(t, asksOnce, 100)
+	n.wait(n.turn())
+	before := runtime.NumGoroutine()
+	for range 40 {
+		if turn := n.wait(n.turn()); turn.Phase != thread.PhaseWaiting {
+			t.Fatalf("the turn is %s", turn.Phase)
+		}
+	}
+	// The last run may still be returning.
+	if added := runtime.NumGoroutine() - before; added > 10 {
+		t.Errorf("40 parked turns added %d goroutines", added)
+	}
 }

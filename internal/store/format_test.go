@@ -102,7 +102,7 @@ func TestMigrationRunsAgainAfterAKill(t *testing.T) {
 		for _, reached := range f.migrationStages() {
 			p := f.process("open", "")
 			p.begin()
-			spinUntil(reached)
+			dbtest.SpinUntil(reached)
 			p.kill()
 		}
 		if f.blocker != nil {
@@ -122,7 +122,7 @@ func (f *fixture) migrationStages() []func() bool {
 		db := f.db()
 		f.blocker = must(db.Begin())
 		must(f.blocker.Exec(`CREATE TABLE outbox ()`))
-		return []func() bool{func() bool { return waitsForARival(db) }}
+		return []func() bool{db.HasWaiter}
 	}
 	path := filepath.Join(f.opts.Dir, store.FileName)
 	grown := func(suffix string, size int64) bool {

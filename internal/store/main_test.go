@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -228,17 +227,6 @@ func (f *fixture) log(id thread.ID, after thread.Seq) (events []thread.Event) {
 			events, after = append(events, e.Event), e.Seq
 		}
 	}
-}
-
-// spinUntil is for states of another process that nothing announces.
-func spinUntil(reached func() bool) {
-	for deadline := time.Now().Add(time.Minute); !reached() && time.Now().Before(deadline); {
-		runtime.Gosched()
-	}
-}
-
-func waitsForARival(db *dbtest.DB) bool {
-	return db.Int(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`) > 0
 }
 
 func check(t testing.TB, err error) {

@@ -188,7 +188,7 @@ func TestFeedSkipsNoEventThatCommittedLate(t *testing.T) {
 				return tx.UpdateThread(slow, thread.Patch{Title: new("late")})
 			}))
 	}()
-	spinUntil(func() bool { return waitsForARival(db) })
+	dbtest.SpinUntil(db.HasWaiter)
 	check(t, f.rename(fast, "overtakes"))
 	seen := must(f.AllEvents(t.Context(), 0))
 	check(t, errors.Join(rival.Rollback(), <-late))

@@ -269,3 +269,13 @@ func TestOutageOfTheDatabaseIsNoRestart(t *testing.T) {
 	network.SetDown(false)
 	settled(b.Client, turn, thread.Completed)
 }
+
+func TestOddBytesReadTheSameOnAnotherNode(t *testing.T) {
+	site := newCluster(t, runOnce(`printf 'a\0b\377c'`))
+	a, b := site.Serve(), site.Another().Serve()
+	id := a.NewThread(`{"auto_approve":true,"title":"a\u0000b\ud800c"}`)
+	turn := settled(b.Client, a.Start(id, "a\x00b"), thread.Completed)
+	if s := b.Snapshot(id); s.Thread.Title != "a\x00b\uFFFDc" || turn.InputSummary != "a\x00b" || !strings.HasSuffix(s.Items[1].Detail, "b\uFFFDc") {
+		t.Errorf("read back %q, %q and %q", s.Thread.Title, turn.InputSummary, s.Items[1].Detail)
+	}
+}

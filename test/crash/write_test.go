@@ -1,6 +1,7 @@
 package crash_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -66,6 +67,26 @@ func TestNoToolStartsUnrecordedAndAFailedSettlementIsRetried(t *testing.T) {
 		settled(d.Client, turn, thread.Completed)
 		if site.Read("ran.txt") != "ran\n" || len(site.Model.Requests()) != 2 {
 			t.Errorf("the command left %q after %d model calls", site.Read("ran.txt"), len(site.Model.Requests()))
+		}
+	})
+}
+
+func TestNoSecretReachesTheDatabase(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T) {
+		site := harness.NewSite(t, runOnce("cat leak.txt"))
+		site.Write("leak.txt", "findable "+harness.Token+" "+harness.ModelKey)
+		d := site.Serve()
+		settled(d.Client, d.Start(d.NewThread(fullAccess), "go"), thread.Completed)
+
+		db := dbtest.Open(t, site.Data, site.Database)
+		rowsWith := func(text string) (rows int64) {
+			for table, column := range map[string]string{"threads": "record", "turns": "record", "items": "detail", "events": "data", "transcript": "record"} {
+				rows += db.Int(fmt.Sprintf(`SELECT count(*) FROM %s WHERE %s || '' LIKE '%%%s%%'`, table, column, text))
+			}
+			return rows
+		}
+		if rowsWith("findable") == 0 || rowsWith(harness.Token)+rowsWith(harness.ModelKey) != 0 {
+			t.Errorf("%d rows hold the output, %d the token and %d the key", rowsWith("findable"), rowsWith(harness.Token), rowsWith(harness.ModelKey))
 		}
 	})
 }

@@ -4,7 +4,9 @@ import (
 	"database/sql"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"testing"
+	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib"       // The driver "pgx".
 	_ "github.com/ncruces/go-sqlite3/driver" // The driver "sqlite3".
@@ -54,4 +56,16 @@ func (db *DB) FailInserts(table, condition string) (mend func()) {
 	}
 	db.Run(fmt.Sprintf(`CREATE TRIGGER fault_%s BEFORE INSERT ON %[1]s WHEN NEW.%s BEGIN SELECT RAISE(ABORT, 'injected_fault'); END`, table, condition))
 	return func() { db.Run(`DROP TRIGGER fault_` + table) }
+}
+
+// HasWaiter reports whether a PostgreSQL transaction waits for another to end.
+func (db *DB) HasWaiter() bool {
+	return db.Int(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`) > 0
+}
+
+// SpinUntil is for states that come at once, but that nothing announces.
+func SpinUntil(reached func() bool) {
+	for deadline := time.Now().Add(time.Minute); !reached() && time.Now().Before(deadline); {
+		runtime.Gosched()
+	}
 }
