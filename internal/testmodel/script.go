@@ -6,8 +6,10 @@ import (
 	"slices"
 )
 
-// Request is a valid request, as a script sees it.
+// Request is a valid request, as a script sees it: in the shape of Chat
+// Completions, whatever its wire.
 type Request struct {
+	Wire   Wire
 	Model  string
 	System string
 	// Messages leaves out the system message.
@@ -21,7 +23,7 @@ type Request struct {
 // Message is one message of a request's history.
 type Message struct {
 	Role, Content, ToolCallID string
-	// Reasoning is the message's reasoning_content.
+	// Reasoning is the readable reasoning that was sent back.
 	Reasoning string
 	Calls     []Call
 	Images    []string
@@ -70,7 +72,8 @@ type Reply struct {
 	// Reasoning and Text are sent one fragment to a chunk.
 	Reasoning, Text []string
 	Calls           []Call
-	// Finish is "stop" or "tool_calls" unless it is set.
+	// Finish is "stop" or "tool_calls" unless it is set. The other wires
+	// translate "length" and "content_filter".
 	Finish string
 
 	// Status and Body, if either is set, are sent in place of a stream.

@@ -1,6 +1,7 @@
 // Package testmodel is a scripted model for tests: a loopback HTTP server that
-// speaks streaming Chat Completions, and refuses every request that a real
-// service is known to refuse. It shares no code with the client that it checks.
+// serves one script on the Chat Completions, Messages and Responses wires, and
+// refuses every request that a real service is known to refuse. It shares no
+// code with the clients that it checks.
 package testmodel
 
 import (
@@ -43,7 +44,7 @@ type Server struct {
 // Option changes a [Server] before it starts.
 type Option func(*Server)
 
-// As makes the server as strict as one particular service.
+// As makes the server as strict as one particular Chat Completions service.
 func As(dialect Dialect) Option { return func(s *Server) { s.dialect = dialect } }
 
 // Seed chooses where streams are split.
@@ -64,7 +65,9 @@ func New(t testing.TB, script func(*Request) Reply, options ...Option) *Server {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/chat/completions", s.serve)
+	for _, wire := range []Wire{Chat, Messages, Responses} {
+		mux.HandleFunc("POST /v1/"+string(wire), func(w http.ResponseWriter, r *http.Request) { s.serve(wire, w, r) })
+	}
 	server := httptest.NewUnstartedServer(mux)
 	server.Config.BaseContext = func(net.Listener) context.Context { return ctx }
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
@@ -99,18 +102,19 @@ func (s *Server) Refusals() []string {
 // Connections counts the connections that clients have opened.
 func (s *Server) Connections() int { return int(s.connections.Load()) }
 
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+func (s *Server) serve(wire Wire, w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxRequestBytes))
 	if err != nil {
 		// A client that was killed while sending has done nothing wrong.
 		panic(http.ErrAbortHandler)
 	}
-	wire, err := s.dialect.parse(body)
+	parsed, err := wire.parse(s.dialect, body, r.Header)
 	if err != nil {
 		s.refuse(w, err)
 		return
 	}
-	request := wire.request(body, r.Header)
+	request := parsed.common.request(body, r.Header)
+	request.Wire = wire
 	s.mu.Lock()
 	s.requests = append(s.requests, request)
 	number := len(s.requests)
@@ -130,7 +134,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		out.sendRaw(reply)
 		return
 	}
-	out.send(r.Context(), reply, s.usage(wire, len(body), reply))
+	parsed.answer(r.Context(), out, reply, s.usage(parsed, len(body), reply))
 }
 
 func (s *Server) refuse(w http.ResponseWriter, reason error) {
@@ -142,7 +146,7 @@ func (s *Server) refuse(w http.ResponseWriter, reason error) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusBadRequest)
-	fmt.Fprintf(w, `{"error":{"type":"invalid_request_error","message":%s}}`, marshal(reason.Error()))
+	fmt.Fprintf(w, `{"type":"error","error":{"type":"invalid_request_error","message":%s}}`, marshal(reason.Error()))
 }
 
 func marshal[T any](value T) []byte {

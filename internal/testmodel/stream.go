@@ -61,11 +61,7 @@ func (s *stream) send(ctx context.Context, reply Reply, usage *wireUsage) {
 	for _, fragment := range reply.Text {
 		s.delta(wireDelta{Content: fragment})
 	}
-	if reply.Pause != nil {
-		if reply.Pause(ctx); ctx.Err() != nil {
-			panic(http.ErrAbortHandler)
-		}
-	}
+	pause(ctx, reply)
 	finish := "stop"
 	for i, call := range reply.Calls {
 		s.call(i, call, reply.Cut && i == len(reply.Calls)-1)
@@ -84,6 +80,25 @@ func (s *stream) send(ctx context.Context, reply Reply, usage *wireUsage) {
 	s.write([]byte("data: [DONE]\n\n"))
 }
 
+func pause(ctx context.Context, reply Reply) {
+	if reply.Pause != nil {
+		if reply.Pause(ctx); ctx.Err() != nil {
+			panic(http.ErrAbortHandler)
+		}
+	}
+}
+
+func halves(text string) []string {
+	runes := []rune(text)
+	return []string{string(runes[:len(runes)/2]), string(runes[len(runes)/2:])}
+}
+
+// event writes an event that names its type twice, as Messages and Responses
+// do. The format gives its other members.
+func (s *stream) event(kind, format string, args ...any) {
+	s.write(fmt.Appendf(nil, "event: %s\ndata: {\"type\":%[1]q%s}\n\n", kind, fmt.Sprintf(format, args...)))
+}
+
 // call sends a call's name and then its arguments, in two halves.
 func (s *stream) call(i int, call Call, cut bool) {
 	id := fmt.Sprintf("call_%d_%d", s.number, i)
@@ -98,9 +113,8 @@ func (s *stream) call(i int, call Call, cut bool) {
 		}
 	}
 	s.delta(wireDelta{Calls: []wireCall{head}})
-	arguments := []rune(call.Arguments)
-	for _, half := range [][]rune{arguments[:len(arguments)/2], arguments[len(arguments)/2:]} {
-		s.delta(wireDelta{Calls: []wireCall{{Index: head.Index, Function: wireFunction{Arguments: string(half)}}}})
+	for _, half := range halves(call.Arguments) {
+		s.delta(wireDelta{Calls: []wireCall{{Index: head.Index, Function: wireFunction{Arguments: half}}}})
 		if cut {
 			return
 		}

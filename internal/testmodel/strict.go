@@ -48,19 +48,30 @@ func (d Dialect) Check(body []byte) error {
 }
 
 func (d Dialect) parse(body []byte) (*wireRequest, error) {
-	if !utf8.Valid(body) {
-		return nil, errors.New("the body is not UTF-8")
-	}
 	var request wireRequest
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&request); err != nil {
+	if err := decodeStrictly(body, &request); err != nil {
 		return nil, err
 	}
-	if !blank(string(body[decoder.InputOffset():])) {
-		return nil, errors.New("the body goes on after its JSON")
+	ids := callID
+	if d == Mistral {
+		ids = shortID
 	}
-	return &request, errors.Join(d.checkOptions(&request), d.checkTools(request.Tools), d.checkHistory(request.Messages))
+	return &request, errors.Join(d.checkOptions(&request), d.checkTools(request.Tools), d.checkHistory(request.Messages, ids))
+}
+
+func decodeStrictly[T any](body []byte, into *T) error {
+	if !utf8.Valid(body) {
+		return errors.New("the body is not UTF-8")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if !blank(string(body[decoder.InputOffset():])) {
+		return errors.New("the body goes on after its JSON")
+	}
+	return nil
 }
 
 func (d Dialect) checkOptions(r *wireRequest) error {
@@ -109,6 +120,8 @@ func (d Dialect) checkTools(tools []wireTool) error {
 // history follows the order of a request's messages.
 type history struct {
 	dialect Dialect
+	// ids is the form of a call's id.
+	ids *regexp.Regexp
 	// last is the role of the message before.
 	last string
 	// waiting lists the calls that have no result yet, in order.
@@ -116,8 +129,8 @@ type history struct {
 	usedIDs map[string]bool
 }
 
-func (d Dialect) checkHistory(messages []wireMessage) error {
-	h := history{dialect: d, usedIDs: map[string]bool{}}
+func (d Dialect) checkHistory(messages []wireMessage, ids *regexp.Regexp) error {
+	h := history{dialect: d, ids: ids, usedIDs: map[string]bool{}}
 	for i, message := range messages {
 		if err := errors.Join(h.checkPlace(message), d.checkContent(message), h.open(message.Calls)); err != nil {
 			return fmt.Errorf("messages[%d]: %w", i, err)
@@ -181,7 +194,7 @@ func (h *history) open(calls []wireCall) error {
 	for i, call := range calls {
 		arguments := call.Function.Arguments
 		switch {
-		case !callID.MatchString(call.ID), h.dialect == Mistral && !shortID.MatchString(call.ID):
+		case !h.ids.MatchString(call.ID):
 			return fmt.Errorf("call id %q is not valid", call.ID)
 		case h.usedIDs[call.ID]:
 			return fmt.Errorf("call id %q is used twice", call.ID)

@@ -22,13 +22,15 @@ type wireUsage struct {
 
 // usage counts a token for four bytes of request, and for each fragment or
 // call of the reply. Like most services, it is nil unless asked for.
-func (s *Server) usage(request *wireRequest, bodyBytes int, reply Reply) *wireUsage {
-	if s.dialect != Mistral && (request.StreamOptions == nil || !request.StreamOptions.IncludeUsage) {
+func (s *Server) usage(request *parsedRequest, bodyBytes int, reply Reply) *wireUsage {
+	if request.noUsage {
 		return nil
 	}
 	usage := &wireUsage{Prompt: bodyBytes / bytesPerToken, Completion: len(reply.Reasoning) + len(reply.Text) + len(reply.Calls)}
 	usage.Total = usage.Prompt + usage.Completion
-	usage.PromptDetails.Cached = s.cache.add(request, usage.Prompt)
+	if !request.noCache {
+		usage.PromptDetails.Cached = s.cache.add(request.common, usage.Prompt)
+	}
 	usage.CompletionDetails.Reasoning = len(reply.Reasoning)
 	return usage
 }

@@ -1,0 +1,90 @@
+package testmodel
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+var incompleteReasons = map[string]string{"length": "max_output_tokens", "content_filter": "content_filter"}
+
+// responsesAnswer streams a reply on the Responses wire.
+type responsesAnswer struct {
+	*stream
+	account string
+	// encrypts says that the request asked for reasoning that it can send back.
+	encrypts bool
+	output   []string
+}
+
+func (a *responsesAnswer) send(ctx context.Context, out *stream, reply Reply, usage *wireUsage) {
+	a.stream = out
+	a.w.Header().Set("Content-Type", "text/event-stream")
+	a.event("response.created", `,"response":{"status":"in_progress","output":[],"error":null,"usage":null}`)
+	if len(reply.Reasoning) > 0 {
+		a.reason(reply.Reasoning)
+	}
+	if len(reply.Text) > 0 {
+		head := fmt.Sprintf(`{"type":"message","id":"msg_%d","role":"assistant","phase":"commentary","content":`, a.number)
+		a.added(head + "[]}")
+		a.deltas("output_text", reply.Text...)
+		a.done(fmt.Sprintf(`%s[{"type":"output_text","annotations":[],"text":%s}]}`, head, marshal(strings.Join(reply.Text, ""))))
+	}
+	pause(ctx, reply)
+	for i, call := range reply.Calls {
+		id := cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", a.number, i))
+		head := fmt.Sprintf(`{"type":"function_call","id":"fc_%d_%d","call_id":%s,"name":%s,"arguments":`, a.number, i, marshal(id), marshal(call.Name))
+		a.added(head + `""}`)
+		if reply.Cut && i == len(reply.Calls)-1 {
+			a.deltas("function_call_arguments", halves(call.Arguments)[0])
+			break
+		}
+		a.deltas("function_call_arguments", halves(call.Arguments)...)
+		a.done(fmt.Sprintf("%s%s}", head, marshal(call.Arguments)))
+	}
+	if reply.Cut {
+		panic(http.ErrAbortHandler)
+	}
+	a.end(reply.Finish, usage)
+}
+
+func (a *responsesAnswer) reason(fragments []string) {
+	item := reasoningItem{Type: "reasoning", ID: fmt.Sprintf("rs_%d", a.number), Summary: []summaryPart{}}
+	a.added(string(marshal(item)))
+	a.deltas("reasoning_summary_text", fragments...)
+	if text := strings.Join(fragments, ""); text != "" {
+		item.Summary = append(item.Summary, summaryPart{"summary_text", text})
+	}
+	if a.encrypts {
+		item.Encrypted = item.sealedFor(a.account)
+	}
+	a.done(string(marshal(item)))
+}
+
+func (a *responsesAnswer) end(finish string, usage *wireUsage) {
+	status, details := "completed", "null"
+	if reason := incompleteReasons[finish]; reason != "" {
+		status, details = "incomplete", fmt.Sprintf(`{"reason":%q}`, reason)
+	}
+	a.event("response."+status, `,"response":{"status":%q,"error":null,"incomplete_details":%s,"output":[%s],`+
+		`"usage":{"input_tokens":%d,"input_tokens_details":%s,"output_tokens":%d,"output_tokens_details":%s,"total_tokens":%d}}`,
+		status, details, strings.Join(a.output, ","),
+		usage.Prompt, marshal(usage.PromptDetails), usage.Completion, marshal(usage.CompletionDetails), usage.Total)
+}
+
+func (a *responsesAnswer) added(item string) {
+	a.event("response.output_item.added", `,"output_index":%d,"item":%s`, len(a.output), item)
+}
+
+func (a *responsesAnswer) deltas(kind string, fragments ...string) {
+	for _, fragment := range fragments {
+		a.event("response."+kind+".delta", `,"output_index":%d,"delta":%s`, len(a.output), marshal(fragment))
+	}
+}
+
+func (a *responsesAnswer) done(item string) {
+	a.event("response.output_item.done", `,"output_index":%d,"item":%s`, len(a.output), item)
+	a.output = append(a.output, item)
+}
