@@ -70,6 +70,8 @@ type Provider struct {
 	ContextWindow   int
 	MaxOutputTokens int
 	Price           *Price
+	// AnthropicVersion, if set, is sent as the anthropic-version header.
+	AnthropicVersion string
 	// TextOnly says that the model refuses images.
 	TextOnly bool
 	// InsecureSkipTLSVerify is read only so that the route can be refused.

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 const exampleURL = "http://127.0.0.1:1234/v1"
@@ -12,6 +13,7 @@ const exampleURL = "http://127.0.0.1:1234/v1"
 var (
 	entryName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	wirePath     = regexp.MustCompile(`(/chat/completions|/messages|/responses)/*$`)
 	// Some keys are also valid variable names, and errors print those names.
 	randomRun = regexp.MustCompile(`[A-Za-z0-9]{20}`)
 )
@@ -19,7 +21,7 @@ var (
 // endpointKeys mean nothing without a base_url beside them.
 var endpointKeys = []string{
 	"kind", "api_key", "api_key_env", "context_window", "max_output_tokens", "price", "text_only",
-	"insecure_skip_tls_verify",
+	"insecure_skip_tls_verify", "anthropic_version",
 }
 
 func readEntries(providers *table) map[string]Provider {
@@ -57,6 +59,7 @@ func readProvider(t *table) Provider {
 		Price:     readPrice(t),
 	}
 	choice(t, "kind", &p.Kind, KindChat, KindResponses, KindAnthropic)
+	p.AnthropicVersion = readAnthropicVersion(t, p.Kind)
 	t.count("context_window", &p.ContextWindow)
 	t.count("max_output_tokens", &p.MaxOutputTokens)
 	p.TextOnly, _ = t.flag("text_only")
@@ -74,6 +77,19 @@ func readProvider(t *table) Provider {
 	return p
 }
 
+func readAnthropicVersion(t *table, kind Kind) string {
+	const key, example = "anthropic_version", "2023-06-01"
+	version := t.text(key, example)
+	switch _, err := time.Parse(time.DateOnly, version); {
+	case version == "":
+	case kind != KindAnthropic:
+		t.fail(key, "has no effect on this wire", `set kind = "anthropic", or remove it`)
+	case err != nil:
+		t.fail(key, "is not a date", "write it as "+key+` = "`+example+`"`)
+	}
+	return version
+}
+
 func readBaseURL(t *table) string {
 	text := t.text("base_url", exampleURL)
 	if text == "" {
@@ -85,8 +101,8 @@ func readBaseURL(t *table) string {
 		t.fail("base_url", "is not an http or https URL", `write it as base_url = "`+exampleURL+`"`)
 	case parsed.User != nil:
 		t.fail("base_url", "holds a user name or password", "give the key with api_key_env or api_key")
-	case strings.HasSuffix(strings.TrimRight(parsed.Path, "/"), "/chat/completions"):
-		t.fail("base_url", "ends in /chat/completions", "leave that part out: holdfast adds it")
+	case wirePath.MatchString(parsed.Path):
+		t.fail("base_url", "ends in "+wirePath.FindStringSubmatch(parsed.Path)[1], "leave that part out: holdfast adds it")
 	}
 	return text
 }

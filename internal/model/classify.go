@@ -21,16 +21,20 @@ const MaxRetryAfter = 2 * time.Minute
 var (
 	quotaCodes = []string{
 		"insufficient_quota", "credit_balance_exhausted", "organization_usage_limit_exceeded", // OpenAI
+		"billing_error",                        // Anthropic
 		"exceeded_current_quota_error",         // Moonshot
 		"1113", "1304", "1308", "1309", "1310", // Z.ai
 	}
-	contextCodes = []string{"context_length_exceeded", "exceed_context_size_error", "1261"}
+	contextCodes = []string{"context_length_exceeded", "exceed_context_size_error", "request_too_large", "1261"}
 	// finalCodes mark an error inside a 200 that a second try would repeat.
-	finalCodes = []string{"invalid_request_error", "authentication_error", "permission_error", "not_found_error"}
+	finalCodes = []string{
+		"invalid_request_error", "authentication_error", "permission_error", "not_found_error",
+		"invalid_prompt", "invalid_encrypted_content", "invalid_image",
+	}
 
 	// Gemini words every limit alike, and only the quota's id tells a day's
 	// from a minute's.
-	quotaBody    = regexp.MustCompile(`(?i)spend[ _]limit|credit balance is too low|"quotaId"\s*:\s*"[^"]*PerDay`)
+	quotaBody    = regexp.MustCompile(`(?i)spend(ing)?[ _]limit|specified API usage limits|credit balance is too low|"quotaId"\s*:\s*"[^"]*PerDay`)
 	rateWords    = regexp.MustCompile(`(?i)rate[ _]limit|too many requests`)
 	contextWords = regexp.MustCompile(`(?i)prompt is too long|exceeds the context window|maximum context length|` +
 		`input token count.*exceeds|maximum prompt length|reduce the length|exceeded model token limit|` +

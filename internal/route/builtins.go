@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/config"
-	"github.com/holdfast-runtime/holdfast/internal/model/chat"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -18,8 +18,10 @@ type builtin struct {
 	// model is empty for a local server, which may have any.
 	model   string
 	billing billing
+	// maxOutputTokens is zero to leave the cap to the wire.
+	maxOutputTokens int
 	// quirks also apply to a custom entry with the same URL.
-	quirks chat.Quirks
+	quirks wire.Quirks
 	// textOnly and cacheOnRequest hold prefixes of model names.
 	textOnly, cacheOnRequest []string
 }
@@ -41,27 +43,28 @@ var (
 var builtins = []builtin{
 	{
 		name: "anthropic", baseURL: "https://api.anthropic.com/v1", kind: config.KindAnthropic,
-		keyVariable: "ANTHROPIC_API_KEY", billing: firstParty,
+		keyVariable: "ANTHROPIC_API_KEY", model: "claude-sonnet-5-5", billing: firstParty,
+		maxOutputTokens: 32000, quirks: wire.Quirks{Summaries: true},
 	},
 	{
 		name: "openai", baseURL: "https://api.openai.com/v1", kind: config.KindResponses,
-		keyVariable: "OPENAI_API_KEY", billing: firstParty,
-		quirks: chat.Quirks{CompletionTokensCap: true, CacheKey: true, Reasoning: chat.ReplayNone, MaxTools: 128},
+		keyVariable: "OPENAI_API_KEY", model: "gpt-6.2-sol", billing: firstParty,
+		quirks: wire.Quirks{CacheKey: true, Summaries: true, MaxTools: 128, CompletionTokensCap: true, Reasoning: wire.ReplayNone},
 	},
 	{
 		name: "deepseek", baseURL: "https://api.deepseek.com",
 		keyVariable: "DEEPSEEK_API_KEY", model: "deepseek-flash", billing: firstParty,
-		quirks: chat.Quirks{Reasoning: chat.ReplayRequired}, textOnly: []string{"deepseek-v4-pro"},
+		quirks: wire.Quirks{Reasoning: wire.ReplayRequired}, textOnly: []string{"deepseek-v4-pro"},
 	},
 	{
 		name: "gemini", baseURL: "https://generativelanguage.googleapis.com/v1beta/openai",
 		keyVariable: "GEMINI_API_KEY", model: "gemini-3.8-flash", billing: firstParty,
-		quirks: chat.Quirks{SignedCalls: true, Reasoning: chat.ReplayNone},
+		quirks: wire.Quirks{SignedCalls: true, Reasoning: wire.ReplayNone},
 	},
 	{
 		name: "openrouter", baseURL: "https://openrouter.ai/api/v1",
 		keyVariable: "OPENROUTER_API_KEY", model: "deepseek/deepseek-v4-pro", billing: aggregator,
-		quirks:   chat.Quirks{Reasoning: chat.ReplayAll},
+		quirks:   wire.Quirks{Reasoning: wire.ReplayAll},
 		textOnly: []string{"deepseek/deepseek-v4-pro"}, cacheOnRequest: []string{"anthropic/"},
 	},
 	{
@@ -71,7 +74,7 @@ var builtins = []builtin{
 	{
 		name: "moonshot", baseURL: "https://api.moonshot.ai/v1",
 		keyVariable: "MOONSHOT_API_KEY", model: "kimi-k3.1-pro", billing: firstParty,
-		quirks: chat.Quirks{Reasoning: chat.ReplayRequired, CompletionTokensCap: true},
+		quirks: wire.Quirks{Reasoning: wire.ReplayRequired, CompletionTokensCap: true},
 	},
 	{
 		name: "stepfun", baseURL: "https://api.stepfun.ai/v1",
@@ -80,18 +83,18 @@ var builtins = []builtin{
 	{
 		name: "groq", baseURL: "https://api.groq.com/openai/v1",
 		keyVariable: "GROQ_API_KEY", model: "openai/gpt-oss-120b", billing: firstParty,
-		quirks: chat.Quirks{Reasoning: chat.ReplayNone, MaxTools: 128}, textOnly: []string{"openai/gpt-oss"},
+		quirks: wire.Quirks{Reasoning: wire.ReplayNone, MaxTools: 128}, textOnly: []string{"openai/gpt-oss"},
 	},
 	{
 		name: "mistral", baseURL: "https://api.mistral.ai/v1",
 		keyVariable: "MISTRAL_API_KEY", model: "mistral-medium-latest", billing: firstParty,
-		quirks: chat.Quirks{
-			NoStreamOptions: true, CacheKey: true, Reasoning: chat.ReplayNone, ShortCallIDs: true, NoUserAfterTool: true,
+		quirks: wire.Quirks{
+			NoStreamOptions: true, CacheKey: true, Reasoning: wire.ReplayNone, ShortCallIDs: true, NoUserAfterTool: true,
 		},
 	},
 	{
 		name: "xai", baseURL: "https://api.x.ai/v1", kind: config.KindResponses,
-		keyVariable: "XAI_API_KEY", billing: firstParty, quirks: chat.Quirks{CacheKey: true},
+		keyVariable: "XAI_API_KEY", model: "grok-4.7", billing: firstParty, quirks: wire.Quirks{CacheKey: true},
 	},
 	{
 		name: "zai-coding", baseURL: "https://api.z.ai/api/coding/paas/v4",
@@ -100,25 +103,25 @@ var builtins = []builtin{
 	{
 		name: "kimi-coding", baseURL: "https://api.kimi.com/coding/v1",
 		keyVariable: "KIMI_API_KEY", model: "kimi-for-coding", billing: billing{"kimi-plan", thread.BillingSubscription},
-		quirks: chat.Quirks{Reasoning: chat.ReplayRequired},
+		quirks: wire.Quirks{Reasoning: wire.ReplayRequired},
 	},
 	{
 		name: "stepfun-plan", baseURL: "https://api.stepfun.ai/step_plan/v1",
 		keyVariable: "STEPFUN_API_KEY", model: "step-3.7-flash", billing: billing{"stepfun-plan", thread.BillingSubscription},
 	},
-	{name: "ollama", baseURL: "http://localhost:11434/v1", billing: local, quirks: chat.Quirks{Reasoning: chat.ReplayAll}},
+	{name: "ollama", baseURL: "http://localhost:11434/v1", billing: local, quirks: wire.Quirks{Reasoning: wire.ReplayAll}},
 	{name: "lmstudio", baseURL: "http://localhost:1234/v1", billing: local},
 	{name: "llamacpp", baseURL: "http://localhost:8080/v1", billing: local},
 	{
 		name: "vllm", baseURL: "http://localhost:8000/v1", keyVariable: "VLLM_API_KEY", billing: local,
-		quirks: chat.Quirks{Reasoning: chat.ReplayAll},
+		quirks: wire.Quirks{Reasoning: wire.ReplayAll},
 	},
 }
 
 // hosted providers need their key; a local one may do without.
 func (b builtin) hosted() bool { return b.billing != local }
 
-func (b builtin) quirksFor(model string) chat.Quirks {
+func (b builtin) quirksFor(model string) wire.Quirks {
 	quirks := b.quirks
 	quirks.TextOnly = hasAnyPrefix(model, b.textOnly)
 	quirks.CacheControl = hasAnyPrefix(model, b.cacheOnRequest)
@@ -135,7 +138,7 @@ func hasAnyPrefix(text string, prefixes []string) bool {
 }
 
 // BuiltinKeyVariables names the variables that built-in providers read their
-// keys from, whether or not this version speaks their wire.
+// keys from.
 func BuiltinKeyVariables() []string {
 	var names []string
 	for _, b := range builtins {

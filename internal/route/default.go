@@ -27,30 +27,22 @@ func (t *Table) configuredDefault() (*endpoint, error) {
 
 // firstWithKey returns the first hosted built-in whose key is set.
 func (t *Table) firstWithKey() (*endpoint, error) {
-	var usable, unusable []string
+	var variables []string
 	for _, b := range builtins {
 		switch e := t.endpoints[identity{provider: b.name}]; {
 		case !b.hosted():
-		case !e.speaksChat():
-			if e.key != "" {
-				unusable = append(unusable, b.keyVariable)
-			}
 		case e.key != "":
 			return t.usable(e.identity)
-		case !slices.Contains(usable, b.keyVariable):
-			usable = append(usable, b.keyVariable)
+		case !slices.Contains(variables, b.keyVariable):
+			variables = append(variables, b.keyVariable)
 		}
 	}
-	return nil, t.noModel(usable, unusable)
+	return nil, t.noModel(variables)
 }
 
-func (t *Table) noModel(usable, unusable []string) error {
+func (t *Table) noModel(variables []string) error {
 	var text strings.Builder
-	text.WriteString("no model is configured. ")
-	if len(unusable) > 0 {
-		fmt.Fprintf(&text, "This version cannot use %s: that provider's wire is not supported yet. ", strings.Join(unusable, " or "))
-	}
-	fmt.Fprintf(&text, "Set one of %s in the daemon's environment, or ", strings.Join(usable, ", "))
+	fmt.Fprintf(&text, "no model is configured. Set one of %s in the daemon's environment, or ", strings.Join(variables, ", "))
 	if ids := t.entryIDs(); len(ids) > 0 {
 		fmt.Fprintf(&text, "put provider = %q at the top of %s; then restart the daemon", ids[0], t.cfg.Position(0))
 	} else {

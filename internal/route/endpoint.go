@@ -11,7 +11,7 @@ import (
 	"unicode"
 
 	"github.com/holdfast-runtime/holdfast/internal/config"
-	"github.com/holdfast-runtime/holdfast/internal/model/chat"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -35,7 +35,7 @@ type endpoint struct {
 	// problem, if set, is why the endpoint cannot be used.
 	problem error
 	// usual is the client of the default model, shared by all threads.
-	usual *chat.Model
+	usual *wire.Model
 }
 
 func builtinEndpoint(b builtin, getenv func(string) string) *endpoint {
@@ -81,9 +81,6 @@ func (e *endpoint) resolve(getenv func(string) string, needsKey bool) {
 	e.fingerprint = hex.EncodeToString(sum[:])
 
 	switch {
-	case !e.speaksChat():
-		e.problem = refuse("%s speaks the %q wire, which is not supported by this version of holdfast; "+
-			"use a provider on the %q wire, such as openrouter", e.label, e.settings.Kind, config.KindChat)
 	case e.settings.InsecureSkipTLSVerify:
 		e.problem = refuse("%s has TLS verification switched off, and holdfast sends nothing over such a connection; "+
 			"remove insecure_skip_tls_verify and add the server's certificate authority to the system's trusted ones", e.label)
@@ -92,10 +89,6 @@ func (e *endpoint) resolve(getenv func(string) string, needsKey bool) {
 	case strings.ContainsFunc(e.key, unicode.IsControl):
 		e.problem = refuse("the key of %s has a line break or control character in it; %s", e.label, e.keyHint())
 	}
-}
-
-func (e *endpoint) speaksChat() bool {
-	return cmp.Or(e.settings.Kind, config.KindChat) == config.KindChat
 }
 
 func (e *endpoint) keyHint() string {

@@ -94,9 +94,7 @@ func (t *Table) missing(want identity) error {
 	case want.provider != config.CustomProvider:
 		names := t.entryIDs()
 		for _, b := range builtins {
-			if b.kind == "" {
-				names = append(names, b.name)
-			}
+			names = append(names, b.name)
 		}
 		hint := "use one of " + strings.Join(names, ", ") + ", or add a [providers.NAME] entry to " + file
 		if near := config.Nearest(want.provider, names); near != "" {

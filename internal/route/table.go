@@ -13,8 +13,17 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/config"
 	"github.com/holdfast-runtime/holdfast/internal/model"
 	"github.com/holdfast-runtime/holdfast/internal/model/chat"
+	"github.com/holdfast-runtime/holdfast/internal/model/messages"
+	"github.com/holdfast-runtime/holdfast/internal/model/responses"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
+
+var wires = map[config.Kind]func(wire.Endpoint) (*wire.Model, error){
+	config.KindChat:      chat.New,
+	config.KindAnthropic: messages.New,
+	config.KindResponses: responses.New,
+}
 
 // Table holds the routes of one config and environment. It never changes, and
 // is safe for concurrent use.
@@ -92,14 +101,15 @@ func (t *Table) Model(route thread.Route) (model.Model, error) {
 	return client, nil
 }
 
-func (t *Table) newClient(e *endpoint, name string) (*chat.Model, error) {
+func (t *Table) newClient(e *endpoint, name string) (*wire.Model, error) {
 	quirks := e.profile.quirksFor(name)
 	quirks.TextOnly = quirks.TextOnly || e.settings.TextOnly
-	client, err := chat.New(chat.Endpoint{
+	client, err := wires[cmp.Or(e.settings.Kind, config.KindChat)](wire.Endpoint{
 		Name: e.provider + "/" + e.id, BaseURL: e.settings.BaseURL, Model: name,
-		Key: e.key, KeyHint: e.keyHint(), MaxOutputTokens: e.settings.MaxOutputTokens,
-		IdleTimeout: cmp.Or(t.cfg.ModelIdleTimeout, config.Default().ModelIdleTimeout),
-		Quirks:      quirks, Transport: t.transport,
+		Key: e.key, KeyHint: e.keyHint(), Version: e.settings.AnthropicVersion,
+		MaxOutputTokens: cmp.Or(e.settings.MaxOutputTokens, e.profile.maxOutputTokens),
+		IdleTimeout:     cmp.Or(t.cfg.ModelIdleTimeout, config.Default().ModelIdleTimeout),
+		Quirks:          quirks, Transport: t.transport,
 	})
 	if err != nil {
 		return nil, refuse("%s: %v", e.label, err)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/config"
 	"github.com/holdfast-runtime/holdfast/internal/model"
-	"github.com/holdfast-runtime/holdfast/internal/model/chat"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/internal/testmodel"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -162,9 +162,9 @@ func TestEachProviderUsesItsOwnModelKeyAndServer(t *testing.T) {
 }
 
 func TestDefaultIsTheFirstUsableBuiltinWithAKey(t *testing.T) {
-	keys := env{"OPENAI_API_KEY": someKey, "VLLM_API_KEY": someKey, "DEEPSEEK_API_KEY": " "}
+	keys := env{"VLLM_API_KEY": someKey, "DEEPSEEK_API_KEY": " "}
 	_, err := newTable(t, config.Default(), keys).Select(Selection{})
-	wantNoRoute(t, err, "cannot use OPENAI_API_KEY", "DEEPSEEK_API_KEY, GEMINI_API_KEY", configPath, "[providers.local]")
+	wantNoRoute(t, err, "ANTHROPIC_API_KEY, OPENAI_API_KEY, DEEPSEEK_API_KEY", configPath, "[providers.local]")
 
 	keys["ZAI_API_KEY"], keys["MISTRAL_API_KEY"] = someKey, someKey
 	wantRoute(t, newTable(t, config.Default(), keys), Selection{}, "zai  glm-5.3")
@@ -178,15 +178,14 @@ func TestUnusableProviderIsRefusedAndStopsTheStartIfItIsTheDefault(t *testing.T)
 	cfg := config.Config{Path: configPath, ProviderLine: 4, Providers: entries{
 		"insecure": {BaseURL: "https://127.0.0.1:1", Model: "m", InsecureSkipTLSVerify: true},
 		"keyless":  {BaseURL: someURL, Model: "m", APIKeyEnv: "UNSET_KEY"},
-		"messages": {BaseURL: someURL, Model: "m", Kind: config.KindAnthropic},
 		"mangled":  {BaseURL: someURL, Model: "m", APIKey: "a\nb"},
 	}}
 	keys := env{"OPENAI_API_KEY": someKey}
 	table := newTable(t, cfg, keys)
 	for provider, words := range map[string]string{
 		"insecure": "TLS verification switched off", "keyless": "UNSET_KEY", "mangled": "line break",
-		"messages": "not supported by this version", "openai": "not supported by this version",
-		"groq": "GROQ_API_KEY", "deepsek": `did you mean "deepseek"?`,
+		"anthropic": "ANTHROPIC_API_KEY",
+		"groq":      "GROQ_API_KEY", "deepsek": `did you mean "deepseek"?`,
 	} {
 		_, err := table.Select(Selection{Provider: provider})
 		wantNoRoute(t, err, words)
@@ -217,9 +216,9 @@ func TestBilling(t *testing.T) {
 }
 
 func TestCustomEntryTakesTheQuirksOfItsURL(t *testing.T) {
-	for url, want := range map[string]chat.Quirks{
-		"https://api.deepseek.com/v1/":          {Reasoning: chat.ReplayRequired, TextOnly: true},
-		"http://127.0.0.1:11434/v1":             {Reasoning: chat.ReplayAll},
+	for url, want := range map[string]wire.Quirks{
+		"https://api.deepseek.com/v1/":          {Reasoning: wire.ReplayRequired, TextOnly: true},
+		"http://127.0.0.1:11434/v1":             {Reasoning: wire.ReplayAll},
 		"https://api.deepseek.com.example/v1":   {},
 		"https://proxy.example/api.mistral.ai/": {},
 	} {
@@ -272,5 +271,37 @@ func TestAllRoutesShareConnections(t *testing.T) {
 	// A stalled machine may miss the short wait for a body's end now and then.
 	if got := server.Connections(); got > calls/4 {
 		t.Errorf("%d calls opened %d connections", calls, got)
+	}
+}
+
+func TestAKeyAloneChoosesEachWire(t *testing.T) {
+	for variable, want := range map[string]struct{ route, origin string }{
+		"ANTHROPIC_API_KEY": {"anthropic  claude-sonnet-5-5", "messages-"},
+		"OPENAI_API_KEY":    {"openai  gpt-6.2-sol", "responses-"},
+		"XAI_API_KEY":       {"xai  grok-4.7", "responses-"},
+		"GROQ_API_KEY":      {"groq  openai/gpt-oss-120b", "chat-"},
+	} {
+		table := newTable(t, config.Default(), env{variable: someKey})
+		client, err := table.Model(wantRoute(t, table, Selection{}, want.route))
+		if err != nil || !strings.HasPrefix(client.Origin(), want.origin) {
+			t.Errorf("%s: got %v, %v", variable, client, err)
+		}
+	}
+}
+
+func TestEntrySpeaksTheWireOfItsKind(t *testing.T) {
+	server := testmodel.New(t, func(r *testmodel.Request) testmodel.Reply {
+		return testmodel.Say(string(r.Wire), " ", r.Header.Get("Authorization"), r.Header.Get("X-Api-Key"), " ", r.Header.Get("Anthropic-Version"))
+	})
+	for want, entry := range map[string]config.Provider{
+		"messages key 2023-06-01": {Kind: config.KindAnthropic},
+		"messages key 2026-10-21": {Kind: config.KindAnthropic, AnthropicVersion: "2026-10-21"},
+		"responses Bearer key ":   {Kind: config.KindResponses},
+	} {
+		entry.BaseURL, entry.APIKey = server.URL, "key"
+		reply, err := ask(t, newTable(t, config.Config{Custom: &entry}, nil), thread.Route{Provider: "custom", Model: "m"})
+		if err != nil || reply.Text != want {
+			t.Errorf("got %q, %v; want %q", reply.Text, err, want)
+		}
 	}
 }

@@ -1,17 +1,14 @@
 package chat
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/model"
-	"github.com/holdfast-runtime/holdfast/thread"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 )
-
-const maxCalls = 1024
 
 // callMerger assembles tool calls from their deltas. Servers interleave calls,
 // omit or reuse the index, change the id and repeat the name, so no one of
@@ -24,12 +21,12 @@ type partialCall struct {
 	index     *int
 	id, name  string
 	arguments []byte
-	parts     fragments
+	parts     wire.Fragments
 	extra     json.RawMessage
 }
 
 func (m *callMerger) add(d *callDelta) {
-	if len(m.all) > maxCalls {
+	if len(m.all) > wire.MaxCalls {
 		return
 	}
 	call := m.find(d)
@@ -41,19 +38,19 @@ func (m *callMerger) add(d *callDelta) {
 		m.all = append(m.all, call)
 	}
 	call.id = cmp.Or(call.id, d.ID)
-	if d.Function.Name != call.name && len(call.name) <= 2*maxNameBytes {
+	if d.Function.Name != call.name && len(call.name) <= 2*wire.MaxNameBytes {
 		call.name += d.Function.Name
 	}
 	call.arguments = append(call.arguments, d.arguments(&call.parts)...)
-	if present(d.Extra) {
+	if wire.Present(d.Extra) {
 		call.extra = d.Extra
 	}
 }
 
-func (d *callDelta) arguments(parts *fragments) string {
+func (d *callDelta) arguments(parts *wire.Fragments) string {
 	raw := d.Function.Arguments
 	if len(raw) == 0 || raw[0] == '"' || string(raw) == "null" {
-		return parts.next(raw)
+		return parts.Next(raw)
 	}
 	return string(raw)
 }
@@ -88,7 +85,7 @@ func (c *partialCall) isFollowedBy(d *callDelta) bool {
 	if d.ID != "" && c.id != "" && d.ID != c.id {
 		return true
 	}
-	brings := d.Function.Name != c.name || strings.TrimSpace(d.arguments(new(fragments))) != ""
+	brings := d.Function.Name != c.name || strings.TrimSpace(d.arguments(new(wire.Fragments))) != ""
 	return brings && c.complete()
 }
 
@@ -96,42 +93,23 @@ func (c *partialCall) isFollowedBy(d *callDelta) bool {
 // make it run twice.
 func (c *partialCall) isRepeatedBy(d *callDelta) bool {
 	return d.ID != "" && d.ID == c.id && d.Function.Name == c.name &&
-		d.arguments(new(fragments)) == string(c.arguments) && c.complete()
+		d.arguments(new(wire.Fragments)) == string(c.arguments) && c.complete()
 }
 
-func (c *partialCall) complete() bool {
-	return bytes.HasSuffix(bytes.TrimSpace(c.arguments), []byte("}")) && json.Valid(c.arguments)
-}
+func (c *partialCall) complete() bool { return wire.Complete(c.arguments) }
 
 // finished leaves out what never got a name.
-func (m *callMerger) finished(stop model.Stop, tools *toolset, usedIDs idSet) []model.Call {
+func (m *callMerger) finished(stop model.Stop, out *wire.Output) []model.Call {
 	var calls []model.Call
-	taken := idSet{}
 	for _, partial := range m.all {
 		if partial.name == "" {
 			continue
 		}
-		call := model.Call{ID: thread.CallID(usedIDs.freshID(partial.id, taken)), Name: tools.ownName(partial.name)}
-		call.Input, call.Fault = partial.input(stop)
-		if extra, _ := model.CleanInput(partial.extra); present(extra) {
+		call := out.Call(partial.id, partial.name, partial.arguments, stop)
+		if extra, _ := model.CleanInput(partial.extra); wire.Present(extra) {
 			call.Opaque = extra
 		}
 		calls = append(calls, call)
 	}
 	return calls
-}
-
-func (c *partialCall) input(stop model.Stop) (input json.RawMessage, fault string) {
-	input, err := model.CleanInput(c.arguments)
-	switch {
-	case stop == model.StopRefused:
-		fault = "The call did not run: the model service stopped this reply."
-	case stop == model.StopTruncated && !c.complete():
-		fault = "The call did not run: the reply reached its output limit before the arguments ended. Do the work in smaller calls."
-	case err != nil:
-		fault = "The call did not run: its arguments are " + err.Error() + ". Call it again with one JSON object."
-	default:
-		return input, ""
-	}
-	return json.RawMessage("{}"), fault
 }

@@ -1,11 +1,9 @@
 package chat
 
 import (
-	"bytes"
 	"encoding/json"
-	"regexp"
-	"unicode/utf8"
 
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -73,72 +71,12 @@ type wireUsage struct {
 
 // readUsage returns nil for usage that counts nothing: unknown is not zero.
 func readUsage(raw json.RawMessage) *thread.Usage {
-	if !present(raw) {
+	if !wire.Present(raw) {
 		return nil
 	}
-	wire := member[wireUsage](raw)
-	input := max(wire.Prompt, 0)
-	// Some services leave reasoning out of the completion but not of the total.
-	output := max(wire.Completion, max(wire.Total, input)-input)
-	if input == 0 && output == 0 {
-		return nil
-	}
-	hit := min(max(wire.PromptDetails.Cached, wire.CacheHit, wire.Cached, 0), input)
-	return &thread.Usage{
-		InputTokens:      input,
-		OutputTokens:     output,
-		CacheHitTokens:   hit,
-		CacheWriteTokens: min(max(wire.PromptDetails.CacheWrite, 0), input-hit),
-		ReasoningTokens:  min(max(wire.CompletionDetails.Reasoning, 0), output),
-	}
-}
-
-func present(raw json.RawMessage) bool {
-	switch string(raw) {
-	case "", "null", `""`, "{}", "false":
-		return false
-	}
-	return true
-}
-
-// endsInHighSurrogate matches a JSON string's inside. The even run of
-// backslashes keeps it from taking an escaped backslash for an escape.
-var endsInHighSurrogate = regexp.MustCompile(`(^|[^\\])(\\\\)*\\u[dD][89abAB][[:xdigit:]]{2}$`)
-
-// fragments decodes the JSON strings that make up one text. A server that
-// counts in UTF-16 or in bytes may cut a character in two, so an unfinished
-// one waits for the next fragment.
-type fragments struct {
-	held []byte
-}
-
-// next returns valid UTF-8, and nothing for a value that is not a string.
-func (f *fragments) next(raw json.RawMessage) string {
-	if len(raw) <= len(`""`) || raw[0] != '"' {
-		return ""
-	}
-	inside := raw[1 : len(raw)-1]
-	if len(f.held) > 0 {
-		inside = append(f.held, inside...)
-	}
-	whole := len(inside) - unfinishedBytes(inside)
-	inside, f.held = inside[:whole], bytes.Clone(inside[whole:])
-	if bytes.IndexByte(inside, '\\') < 0 && utf8.Valid(inside) {
-		return string(inside)
-	}
-	return member[string](append(append([]byte{'"'}, inside...), '"'))
-}
-
-func unfinishedBytes(inside []byte) int {
-	const escape = len(`\ud800`)
-	end := len(inside)
-	if end >= escape && bytes.EqualFold(inside[end-escape:][:3], []byte(`\ud`)) && endsInHighSurrogate.Match(inside) {
-		return escape
-	}
-	for n := 1; n < utf8.UTFMax && n <= end; n++ {
-		if utf8.RuneStart(inside[end-n]) && !utf8.FullRune(inside[end-n:]) {
-			return n
-		}
-	}
-	return 0
+	u := wire.Member[wireUsage](raw)
+	return wire.Counts{
+		Input: u.Prompt, Output: u.Completion, Total: u.Total, Reasoning: u.CompletionDetails.Reasoning,
+		CacheHit: max(u.PromptDetails.Cached, u.CacheHit, u.Cached), CacheWrite: u.PromptDetails.CacheWrite,
+	}.Usage()
 }

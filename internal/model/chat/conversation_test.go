@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/internal/testmodel"
 	"github.com/holdfast-runtime/holdfast/internal/transcript"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -35,7 +38,7 @@ func TestHistoryIsRepaired(t *testing.T) {
 		},
 		"a missing result is made up": {
 			history: messages{user("go"), assistant(call("a"), call("b")), result("b", ""), user("next")},
-			want:    []string{"user go", "assistant ", "tool " + missingResult, "tool " + emptyResult, "user next"},
+			want:    []string{"user go", "assistant ", "tool " + wire.MissingResult, "tool " + wire.EmptyResult, "user next"},
 		},
 		"orphans and repeats are dropped": {
 			history: messages{result("x", "X"), user("go"), assistant(call("a")), failed, result("a", "again")},
@@ -47,16 +50,16 @@ func TestHistoryIsRepaired(t *testing.T) {
 		},
 		"an assistant never starts, repeats or ends": {
 			history: messages{assistant(text("a")), assistant(text("b"))},
-			want:    []string{"user " + fillerUser, "assistant a", "user " + fillerUser, "assistant b", "user " + fillerUser},
+			want:    []string{"user " + wire.FillerUser, "assistant a", "user " + wire.FillerUser, "assistant b", "user " + wire.FillerUser},
 		},
 		"images follow all results": {
 			history: messages{user("go"), assistant(call("a"), call("b")), result("a", "A", image), result("b", "B", "file:///x")},
-			want:    []string{"user go", "assistant ", "tool A", "tool B\n" + unseenImage, "user Images from tool call a:" + image},
+			want:    []string{"user go", "assistant ", "tool A", "tool B\n" + wire.UnseenImage, "user Images from tool call a:" + image},
 		},
 		"a text-only model gets a note": {
 			dialect: testmodel.DeepSeek,
 			history: messages{user("go"), assistant(call("a")), result("a", "A", image)},
-			want:    []string{"user go", "assistant ", "tool A\n" + unseenImage},
+			want:    []string{"user go", "assistant ", "tool A\n" + wire.UnseenImage},
 		},
 		"an assistant parts tool and user": {
 			dialect: testmodel.Mistral,
@@ -95,7 +98,7 @@ func anyMessage(origin string) *rapid.Generator[transcript.Message] {
 		block := transcript.Block{
 			Type:    rapid.SampledFrom([]transcript.BlockType{transcript.Call, transcript.Result, transcript.Text, transcript.Reasoning}).Draw(t, "type"),
 			Text:    anyText("words").Draw(t, "text"),
-			CallID:  thread.CallID(anyText("a", "abcdefghi", "functions.read:0", shortHash("a")).Draw(t, "id")),
+			CallID:  thread.CallID(anyText("a", "abcdefghi", "functions.read:0", wire.ShortHash("a")).Draw(t, "id")),
 			Name:    anyText("read", "files.read").Draw(t, "name"),
 			Input:   anyJSON().Draw(t, "input"),
 			IsError: rapid.Bool().Draw(t, "error"),
@@ -203,22 +206,22 @@ func TestReasoningGoesBackOnlyToItsOriginAndInItsOwnForm(t *testing.T) {
 	}
 	usual, renamed := []string{deltaOf(`"reasoning_content":"hm"`)}, []string{deltaOf(`"reasoning":"hm"`)}
 	tests := []struct {
-		replay       Replay
+		replay       wire.Replay
 		chunks       []string
 		own, foreign string
 	}{
-		{ReplayKnown, usual, `,"reasoning_content":"hm"`, ""},
-		{ReplayKnown, renamed, "", ""},
-		{ReplayAll, renamed, `,"reasoning":"hm"`, ""},
-		{ReplayAll, []string{deltaOf(`"content":"<think>hm</think>"`)}, "", ""},
-		{ReplayNone, usual, "", ""},
-		{ReplayRequired, usual, `,"reasoning_content":"hm"`, `,"reasoning_content":"(none)"`},
-		{ReplayKnown, details, `,"reasoning_details":[{"type":"reasoning.text","index":0,"format":"f","text":"hm","signature":"S"},` +
+		{wire.ReplayKnown, usual, `,"reasoning_content":"hm"`, ""},
+		{wire.ReplayKnown, renamed, "", ""},
+		{wire.ReplayAll, renamed, `,"reasoning":"hm"`, ""},
+		{wire.ReplayAll, []string{deltaOf(`"content":"<think>hm</think>"`)}, "", ""},
+		{wire.ReplayNone, usual, "", ""},
+		{wire.ReplayRequired, usual, `,"reasoning_content":"hm"`, `,"reasoning_content":"(none)"`},
+		{wire.ReplayKnown, details, `,"reasoning_details":[{"type":"reasoning.text","index":0,"format":"f","text":"hm","signature":"S"},` +
 			`{"type":"reasoning.encrypted","index":0,"data":"D"}]`, ""},
 	}
 	for _, test := range tests {
-		m := streaming(events(test.chunks...) + events(deltaOf(`"content":"a"`), finish("stop")))
-		m.endpoint.Quirks.Reasoning = test.replay
+		answer := events(test.chunks...) + events(deltaOf(`"content":"a"`), finish("stop"))
+		m := newModel("http://model.invalid/v1", wire.Quirks{Reasoning: test.replay}, always(func(*http.Request) io.Reader { return strings.NewReader(answer) }))
 		message := recorded(m, mustStream(t, m.NewConversation(), model.Request{}))
 		for origin, want := range map[string]string{m.Origin(): test.own, "elsewhere": test.foreign} {
 			message.Origin = origin
@@ -243,23 +246,7 @@ func TestForeignCallLosesItsSignatureAndItsPunctuation(t *testing.T) {
 	}
 }
 
-func TestRootCombinatorsAreMergedIntoOneObject(t *testing.T) {
-	const plain = `{"type":"object","properties":{"z":{},"a":{"oneOf":[]}}}`
-	for schema, want := range map[string]string{
-		plain: plain,
-		"":    `{"properties":{},"type":"object"}`,
-		`{"oneOf":[{"properties":{"k":{"const":1},"a":{}},"required":["k","a"]},{"properties":{"k":{"const":2}},"required":["k"]}]}`: `` +
-			`{"properties":{"a":{},"k":{"anyOf":[{"const":1},{"const":2}]}},"required":["k"],"type":"object"}`,
-		`{"allOf":[{"$ref":"#/$defs/x"},{"required":["b"]}],"$defs":{"x":{"properties":{"a":{}},"required":["a"]}}}`: `` +
-			`{"$defs":{"x":{"properties":{"a":{}},"required":["a"]}},"properties":{"a":{}},"required":["a","b"],"type":"object"}`,
-	} {
-		if got := objectSchema(json.RawMessage(schema)); string(got) != want {
-			t.Errorf("%s\n got %s\nwant %s", schema, got, want)
-		}
-	}
-}
-
-func longThread(m *Model, turns int) model.Conversation {
+func longThread(m *wire.Model, turns int) model.Conversation {
 	c := m.NewConversation()
 	for i := range turns {
 		id := thread.CallID(fmt.Sprint("call_", i))

@@ -4,23 +4,19 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"net/http"
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/internal/sse"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// maxReplyBytes bounds a reply's text, reasoning and calls together.
-const maxReplyBytes = 16 << 20
-
 // decoder builds a reply from chunks.
 type decoder struct {
-	emit func(model.Delta)
+	out *wire.Output
 
-	text, reasoning           strings.Builder
-	textParts, reasoningParts fragments
+	textParts, reasoningParts wire.Fragments
 	think                     thinkSplitter
 	// field is where the reasoning came from.
 	field   reasoningField
@@ -36,20 +32,22 @@ type decoder struct {
 	size int
 }
 
-func newDecoder(emit func(model.Delta)) *decoder { return &decoder{emit: emit} }
+func (d *decoder) Progress() wire.Progress {
+	return wire.Progress{Events: d.chunks, Size: d.size, Finished: d.finish != ""}
+}
 
-// addEvent ignores events that are no chunks, but fails on a chunk that does
+// AddEvent ignores events that are no chunks, but fails on a chunk that does
 // not parse: skipping one could leave a hole in a call's arguments.
-func (d *decoder) addEvent(event sse.Event) error {
+func (d *decoder) AddEvent(event sse.Event) error {
 	data := bytes.TrimSpace(event.Data)
 	if event.Name == "error" {
-		return model.Classify(http.StatusOK, nil, data)
+		return wire.Reported(data)
 	}
 	if len(data) == 0 || data[0] != '{' && data[0] != '[' || string(data) == "[DONE]" {
 		return nil
 	}
 	if data[0] == '[' && bytes.Contains(data, []byte(`"error"`)) {
-		return model.Classify(http.StatusOK, nil, data)
+		return wire.Reported(data)
 	}
 	var c chunk
 	switch err := json.Unmarshal(data, &c); {
@@ -59,21 +57,19 @@ func (d *decoder) addEvent(event sse.Event) error {
 	case event.Unterminated, event.Name != "" && event.Name != "message":
 		return nil
 	default:
-		return transient("the model service sent a chunk that cannot be read: %v", err)
+		return wire.Transient("the model service sent a chunk that cannot be read: %v", err)
 	}
 }
 
-// addWhole takes the answer of a server that does not stream.
-func (d *decoder) addWhole(data []byte) error {
+// AddWhole takes the answer of a server that does not stream.
+func (d *decoder) AddWhole(data []byte) error {
 	var c chunk
 	err := json.Unmarshal(data, &c)
-	if present(c.Error) || data[0] == '[' && bytes.Contains(data, []byte(`"error"`)) {
-		return model.Classify(http.StatusOK, nil, data)
+	if wire.Present(c.Error) || data[0] == '[' && bytes.Contains(data, []byte(`"error"`)) {
+		return wire.Reported(data)
 	}
 	if err != nil || len(c.Choices) == 0 || c.Choices[0].Message == nil {
-		failure := errOtherProtocol()
-		failure.Message += "; it said: " + string(data[:min(len(data), maxErrorBytes)])
-		return failure
+		return wire.ErrOtherProtocol
 	}
 	first := &c.Choices[0]
 	first.Delta, first.Finish = *first.Message, cmp.Or(first.Finish, "stop")
@@ -84,16 +80,16 @@ func (d *decoder) addWhole(data []byte) error {
 }
 
 func (d *decoder) addChunk(c *chunk, data []byte) error {
-	if present(c.Error) {
-		return model.Classify(http.StatusOK, nil, data)
+	if wire.Present(c.Error) {
+		return wire.Reported(data)
 	}
 	var first choice
 	if len(c.Choices) > 0 {
 		first = c.Choices[0]
 	}
 	for _, failure := range []json.RawMessage{first.Error, c.Groq.Error} {
-		if present(failure) {
-			return model.Classify(http.StatusOK, nil, failure)
+		if wire.Present(failure) {
+			return wire.Reported(failure)
 		}
 	}
 	d.usage = cmp.Or(readUsage(c.Usage), readUsage(first.Usage), readUsage(c.Groq.Usage), d.usage)
@@ -107,29 +103,29 @@ func (d *decoder) addChunk(c *chunk, data []byte) error {
 }
 
 func (d *decoder) addDelta(part *delta) error {
-	if d.size += part.size(); d.size > maxReplyBytes {
-		return errTooLarge()
+	if d.size += part.size(); d.size > wire.MaxReplyBytes {
+		return wire.TooLarge()
 	}
 	detailText := d.details.add(part.Details)
 	// Some servers send the same reasoning in two fields.
 	switch {
-	case present(part.ReasoningContent):
-		d.addReasoning(d.reasoningParts.next(part.ReasoningContent), fieldReasoningContent)
-	case present(part.Reasoning):
-		d.addReasoning(d.reasoningParts.next(part.Reasoning), fieldReasoning)
+	case wire.Present(part.ReasoningContent):
+		d.addReasoning(d.reasoningParts.Next(part.ReasoningContent), fieldReasoningContent)
+	case wire.Present(part.Reasoning):
+		d.addReasoning(d.reasoningParts.Next(part.Reasoning), fieldReasoning)
 	default:
 		d.addReasoning(detailText, fieldReasoning)
 	}
 	d.addContent(part.Content)
 	if part.Refusal != "" {
 		d.refused = true
-		d.addText(part.Refusal)
+		d.out.AddText(part.Refusal)
 	}
 	for i := range part.Calls {
 		d.calls.add(&part.Calls[i])
 	}
-	if len(d.calls.all) > maxCalls || len(d.details.all) > maxDetails {
-		return final("the model's reply has more than %d tool calls or %d blocks of reasoning", maxCalls, maxDetails)
+	if len(d.calls.all) > wire.MaxCalls || len(d.details.all) > maxDetails {
+		return wire.Final("the model's reply has more than %d tool calls or %d blocks of reasoning", wire.MaxCalls, maxDetails)
 	}
 	return nil
 }
@@ -137,7 +133,7 @@ func (d *decoder) addDelta(part *delta) error {
 func (part *delta) size() int {
 	size := len(part.Refusal)
 	for _, raw := range []json.RawMessage{part.Content, part.ReasoningContent, part.Reasoning, part.Details} {
-		if present(raw) {
+		if wire.Present(raw) {
 			size += len(raw)
 		}
 	}
@@ -149,12 +145,12 @@ func (part *delta) size() int {
 
 func (d *decoder) addContent(content json.RawMessage) {
 	if !bytes.HasPrefix(content, []byte("[")) {
-		d.addMixed(d.think.split(d.textParts.next(content)))
+		d.addMixed(d.think.split(d.textParts.Next(content)))
 		return
 	}
-	for _, part := range member[[]contentPart](content) {
-		d.addReasoning(member[string](part.Thinking), fieldContent)
-		for _, thought := range member[[]contentPart](part.Thinking) {
+	for _, part := range wire.Member[[]contentPart](content) {
+		d.addReasoning(wire.Member[string](part.Thinking), fieldContent)
+		for _, thought := range wire.Member[[]contentPart](part.Thinking) {
 			d.addReasoning(thought.Text, fieldContent)
 		}
 		d.addMixed(d.think.split(part.Text))
@@ -163,33 +159,21 @@ func (d *decoder) addContent(content json.RawMessage) {
 
 func (d *decoder) addMixed(reasoning, text string) {
 	d.addReasoning(reasoning, fieldContent)
-	d.addText(text)
+	d.out.AddText(text)
 }
 
 func (d *decoder) addReasoning(text string, field reasoningField) {
-	if text == "" {
-		return
-	}
-	if d.reasoning.Len() == 0 {
+	if text != "" && d.out.Reasoning() == "" {
 		d.field = field
 	}
-	d.reasoning.WriteString(text)
-	d.emit(model.Delta{Reasoning: true, Text: text})
+	d.out.AddReasoning(text)
 }
 
-func (d *decoder) addText(text string) {
-	if text != "" {
-		d.text.WriteString(text)
-		d.emit(model.Delta{Text: text})
-	}
-}
-
-// reply is called once, after the finish reason has come.
-func (d *decoder) reply(tools *toolset, usedIDs idSet) (model.Reply, error) {
+func (d *decoder) Reply() (model.Reply, *model.Error) {
 	stop := model.StopDone
 	switch strings.ToLower(d.finish) {
 	case "error", "network_error", "insufficient_system_resource", "abort", "malformed_function_call":
-		return model.Reply{}, transient("the model service gave up on the reply (finish reason %q)", d.finish)
+		return model.Reply{}, wire.Transient("the model service gave up on the reply (finish reason %q)", d.finish)
 	case "length", "max_tokens", "model_length", "model_context_window_exceeded":
 		stop = model.StopTruncated
 	case "content_filter", "refusal", "sensitive", "safety":
@@ -200,10 +184,10 @@ func (d *decoder) reply(tools *toolset, usedIDs idSet) (model.Reply, error) {
 	}
 	d.addMixed(d.think.flush())
 	return model.Reply{
-		Text:            d.text.String(),
-		Reasoning:       d.reasoning.String(),
+		Text:            d.out.Text(),
+		Reasoning:       d.out.Reasoning(),
 		ReasoningOpaque: reasoningSource{Field: d.field, Details: d.details.merged()}.opaque(),
-		Calls:           d.calls.finished(stop, tools, usedIDs),
+		Calls:           d.calls.finished(stop, d.out),
 		Stop:            stop,
 		Usage:           d.usage,
 	}, nil

@@ -16,11 +16,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/internal/testmodel"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-func bytewise(body string) *Model {
+func bytewise(body string) *wire.Model {
 	return answering(func(*http.Request) io.Reader { return iotest.OneByteReader(strings.NewReader(body)) })
 }
 
@@ -188,10 +189,10 @@ func (e *endless) Read(p []byte) (int, error) {
 }
 
 func TestEndlessReplyIsStopped(t *testing.T) {
-	d := newDecoder(func(model.Delta) {})
+	d := decoder{out: wire.NewOutput(func(model.Delta) {})}
 	fragment := delta{Content: json.RawMessage(strconv.Quote(strings.Repeat("a", 1<<20)))}
 	for i := 0; d.addDelta(&fragment) == nil; i++ {
-		if i > maxReplyBytes>>20 {
+		if i > wire.MaxReplyBytes>>20 {
 			t.Fatalf("%d MiB of text were accepted", i)
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/internal/transcript"
 )
 
@@ -15,24 +15,40 @@ import (
 // unsignedCall is Gemini's mark for a call that it did not make itself.
 const unsignedCall = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 
+// What the history says where a service demands something that nobody wrote.
+const (
+	fillerAssistant = "OK."
+	fillerReasoning = "(none)"
+)
+
+func (p protocol) AppendReply(out []byte, reply wire.Reply) ([]byte, []wire.Span) {
+	message := assistantMessage{text: reply.Text, calls: reply.Calls}
+	for _, block := range reply.Reasoning {
+		message.addReasoning(block)
+	}
+	return message.appendTo(out, p.Quirks), nil
+}
+
+func (p protocol) AppendTail(out []byte, tail wire.Tail) []byte {
+	for _, result := range tail.Results {
+		out = appendToolMessage(out, result.CallID, result.Text)
+	}
+	// Tool messages hold only text.
+	user := tail.UserWithImages()
+	if len(user) == 0 {
+		return out
+	}
+	if len(tail.Results) > 0 && p.Quirks.NoUserAfterTool {
+		out = appendTextMessage(out, "assistant", fillerAssistant)
+	}
+	return appendUserMessage(out, user)
+}
+
 type assistantMessage struct {
 	text      string
 	reasoning string
 	source    reasoningSource
-	calls     []sentCall
-}
-
-type sentCall struct {
-	id, name  string
-	arguments json.RawMessage
-	extra     json.RawMessage
-}
-
-func (m *assistantMessage) addText(text string) {
-	if m.text != "" {
-		m.text += "\n\n"
-	}
-	m.text += text
+	calls     []wire.Call
 }
 
 func (m *assistantMessage) addReasoning(block transcript.Block) {
@@ -42,119 +58,73 @@ func (m *assistantMessage) addReasoning(block transcript.Block) {
 	}
 }
 
-func (m *assistantMessage) addCall(block transcript.Block, wireID string, own bool) {
-	// Arguments that do not parse would fail every later request: send {}.
-	arguments, _ := model.CleanInput(block.Input)
-	call := sentCall{id: wireID, name: wireName(block.Name), arguments: arguments}
-	if extra, _ := model.CleanInput(block.Opaque); own && string(extra) != "{}" {
-		call.extra = extra
-	}
-	m.calls = append(m.calls, call)
-}
-
-func (m *assistantMessage) appendTo(out []byte, quirks Quirks) []byte {
-	out = appendString(append(out, `{"role":"assistant","content":`...), m.text)
+func (m *assistantMessage) appendTo(out []byte, quirks wire.Quirks) []byte {
+	out = wire.AppendString(append(out, `{"role":"assistant","content":`...), m.text)
 	out = m.appendReasoning(out, quirks.Reasoning)
 	if len(m.calls) == 0 {
 		return append(out, "},"...)
 	}
 	out = append(out, `,"tool_calls":[`...)
 	for i, call := range m.calls {
-		out = appendString(append(out, `{"id":`...), call.id)
-		out = appendString(append(out, `,"type":"function","function":{"name":`...), call.name)
-		out = append(appendString(append(out, `,"arguments":`...), string(call.arguments)), '}')
-		if call.extra == nil && i == 0 && quirks.SignedCalls {
-			call.extra = json.RawMessage(unsignedCall)
-		}
-		if call.extra != nil {
-			out = append(append(out, `,"extra_content":`...), call.extra...)
+		out = wire.AppendString(append(out, `{"id":`...), call.ID)
+		out = wire.AppendString(append(out, `,"type":"function","function":{"name":`...), call.Name)
+		out = append(wire.AppendString(append(out, `,"arguments":`...), string(call.Input)), '}')
+		if extra, _ := model.CleanInput(call.Opaque); string(extra) != "{}" {
+			out = append(append(out, `,"extra_content":`...), extra...)
+		} else if i == 0 && quirks.SignedCalls {
+			out = append(out, `,"extra_content":`+unsignedCall...)
 		}
 		out = append(out, "},"...)
 	}
-	return append(closeList(out), "},"...)
+	return append(wire.CloseList(out), "},"...)
 }
 
-func (m *assistantMessage) appendReasoning(out []byte, replay Replay) []byte {
+func (m *assistantMessage) appendReasoning(out []byte, replay wire.Replay) []byte {
 	switch {
-	case replay == ReplayNone:
+	case replay == wire.ReplayNone:
 		return out
-	case replay == ReplayRequired:
-		return appendString(append(out, `,"reasoning_content":`...), cmp.Or(m.reasoning, fillerReasoning))
+	case replay == wire.ReplayRequired:
+		return wire.AppendString(append(out, `,"reasoning_content":`...), cmp.Or(m.reasoning, fillerReasoning))
 	case len(m.source.Details) > 0:
-		return append(append(out, `,"reasoning_details":`...), encoded(m.source.Details)...)
+		return append(append(out, `,"reasoning_details":`...), wire.Encoded(m.source.Details)...)
 	case m.reasoning == "":
 		return out
 	case m.source.Field == fieldReasoningContent:
-		return appendString(append(out, `,"reasoning_content":`...), m.reasoning)
-	case m.source.Field == fieldReasoning && replay == ReplayAll:
-		return appendString(append(out, `,"reasoning":`...), m.reasoning)
+		return wire.AppendString(append(out, `,"reasoning_content":`...), m.reasoning)
+	case m.source.Field == fieldReasoning && replay == wire.ReplayAll:
+		return wire.AppendString(append(out, `,"reasoning":`...), m.reasoning)
 	}
 	return out
 }
 
 func appendTextMessage(out []byte, role, text string) []byte {
-	out = appendString(append(out, `{"role":`...), role)
-	return append(appendString(append(out, `,"content":`...), text), "},"...)
+	out = wire.AppendString(append(out, `{"role":`...), role)
+	return append(wire.AppendString(append(out, `,"content":`...), text), "},"...)
 }
 
 func appendToolMessage(out []byte, callID, text string) []byte {
-	out = appendString(append(out, `{"role":"tool","tool_call_id":`...), callID)
-	return append(appendString(append(out, `,"content":`...), text), "},"...)
+	out = wire.AppendString(append(out, `{"role":"tool","tool_call_id":`...), callID)
+	return append(wire.AppendString(append(out, `,"content":`...), text), "},"...)
 }
 
 // appendUserMessage uses a list of parts only for images: every server takes a
 // string.
-func appendUserMessage(out []byte, parts []part) []byte {
+func appendUserMessage(out []byte, parts []wire.Part) []byte {
 	out = append(out, `{"role":"user","content":`...)
-	if !slices.ContainsFunc(parts, func(p part) bool { return p.image != "" }) {
-		out = appendEscaped(append(out, '"'), parts[0].text)
+	if !slices.ContainsFunc(parts, func(p wire.Part) bool { return p.Image != "" }) {
+		out = wire.AppendEscaped(append(out, '"'), parts[0].Text)
 		for _, p := range parts[1:] {
-			out = appendEscaped(append(out, `\n\n`...), p.text)
+			out = wire.AppendEscaped(append(out, `\n\n`...), p.Text)
 		}
 		return append(out, `"},`...)
 	}
 	out = append(out, '[')
 	for _, p := range parts {
-		if p.image == "" {
-			out = append(appendString(append(out, `{"type":"text","text":`...), p.text), "},"...)
+		if p.Image == "" {
+			out = append(wire.AppendString(append(out, `{"type":"text","text":`...), p.Text), "},"...)
 		} else {
-			out = append(appendString(append(out, `{"type":"image_url","image_url":{"url":`...), p.image), "}},"...)
+			out = append(wire.AppendString(append(out, `{"type":"image_url","image_url":{"url":`...), p.Image), "}},"...)
 		}
 	}
-	return append(closeList(out), "},"...)
-}
-
-// closeList turns the comma after a list's last element into its bracket.
-func closeList(out []byte) []byte { return append(out[:len(out)-1], ']') }
-
-func appendString(out []byte, text string) []byte {
-	return append(appendEscaped(append(out, '"'), text), '"')
-}
-
-// appendEscaped writes the inside of a JSON string. Unlike encoding/json it
-// appends in place and leaves the <, > and & of source code as they are.
-func appendEscaped(out []byte, text string) []byte {
-	const hex = "0123456789abcdef"
-	start := 0
-	for i, r := range text {
-		if r >= ' ' && r != '"' && r != '\\' && r != utf8.RuneError {
-			continue
-		}
-		out = append(out, text[start:i]...)
-		_, width := utf8.DecodeRuneInString(text[i:])
-		start = i + width
-		switch r {
-		case '"', '\\':
-			out = append(out, '\\', byte(r))
-		case '\n':
-			out = append(out, `\n`...)
-		case '\t':
-			out = append(out, `\t`...)
-		case utf8.RuneError:
-			out = utf8.AppendRune(out, r)
-		default:
-			out = append(out, '\\', 'u', '0', '0', hex[r>>4], hex[r&0xf])
-		}
-	}
-	return append(out, text[start:]...)
+	return append(wire.CloseList(out), "},"...)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/internal/testmodel"
 	"github.com/holdfast-runtime/holdfast/internal/transcript"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -21,17 +22,17 @@ const (
 	testIdle = 5 * time.Minute
 )
 
-var dialects = map[testmodel.Dialect]Quirks{
+var dialects = map[testmodel.Dialect]wire.Quirks{
 	testmodel.Common:   {},
-	testmodel.OpenAI:   {CompletionTokensCap: true, CacheKey: true, Reasoning: ReplayNone},
-	testmodel.DeepSeek: {Reasoning: ReplayRequired, TextOnly: true},
-	testmodel.Gemini:   {SignedCalls: true, Reasoning: ReplayNone},
-	testmodel.Groq:     {Reasoning: ReplayNone, MaxTools: 128},
-	testmodel.Mistral:  {NoStreamOptions: true, CacheKey: true, Reasoning: ReplayNone, ShortCallIDs: true, NoUserAfterTool: true},
+	testmodel.OpenAI:   {CompletionTokensCap: true, CacheKey: true, Reasoning: wire.ReplayNone},
+	testmodel.DeepSeek: {Reasoning: wire.ReplayRequired, TextOnly: true},
+	testmodel.Gemini:   {SignedCalls: true, Reasoning: wire.ReplayNone},
+	testmodel.Groq:     {Reasoning: wire.ReplayNone, MaxTools: 128},
+	testmodel.Mistral:  {NoStreamOptions: true, CacheKey: true, Reasoning: wire.ReplayNone, ShortCallIDs: true, NoUserAfterTool: true},
 }
 
-func newModel(url string, quirks Quirks, transport http.RoundTripper) *Model {
-	m, err := New(Endpoint{
+func newModel(url string, quirks wire.Quirks, transport http.RoundTripper) *wire.Model {
+	m, err := New(wire.Endpoint{
 		BaseURL: url, Model: "m", Key: testKey, KeyHint: "check TEST_KEY", MaxOutputTokens: 100,
 		IdleTimeout: testIdle, Quirks: quirks, Transport: transport,
 	})
@@ -42,28 +43,32 @@ func newModel(url string, quirks Quirks, transport http.RoundTripper) *Model {
 }
 
 // overNetwork returns a model that talks to a loopback server.
-func overNetwork(t testing.TB, url string, quirks Quirks) *Model {
+func overNetwork(t testing.TB, url string, quirks wire.Quirks) *wire.Model {
 	transport := &http.Transport{}
 	t.Cleanup(transport.CloseIdleConnections)
 	return newModel(url, quirks, transport)
 }
 
 // offline returns a model that can only encode.
-func offline(quirks Quirks) *Model { return newModel("http://model.invalid/v1", quirks, nil) }
+func offline(quirks wire.Quirks) *wire.Model { return newModel("http://model.invalid/v1", quirks, nil) }
 
 type transportFunc func(*http.Request) (*http.Response, error)
 
 func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // answering returns a model whose every answer is a 200 with the given body.
-func answering(body func(*http.Request) io.Reader) *Model {
-	return newModel("http://model.invalid/v1", Quirks{}, transportFunc(func(r *http.Request) (*http.Response, error) {
-		header := http.Header{"Content-Type": {"text/event-stream"}}
-		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(body(r))}, nil
-	}))
+func answering(body func(*http.Request) io.Reader) *wire.Model {
+	return newModel("http://model.invalid/v1", wire.Quirks{}, always(body))
 }
 
-func streaming(body string) *Model {
+func always(body func(*http.Request) io.Reader) transportFunc {
+	return func(r *http.Request) (*http.Response, error) {
+		header := http.Header{"Content-Type": {"text/event-stream"}}
+		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(body(r))}, nil
+	}
+}
+
+func streaming(body string) *wire.Model {
 	return answering(func(*http.Request) io.Reader { return strings.NewReader(body) })
 }
 
@@ -92,11 +97,10 @@ func mustStream(t testing.TB, c model.Conversation, request model.Request) model
 }
 
 func encode(c model.Conversation, request model.Request) []byte {
-	inner := c.(*conversation)
-	return bytes.Join(inner.body(request, inner.model.toolset(request.Tools)), nil)
+	return bytes.Join(c.(*wire.Conversation).Body(request), nil)
 }
 
-func holding(m *Model, messages ...transcript.Message) model.Conversation {
+func holding(m *wire.Model, messages ...transcript.Message) model.Conversation {
 	c := m.NewConversation()
 	c.Append(messages...)
 	return c
@@ -122,7 +126,7 @@ func result(id thread.CallID, output string, images ...string) transcript.Messag
 }
 
 // recorded is a reply as the loop stores it.
-func recorded(m *Model, reply model.Reply) transcript.Message {
+func recorded(m *wire.Model, reply model.Reply) transcript.Message {
 	message := assistant(transcript.Block{Type: transcript.Reasoning, Text: reply.Reasoning, Opaque: reply.ReasoningOpaque}, text(reply.Text))
 	for _, c := range reply.Calls {
 		message.Blocks = append(message.Blocks, transcript.Block{Type: transcript.Call, CallID: c.ID, Name: c.Name, Input: c.Input, Opaque: c.Opaque})

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 )
 
 const maxDetails = 1024
@@ -30,7 +32,7 @@ func (s reasoningSource) opaque() json.RawMessage {
 	if s.Field == fieldReasoningContent && len(s.Details) == 0 {
 		return nil
 	}
-	return encoded(s)
+	return wire.Encoded(s)
 }
 
 // reasoningDetail is an element of OpenRouter's reasoning_details.
@@ -59,11 +61,11 @@ type mergedDetail struct {
 
 // add returns the readable text of the fragments.
 func (m *detailMerger) add(raw json.RawMessage) string {
-	if !present(raw) {
+	if !wire.Present(raw) {
 		return ""
 	}
 	var readable strings.Builder
-	for _, fragment := range member[[]reasoningDetail](raw) {
+	for _, fragment := range wire.Member[[]reasoningDetail](raw) {
 		if len(m.all) > maxDetails {
 			break
 		}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
 	"github.com/holdfast-runtime/holdfast/internal/testmodel"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -23,7 +24,7 @@ func replying(t *testing.T, reply testmodel.Reply) string {
 }
 
 // paced returns a model that waits before each piece, and then hangs.
-func paced(wait time.Duration, pieces ...string) *Model {
+func paced(wait time.Duration, pieces ...string) *wire.Model {
 	return answering(func(r *http.Request) io.Reader {
 		reader, writer := io.Pipe()
 		context.AfterFunc(r.Context(), func() { writer.CloseWithError(r.Context().Err()) })
@@ -42,11 +43,11 @@ func paced(wait time.Duration, pieces ...string) *Model {
 }
 
 func TestSilentModelIsTimedOut(t *testing.T) {
-	noHeader := newModel("http://model.invalid", Quirks{}, transportFunc(func(r *http.Request) (*http.Response, error) {
+	noHeader := newModel("http://model.invalid", wire.Quirks{}, transportFunc(func(r *http.Request) (*http.Response, error) {
 		<-r.Context().Done()
 		return nil, r.Context().Err()
 	}))
-	for name, m := range map[string]*Model{
+	for name, m := range map[string]*wire.Model{
 		"before the header": noHeader,
 		"before the body":   paced(0),
 		"inside a call":     paced(0, events(callOf(0, "a", "bash", `{"comm`))),
@@ -74,8 +75,8 @@ func TestCommentsAndSlowConsumersAreNotSilence(t *testing.T) {
 func TestFinishedReplyDoesNotWaitForAnOpenConnection(t *testing.T) {
 	done := events(deltaOf(`"content":"a"`), finish("stop"))
 	for want, pieces := range map[time.Duration][]string{
-		drainGrace:   {done + events("[DONE]")},
-		trailerGrace: {done, ": wait\n", ": wait\n", ": wait\n", ": wait\n"},
+		wire.DrainGrace:   {done + events("[DONE]")},
+		wire.TrailerGrace: {done, ": wait\n", ": wait\n", ": wait\n", ": wait\n"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now().Add(time.Second)
@@ -95,7 +96,7 @@ func TestCancelEndsAnOpenStreamAndItsConnection(t *testing.T) {
 	}})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := overNetwork(t, url, Quirks{}).NewConversation().Stream(ctx, model.Request{}, func(model.Delta) { cancel() })
+	_, err := overNetwork(t, url, wire.Quirks{}).NewConversation().Stream(ctx, model.Request{}, func(model.Delta) { cancel() })
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
@@ -110,27 +111,27 @@ func TestFailures(t *testing.T) {
 		reply testmodel.Reply
 		want  model.Error
 	}{
-		"cut text":        {testmodel.Reply{Text: []string{"a"}, Cut: true}, *transient("cut off")},
-		"cut call":        {cutCall, *transient("cut off")},
-		"done, no finish": {testmodel.Raw(partial, "[DONE]"), *transient("cut off")},
-		"bad chunk":       {testmodel.Raw(`{"choices":[{`, finish("stop")), *transient("cannot be read")},
-		"error chunk":     {testmodel.Raw(partial, `{"error":{"message":"boom"}}`, finish("stop")), *transient("boom")},
-		"error in choice": {testmodel.Raw(`{"choices":[{"error":{"code":400,"message":"boom"}}]}`), *final("boom")},
-		"error event":     {testmodel.Reply{Body: "event: error\ndata: boom\n\n"}, *transient("boom")},
-		"error finish":    {testmodel.Raw(partial, finish("network_error")), *transient("network_error")},
+		"cut text":        {testmodel.Reply{Text: []string{"a"}, Cut: true}, *wire.Transient("cut off")},
+		"cut call":        {cutCall, *wire.Transient("cut off")},
+		"done, no finish": {testmodel.Raw(partial, "[DONE]"), *wire.Transient("cut off")},
+		"bad chunk":       {testmodel.Raw(`{"choices":[{`, finish("stop")), *wire.Transient("cannot be read")},
+		"error chunk":     {testmodel.Raw(partial, `{"error":{"message":"boom"}}`, finish("stop")), *wire.Transient("boom")},
+		"error in choice": {testmodel.Raw(`{"choices":[{"error":{"code":400,"message":"boom"}}]}`), *wire.Final("boom")},
+		"error event":     {testmodel.Reply{Body: "event: error\ndata: boom\n\n"}, *wire.Transient("boom")},
+		"error finish":    {testmodel.Raw(partial, finish("network_error")), *wire.Transient("network_error")},
 		"error in JSON":   {testmodel.Reply{Body: `{"error":{"type":"insufficient_quota"}}`}, model.Error{Code: thread.CodeQuota}},
-		"web page":        {testmodel.Reply{Body: "\n<!doctype html><p>Sign in"}, *final("web page")},
-		"other JSON":      {testmodel.Reply{Body: `{"status":"up"}`}, *final(`it said: {"status":"up"}`)},
-		"plain text":      {testmodel.Reply{Body: "Ollama is running"}, *final("check base_url")},
-		"wrong path":      {testmodel.Reply{Status: 404}, *final("check base_url")},
-		"wrong key":       {testmodel.Reply{Status: 401}, *final("check TEST_KEY")},
+		"web page":        {testmodel.Reply{Body: "\n<!doctype html><p>Sign in"}, *wire.Final("web page")},
+		"other JSON":      {testmodel.Reply{Body: `{"status":"up"}`}, *wire.Final(`it said: {"status":"up"}`)},
+		"plain text":      {testmodel.Reply{Body: "Ollama is running"}, *wire.Final("check base_url")},
+		"wrong path":      {testmodel.Reply{Status: 404}, *wire.Final("check base_url")},
+		"wrong key":       {testmodel.Reply{Status: 401}, *wire.Final("check TEST_KEY")},
 		"rate limit": {
 			testmodel.Reply{Status: 429, Header: http.Header{"Retry-After": {"2"}}},
 			model.Error{Code: thread.CodeModel, Message: "429", Retryable: true, RetryAfter: 2 * time.Second},
 		},
 	}
 	for name, test := range tests {
-		reply, got := stream(t, overNetwork(t, replying(t, test.reply), Quirks{}).NewConversation(), model.Request{})
+		reply, got := stream(t, overNetwork(t, replying(t, test.reply), wire.Quirks{}).NewConversation(), model.Request{})
 		if got == nil || len(reply.Calls) > 0 || !strings.Contains(got.Message, test.want.Message) {
 			t.Errorf("%s: got %+v, %v", name, reply, got)
 			continue
@@ -146,7 +147,7 @@ func TestServerThatDoesNotStreamStillAnswers(t *testing.T) {
 		{"choices":[{"message":{"content":"hi","tool_calls":[
 			{"id":"a","function":{"name":"read","arguments":""}},{"function":{"name":"read","arguments":"{}"}}]}}],
 		"usage":{"prompt_tokens":3}}`})
-	reply := mustStream(t, overNetwork(t, url, Quirks{}).NewConversation(), model.Request{})
+	reply := mustStream(t, overNetwork(t, url, wire.Quirks{}).NewConversation(), model.Request{})
 	if reply.Text != "hi" || len(reply.Calls) != 2 || reply.Usage.InputTokens != 3 {
 		t.Errorf("got %+v", reply)
 	}
@@ -163,7 +164,7 @@ func TestErrorsNeverHoldTheKey(t *testing.T) {
 		{Body: `{"echo":"` + echo + `"}`},
 		testmodel.Raw(`{"error":"` + echo + `"}`),
 	} {
-		_, failure := stream(t, overNetwork(t, replying(t, reply)+"?token="+urlSecret, Quirks{}).NewConversation(), model.Request{})
+		_, failure := stream(t, overNetwork(t, replying(t, reply)+"?token="+urlSecret, wire.Quirks{}).NewConversation(), model.Request{})
 		if failure == nil || !strings.Contains(failure.Message, "[redacted]") ||
 			strings.Contains(failure.Message, "0123456789") || strings.Contains(failure.Message, urlSecret) {
 			t.Errorf("%+v gave %v", reply, failure)
@@ -179,11 +180,11 @@ func TestOnlyConnectionFailuresThatMayPassAreRetryable(t *testing.T) {
 	untrusted.StartTLS()
 	defer untrusted.Close()
 	for url, want := range map[string]*model.Error{
-		dropping.URL:  transient("cannot reach"),
-		untrusted.URL: final("certificate authority"),
-		strings.Replace(dropping.URL, "http:", "https:", 1): final("should start with http://"),
+		dropping.URL:  wire.Transient("cannot reach"),
+		untrusted.URL: wire.Final("certificate authority"),
+		strings.Replace(dropping.URL, "http:", "https:", 1): wire.Final("should start with http://"),
 	} {
-		_, got := stream(t, overNetwork(t, url, Quirks{}).NewConversation(), model.Request{})
+		_, got := stream(t, overNetwork(t, url, wire.Quirks{}).NewConversation(), model.Request{})
 		if got == nil || got.Retryable != want.Retryable || !strings.Contains(got.Message, want.Message) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

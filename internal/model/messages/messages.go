@@ -1,0 +1,44 @@
+// Package messages speaks Anthropic's streaming Messages wire.
+package messages
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
+)
+
+const (
+	defaultVersion = "2023-06-01"
+	// defaultMaxTokens is low enough for any server: the wire demands a cap.
+	defaultMaxTokens = 8192
+	maxIDBytes       = 64
+)
+
+var traits = wire.Traits{
+	Name: "messages", Title: "Anthropic Messages", Path: "messages", MaxImageBytes: 5 << 20,
+	StaleReasoning: regexp.MustCompile(`(?is)bound to a different|invalid .?(signature|data).? in .?(redacted_)?thinking|` +
+		`thinking.* cannot be modified`),
+	NoSummaries: regexp.MustCompile(`(?i)adaptive|thinking\.display`),
+}
+
+// New returns the model at an endpoint. It does no I/O.
+func New(endpoint wire.Endpoint) (*wire.Model, error) {
+	return wire.New(endpoint, protocol{&endpoint}, traits)
+}
+
+type protocol struct{ *wire.Endpoint }
+
+func (p protocol) Authorize(header http.Header) {
+	header.Set("Anthropic-Version", cmp.Or(p.Version, defaultVersion))
+	if p.Key != "" {
+		header.Set("X-Api-Key", p.Key)
+	}
+}
+
+func (protocol) TakesID(id string, _ bool) bool { return wire.Plain(id, maxIDBytes) }
+
+func (protocol) NewDecoder(out *wire.Output) wire.Decoder {
+	return &decoder{out: out, open: map[int]*openBlock{}}
+}

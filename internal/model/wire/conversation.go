@@ -1,0 +1,206 @@
+package wire
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/transcript"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// What the history says where a service demands a message that nobody wrote.
+const (
+	FillerUser    = "Continue."
+	EmptyResult   = "(no output)"
+	MissingResult = "Error: this call has no recorded result. It may not have run."
+	UnseenImage   = "[An image was left out: this model cannot read it.]"
+)
+
+// Conversation repairs a transcript into a history that a service accepts. It
+// is the only place that does. The result depends on the messages alone, not on
+// how they were batched or on which requests were made between them.
+type Conversation struct {
+	model  *Model
+	closed prefix
+	// tail is what came after, which later messages may still change.
+	tail    Tail
+	usedIDs idSet
+}
+
+// Reply is an assistant message with text, calls or both.
+type Reply struct {
+	Text string
+	// Reasoning is empty unless this model wrote the message.
+	Reasoning []transcript.Block
+	Calls     []Call
+}
+
+// Call is a tool call that is fit to send.
+type Call struct {
+	ID, Name string
+	Input    json.RawMessage
+	// Opaque is nil unless this model made the call.
+	Opaque json.RawMessage
+}
+
+// Tail is the answer to one assistant message: a result for each call, in call
+// order, and then the parts of at most one user message.
+type Tail struct {
+	Results []Result
+	User    []Part
+}
+
+// Result answers a call. Its text is never blank.
+type Result struct {
+	CallID, Text string
+	Failed       bool
+	Images       []Part
+
+	storedID thread.CallID
+	answered bool
+}
+
+// Part is a piece of a user message: text or an image's URL.
+type Part struct {
+	Text, Image string
+}
+
+// UserWithImages returns the user's parts after the results' images, for the
+// wires on which a result is only text.
+func (t Tail) UserWithImages() []Part {
+	var parts []Part
+	for _, result := range t.Results {
+		if len(result.Images) > 0 {
+			parts = append(parts, Part{Text: "Images from tool call " + result.CallID + ":"})
+			parts = append(parts, result.Images...)
+		}
+	}
+	return append(parts, t.User...)
+}
+
+func (t Tail) size() int {
+	size := partsSize(t.User)
+	for _, result := range t.Results {
+		size += len(result.Text) + partsSize(result.Images)
+	}
+	return size
+}
+
+func partsSize(parts []Part) (size int) {
+	for _, p := range parts {
+		size += len(p.Text) + len(p.Image)
+	}
+	return size
+}
+
+// Append implements [model.Conversation].
+func (c *Conversation) Append(messages ...transcript.Message) {
+	for _, message := range messages {
+		if message.Role == transcript.Assistant {
+			c.addAssistant(message)
+			continue
+		}
+		for _, block := range message.Blocks {
+			switch block.Type {
+			case transcript.Result:
+				c.addResult(block)
+			case transcript.Text:
+				c.addUser(block)
+			}
+		}
+	}
+}
+
+// Size implements [model.Conversation].
+func (c *Conversation) Size() int {
+	const bytesPerID, bytesPerSpan = 64, 16
+	return cap(c.closed.bytes) + len(c.closed.reasoning)*bytesPerSpan + c.tail.size() + len(c.usedIDs)*bytesPerID
+}
+
+func (c *Conversation) addUser(block transcript.Block) {
+	if !Blank(block.Text) {
+		c.tail.User = append(c.tail.User, Part{Text: block.Text})
+	}
+	for _, url := range block.Images {
+		c.tail.User = append(c.tail.User, c.model.imagePart(url))
+	}
+}
+
+// addResult drops a result that no open call waits for.
+func (c *Conversation) addResult(block transcript.Block) {
+	i := slices.IndexFunc(c.tail.Results, func(r Result) bool { return r.storedID == block.CallID && !r.answered })
+	if i < 0 {
+		return
+	}
+	result := &c.tail.Results[i]
+	result.answered, result.Text, result.Failed = true, block.Text, block.IsError
+	if Blank(result.Text) {
+		result.Text = EmptyResult
+	}
+	// Most wires have no error flag, so the text must carry it.
+	if block.IsError && !strings.EqualFold(result.Text[:min(len(result.Text), len("error"))], "error") {
+		result.Text = "Error: " + result.Text
+	}
+	for _, url := range block.Images {
+		if p := c.model.imagePart(url); p.Image == "" {
+			result.Text += "\n" + p.Text
+		} else {
+			result.Images = append(result.Images, p)
+		}
+	}
+}
+
+// addAssistant closes the tail, unless the message has nothing to say.
+func (c *Conversation) addAssistant(message transcript.Message) {
+	own := message.Origin == c.model.origin
+	var reply Reply
+	var next Tail
+	for _, block := range message.Blocks {
+		switch {
+		case block.Type == transcript.Text && !Blank(block.Text):
+			if reply.Text != "" {
+				reply.Text += separator
+			}
+			reply.Text += block.Text
+		case block.Type == transcript.Reasoning && own:
+			reply.Reasoning = append(reply.Reasoning, block)
+		case block.Type == transcript.Call:
+			call := c.fitCall(block, own)
+			reply.Calls = append(reply.Calls, call)
+			next.Results = append(next.Results, Result{CallID: call.ID, Text: MissingResult, Failed: true, storedID: block.CallID})
+		}
+	}
+	if reply.Text == "" && len(reply.Calls) == 0 {
+		return
+	}
+	if len(c.closed.reasoning) > 0 && reply.startedAfresh() {
+		c.closed = c.closed.withoutReasoning()
+	}
+	before := c.appendTail(c.closed.bytes)
+	after, spans := c.model.protocol.AppendReply(before, reply)
+	c.closed = prefix{bytes: after, lastReply: len(before), reasoning: append(c.closed.reasoning, spans...)}
+	c.tail = next
+}
+
+func (c *Conversation) fitCall(block transcript.Block, own bool) Call {
+	id := string(block.CallID)
+	call := Call{ID: c.usedIDs.claimForWire(id, c.model.protocol.TakesID(id, own)), Name: wireName(block.Name)}
+	// Arguments that do not parse would fail every later request: send {}.
+	call.Input, _ = model.CleanInput(block.Input)
+	if own {
+		call.Opaque = block.Opaque
+	}
+	return call
+}
+
+// appendTail never encodes nothing, so no history starts or ends with an
+// assistant message or has two in a row.
+func (c *Conversation) appendTail(out []byte) []byte {
+	tail := c.tail
+	if len(tail.Results) == 0 && len(tail.User) == 0 {
+		tail.User = []Part{{Text: FillerUser}}
+	}
+	return c.model.protocol.AppendTail(out, tail)
+}

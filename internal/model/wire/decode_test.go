@@ -1,0 +1,244 @@
+package wire_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/model/wire"
+	"github.com/holdfast-runtime/holdfast/internal/testmodel"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const (
+	messageStop = `{"type":"message_stop"}`
+	completed   = `{"type":"response.completed","response":{}}`
+
+	thinking  = `{"type":"thinking","thinking":"","signature":"S"}`
+	redacted  = `{"type":"redacted_thinking","data":"D"}`
+	toolUse   = `{"type":"tool_use","id":"a","name":"read","input":{"k":1}}`
+	encrypted = `{"id":"rs","type":"reasoning","summary":[],"encrypted_content":"E","new":1}`
+	function  = `{"id":"fc","type":"function_call","call_id":"a","name":"read","arguments":"{}"}`
+)
+
+func blockStart(start string) string {
+	return `{"type":"content_block_start","index":0,"content_block":` + start + "}"
+}
+
+func blockDelta(members string) string {
+	return `{"type":"content_block_delta","index":0,"delta":{` + members + "}}"
+}
+
+func block(start string, deltas ...string) string {
+	return events(blockStart(start)) + events(deltas...) + events(`{"type":"content_block_stop","index":0}`)
+}
+
+func textBlock(text string) string { return `{"type":"text","text":"` + text + `"}` }
+
+func item(done string) string { return `{"type":"response.output_item.done","item":` + done + "}" }
+
+func delta(kind, text string) string {
+	return `{"type":"response.` + kind + `.delta","delta":"` + text + `"}`
+}
+
+func messageItem(id, phase, text string) string {
+	return fmt.Sprintf(`{"id":%q,"type":"message","role":"assistant","status":"completed","phase":%q,`+
+		`"content":[{"type":"output_text","annotations":[],"text":%q}]}`, id, phase, text)
+}
+
+// interleaved holds replies that mix every kind of block, and what of each goes back.
+var interleaved = map[testmodel.Wire]struct{ stream, replayed string }{
+	testmodel.Messages: {
+		block(`{"type":"thinking"}`, blockDelta(`"signature":"S"`)) + block(textBlock(""), blockDelta(`"text":"one"`)) + block(redacted) +
+			block(toolUse) + block(`{"type":"thinking","thinking":"unsigned"}`) + block(textBlock("two")) + block(thinking) + events(messageStop),
+		"[" + strings.Join([]string{thinking, textBlock("one"), redacted, toolUse, textBlock("two")}, ",") + "]",
+	},
+	testmodel.Responses: {
+		events(item(encrypted), delta("output_text", "one"), item(messageItem("m1", "commentary", "one")), item(function),
+			item(`{"type":"reasoning","summary":[{"text":"unsigned"}]}`), item(messageItem("m2", "final_answer", "two")), item(encrypted), completed),
+		strings.Join([]string{encrypted, messageItem("m1", "commentary", "one"), function, messageItem("m2", "final_answer", "two"), `{"type":"function_call_output"`}, ","),
+	},
+}
+
+func TestReasoningGoesBackInItsPlaceAndOnlyToItsOrigin(t *testing.T) {
+	each(t, blockWires, func(t *testing.T, w testmodel.Wire) {
+		m := streaming(w, interleaved[w].stream)
+		reply := mustAsk(t, m.NewConversation(), model.Request{})
+		message := stored(m, reply)
+		if body := encode(holding(m, message), model.Request{}); reply.Reasoning != "unsigned" || !bytes.Contains(body, []byte(interleaved[w].replayed)) {
+			t.Errorf("%s\nlacks %s", body, interleaved[w].replayed)
+		}
+		message.Blocks[1].Text = "a [redacted] key"
+		if body := encode(holding(m, message), model.Request{}); check(w, body) != nil || bytes.Count(body, []byte("a [redacted] key")) != 1 {
+			t.Errorf("with its text changed: %s", body)
+		}
+		message = stored(m, reply)
+		message.Origin = "elsewhere"
+		if body := encode(holding(m, message), model.Request{}); w.Check(body) != nil || !bytes.Contains(body, []byte(`one\n\ntwo`)) {
+			t.Errorf("from elsewhere: %v in %s", w.Check(body), body)
+		}
+	})
+}
+
+func describe(reply model.Reply, failure *model.Error) string {
+	switch {
+	case failure != nil && failure.Retryable:
+		return "retry: " + failure.Message
+	case failure != nil:
+		return string(failure.Code) + ": " + failure.Message
+	}
+	text := fmt.Sprintf("%s %q %q", reply.Stop, reply.Reasoning, reply.Text)
+	for _, call := range reply.Calls {
+		text += fmt.Sprintf(" %s%s runs=%t", call.Name, call.Input, call.Fault == "")
+	}
+	return text
+}
+
+func TestScriptedEndings(t *testing.T) {
+	calls := []testmodel.Call{{Name: "read", Arguments: `{"a":1}`}, {Name: "bash", Arguments: `{"a":`}}
+	each(t, blockWires, func(t *testing.T, w testmodel.Wire) {
+		for want, reply := range map[string]testmodel.Reply{
+			`done "" "" read{"a":1} runs=true bash{} runs=false`:      {Calls: calls},
+			`done "" "" read{} runs=true`:                             testmodel.Use("read", ""),
+			`truncated "" "" read{"a":1} runs=true bash{} runs=false`: {Calls: calls, Finish: "length"},
+			`truncated "" "" read{} runs=false`:                       {Calls: []testmodel.Call{{Name: "read"}}, Finish: "length"},
+			`refused "" "no" read{} runs=false`:                       {Text: []string{"no"}, Calls: calls[:1], Finish: "content_filter"},
+			"retry: the model's reply was cut off":                    {Calls: calls[:1], Cut: true},
+			"retry: the model service answered 529":                   {Status: 529},
+			"quota_exhausted: ":                                       {Status: 429, Body: `{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}`},
+			"401 Unauthorized: bad [redacted]":                        {Status: 401, Body: "bad " + testKey},
+			`check base_url, which often ends in /v1; it said: {}`:    {Body: "{}"},
+		} {
+			server := testmodel.New(t, func(*testmodel.Request) testmodel.Reply { return reply })
+			if got := describe(ask(t, overNetwork(t, w, server, testKey).NewConversation(), model.Request{})); !strings.Contains(got, want) {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		}
+	})
+}
+
+// oddStreams maps what a server may send to how the call must end.
+var oddStreams = map[testmodel.Wire]map[string]string{
+	testmodel.Messages: {
+		block(textBlock(""), blockDelta(`"text":"\ud83d"`), `{"type":"new","delta":7}`, blockDelta(`"text":"\ude00"`)) + events(messageStop): `done "" "😀"`,
+		`{"type":"message","content":[` + textBlock("a") + "," + toolUse + `],"stop_reason":"tool_use"}`:                                     `done "" "a" read{"k":1} runs=true`,
+		events(`{"type":"message_delta","delta":{"stop_reason":"model_context_window_exceeded"}}`, messageStop):                              "truncated",
+		events(`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`, "[DONE]"):                                                      "retry: the model's reply was cut off",
+		events(blockStart(toolUse), messageStop):                                                           "retry: the model's reply was cut off",
+		events(blockDelta(`"text":"a"`), messageStop):                                                      "retry: the model service continued",
+		events(`{"type":"content_block_delta",`, messageStop):                                              "retry: the model service sent an event",
+		"event: error\n" + events(`{"type":"error","error":{"type":"overloaded_error","message":"Busy"}}`): "retry: the model service reported an error: Busy",
+		events(`{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long"}}`): "context_too_long",
+		events(`{"type":"error","error":{"type":"billing_error"}}`):                                        "quota_exhausted",
+	},
+	testmodel.Responses: {
+		events(delta("output_text", `\ud83d`), `{"type":"new","response":7}`, delta("output_text", `\ude00`), completed):                                  `done "" "😀"`,
+		events(delta("reasoning_summary_text", "a"), `{"type":"response.reasoning_summary_part.added"}`, delta("reasoning_summary_text", "b"), completed): `done "a\n\nb" ""`,
+		`{"status":"completed","output":[` + messageItem("m", "", "a") + "," + function + "]}":                                                            `done "" "a" read{} runs=true`,
+		events(delta("output_text", "a"), `{"type":"response.completed","response":{"output":[`+messageItem("m", "", "a")+","+function+"]}}"):             `done "" "a" read{} runs=true`,
+		events(delta("refusal", "no"), completed):                                                    `refused "" "no"`,
+		events(item(function), "[DONE]"):                                                             "retry: the model's reply was cut off",
+		events(`{"type":"response.output_item.added","item":`+function+"}", completed):               "retry: the model's reply was cut off",
+		events(`{"type":"response.failed","response":{}}`):                                           "retry: the model service gave up",
+		events(`{"type":"error","code":"server_error","message":"Oops"}`):                            "retry: the model service reported an error: Oops",
+		events(`{"type":"error","error":{"type":"insufficient_quota"}}`):                             "quota_exhausted",
+		events(`{"type":"response.failed","response":{"error":{"code":"context_length_exceeded"}}}`): "context_too_long",
+		events(`{"type":"response.failed","response":{"error":{"code":"invalid_prompt"}}}`):          "model_error",
+	},
+}
+
+func TestOddStreams(t *testing.T) {
+	each(t, blockWires, func(t *testing.T, w testmodel.Wire) {
+		for stream, want := range oddStreams[w] {
+			if got := describe(ask(t, streaming(w, stream).NewConversation(), model.Request{})); !strings.HasPrefix(got, want) {
+				t.Errorf("%s\n got %s\nwant %s", stream, got, want)
+			}
+		}
+	})
+}
+
+func TestInputTokensIncludeTheCache(t *testing.T) {
+	stream := events(
+		`{"type":"message_start","message":{"usage":{"input_tokens":1,"cache_read_input_tokens":20,"cache_creation_input_tokens":300,"output_tokens":1}}}`,
+		`{"type":"message_delta","usage":{"output_tokens":5}}`, `{"type":"message_delta","usage":{"input_tokens":2,"output_tokens":7,"cache_read_input_tokens":null}}`, messageStop,
+		`{"type":"response.completed","response":{"usage":{"input_tokens":322,"output_tokens":7,"input_tokens_details":{"cached_tokens":20,"cache_write_tokens":300}}}}`,
+	)
+	each(t, blockWires, func(t *testing.T, w testmodel.Wire) {
+		for stream, want := range map[string]*thread.Usage{
+			stream:                         {InputTokens: 322, OutputTokens: 7, CacheHitTokens: 20, CacheWriteTokens: 300},
+			events(messageStop, completed): nil,
+		} {
+			if diff := cmp.Diff(want, mustAsk(t, streaming(w, stream).NewConversation(), model.Request{}).Usage); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		}
+	})
+}
+
+func TestOpenConnectionIsLeftAfterTheEndOrASilence(t *testing.T) {
+	each(t, blockWires, func(t *testing.T, w testmodel.Wire) {
+		for sent, wait := range map[string]time.Duration{events(`{"type":"ping"}`): testIdle, events(messageStop, completed): wire.DrainGrace} {
+			synctest.Test(t, func(t *testing.T) {
+				m := answering(w, func(r *http.Request) io.Reader {
+					silence, writer := io.Pipe()
+					context.AfterFunc(r.Context(), func() { writer.CloseWithError(r.Context().Err()) })
+					return io.MultiReader(strings.NewReader(sent), silence)
+				})
+				start := time.Now()
+				got := describe(ask(t, m.NewConversation(), model.Request{}))
+				if time.Since(start) != wait || strings.Contains(got, "model_idle_timeout") != (wait == testIdle) {
+					t.Errorf("got %s after %v, want to wait %v", got, time.Since(start), wait)
+				}
+			})
+		}
+	})
+}
+
+func TestReplyWithTooManyCallsIsStopped(t *testing.T) {
+	each(t, blockWires, func(t *testing.T, w testmodel.Wire) {
+		m := streaming(w, strings.Repeat(block(toolUse)+events(item(function)), wire.MaxCalls+1))
+		if got := describe(ask(t, m.NewConversation(), model.Request{})); !strings.HasPrefix(got, "model_error: the model's reply has more than") {
+			t.Errorf("got %s", got)
+		}
+	})
+}
+
+func FuzzMessagesDecoder(f *testing.F) { fuzzDecoder(f, testmodel.Messages) }
+
+func FuzzResponsesDecoder(f *testing.F) { fuzzDecoder(f, testmodel.Responses) }
+
+// Whatever a server sends, the reply keeps the promises of [model.Reply] and
+// can be sent back.
+func fuzzDecoder(f *testing.F, w testmodel.Wire) {
+	f.Add(interleaved[w].stream)
+	for stream := range oddStreams[w] {
+		f.Add(stream)
+	}
+	f.Fuzz(func(t *testing.T, stream string) {
+		m := streaming(w, stream)
+		reply, failure := ask(t, m.NewConversation(), model.Request{})
+		if failure != nil && !utf8.ValidString(failure.Message) || !utf8.ValidString(reply.Text) || !utf8.ValidString(reply.Reasoning) {
+			t.Fatalf("invalid UTF-8 in %+v, %v", reply, failure)
+		}
+		seen := map[thread.CallID]bool{"": true}
+		for _, call := range reply.Calls {
+			if input, _ := model.CleanInput(call.Input); seen[call.ID] || !bytes.Equal(input, call.Input) {
+				t.Fatalf("bad call %+v", call)
+			}
+			seen[call.ID] = true
+		}
+		if err := check(w, encode(holding(m, stored(m, reply)), model.Request{})); err != nil {
+			t.Fatal(err)
+		}
+	})
+}

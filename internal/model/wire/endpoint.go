@@ -1,0 +1,88 @@
+package wire
+
+import (
+	"net/http"
+	"time"
+)
+
+// Endpoint says where a model is and how to talk to it.
+type Endpoint struct {
+	// Name tells apart routes that share a URL and a model but not a key.
+	Name    string
+	BaseURL string
+	Model   string
+	// Key is sent unless it is empty.
+	Key string
+	// KeyHint tells the user what to check if the service refuses the key.
+	KeyHint string
+	// MaxOutputTokens is zero to leave the cap to the service.
+	MaxOutputTokens int
+	// Version, if set, replaces the version of the wire that is asked for.
+	Version     string
+	IdleTimeout time.Duration
+	Quirks      Quirks
+	// Transport is used directly, so no redirect is ever followed.
+	Transport http.RoundTripper
+}
+
+// Quirks are the ways in which a service departs from its wire's common dialect. The
+// zero value suits an unknown server.
+type Quirks struct {
+	// TextOnly replaces images with a note.
+	TextOnly bool
+	// MaxTools is zero if there is no known limit.
+	MaxTools int
+	// CacheKey sends prompt_cache_key, on the wires that have it.
+	CacheKey bool
+	// Summaries asks for readable reasoning, on the wires that hide it.
+	Summaries bool
+
+	// The rest concern only Chat Completions.
+
+	// NoStreamOptions is for services that refuse the request for usage.
+	NoStreamOptions bool
+	// CompletionTokensCap sends the output cap as max_completion_tokens.
+	CompletionTokensCap bool
+	// CacheControl asks for prompt caching, where it is off unless asked for.
+	CacheControl bool
+	Reasoning    Replay
+	// SignedCalls is for services that want a thought signature on the first
+	// call of every reply.
+	SignedCalls bool
+	// ShortCallIDs is for services that take only ids of nine alphanumerics.
+	ShortCallIDs bool
+	// NoUserAfterTool is for services that want an assistant message between.
+	NoUserAfterTool bool
+}
+
+// Replay says how a model's reasoning goes back to it. Reasoning of another
+// origin never does.
+type Replay int
+
+// The ways to replay reasoning.
+const (
+	// ReplayKnown returns what came as reasoning_content or reasoning_details:
+	// the services that write those fields also read them.
+	ReplayKnown Replay = iota
+	// ReplayAll also returns what came as reasoning.
+	ReplayAll
+	// ReplayRequired puts reasoning_content on every assistant message, with a
+	// placeholder where there is none.
+	ReplayRequired
+	// ReplayNone returns nothing.
+	ReplayNone
+)
+
+const maxCacheKeyBytes = 64
+
+// AppendCacheKey writes the prompt_cache_key member and a comma, for a service
+// that takes it.
+func (q Quirks) AppendCacheKey(out []byte, key string) []byte {
+	if !q.CacheKey || key == "" {
+		return out
+	}
+	if len(key) > maxCacheKeyBytes {
+		key = ShortHash(key)
+	}
+	return append(AppendString(append(out, `"prompt_cache_key":`...), key), ',')
+}

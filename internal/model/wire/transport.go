@@ -1,0 +1,185 @@
+package wire
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/sse"
+)
+
+const (
+	maxErrorBytes = 64 << 10
+	// TrailerGrace is how long a finished reply waits for its usage, and how
+	// long a refusal waits for its body.
+	TrailerGrace = 3 * time.Second
+	// DrainGrace is how long a closed stream waits for the end of its body,
+	// which lets the connection serve the next request.
+	DrainGrace = 50 * time.Millisecond
+
+	wrongURLHint = "check base_url, which often ends in /v1"
+)
+
+// exchange sends one request and feeds its answer to the decoder.
+func (m *Model) exchange(ctx context.Context, body net.Buffers, d Decoder) *model.Error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	dog := newWatchdog(m.endpoint.IdleTimeout, cancel)
+	defer dog.timer.Stop()
+	if err := m.roundTrip(ctx, dog, body, d); err != nil {
+		return m.explain(err, errors.Is(context.Cause(ctx), errSilent))
+	}
+	return nil
+}
+
+func (m *Model) roundTrip(ctx context.Context, dog *watchdog, body net.Buffers, d Decoder) error {
+	response, err := m.post(ctx, body)
+	if err != nil {
+		return fmt.Errorf("cannot reach the model service: %w", err)
+	}
+	defer response.Body.Close()
+	dog.body = response.Body
+	if response.StatusCode != http.StatusOK {
+		return m.refusal(response, dog)
+	}
+	return m.readBody(d, dog, response.Header.Get("Content-Type"))
+}
+
+func (m *Model) post(ctx context.Context, body net.Buffers) (*http.Response, error) {
+	open := func() io.ReadCloser {
+		pieces := slices.Clone(body) // reading consumes the list
+		return io.NopCloser(&pieces)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, m.url, open())
+	if err != nil {
+		return nil, err
+	}
+	request.GetBody = func() (io.ReadCloser, error) { return open(), nil }
+	for _, piece := range body {
+		request.ContentLength += int64(len(piece))
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "text/event-stream, application/json")
+	request.Header.Set("User-Agent", "holdfast")
+	m.protocol.Authorize(request.Header)
+	return m.endpoint.Transport.RoundTrip(request)
+}
+
+// explain gives every error the type that the loop decides by.
+func (m *Model) explain(err error, silent bool) *model.Error {
+	if failure, ok := errors.AsType[*model.Error](err); ok {
+		return failure
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	switch {
+	case silent:
+		return Transient("the model service sent nothing for %s (model_idle_timeout)", m.endpoint.IdleTimeout)
+	case untrusted:
+		return Final("%v; add its certificate authority to the system's trusted ones", err)
+	case notTLS:
+		return Final("%v; check whether base_url should start with http://", err)
+	case errors.Is(err, sse.ErrTooLong):
+		return TooLarge()
+	}
+	return Transient("%v", err)
+}
+
+func (m *Model) refusal(response *http.Response, dog *watchdog) *model.Error {
+	dog.endWithin(TrailerGrace)
+	body, _ := io.ReadAll(io.LimitReader(dog, maxErrorBytes)) // the status alone will do
+	failure := model.Classify(response.StatusCode, response.Header, body)
+	target, err := response.Location()
+	switch status := response.StatusCode; {
+	case status/100 == 3 && err == nil:
+		return Final("the model service redirects to %s://%s%s, and a key is never sent on; set base_url to the final address",
+			target.Scheme, target.Host, target.Path)
+	case status == http.StatusUnauthorized && m.endpoint.KeyHint != "":
+		failure.Message += " (" + m.endpoint.KeyHint + ")"
+	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
+		failure.Message += " (check the model's name, and " + wrongURLHint + ")"
+	}
+	return failure
+}
+
+// readBody goes by the first byte, since servers mislabel their content.
+func (m *Model) readBody(d Decoder, dog *watchdog, contentType string) error {
+	body := bufio.NewReader(dog)
+	first, err := firstByte(body)
+	switch {
+	case err != nil:
+		return cutShort(err)
+	case first == '<':
+		return Final("the model service answered with a web page; %s", wrongURLHint)
+	case first == '{' || first == '[':
+		whole, err := io.ReadAll(io.LimitReader(body, 2*MaxReplyBytes))
+		if err != nil {
+			return cutShort(err)
+		}
+		if len(whole) == 2*MaxReplyBytes {
+			return TooLarge()
+		}
+		if err = d.AddWhole(whole); errors.Is(err, ErrOtherProtocol) {
+			return Final("%v; it said: %s", m.otherProtocol(), whole[:min(len(whole), maxErrorBytes)])
+		}
+		return err
+	}
+	err = readEvents(d, sse.NewReader(body), dog)
+	if errors.Is(err, io.EOF) && d.Progress().Events == 0 && !strings.Contains(contentType, "event-stream") {
+		return m.otherProtocol()
+	}
+	return err
+}
+
+func firstByte(body *bufio.Reader) (byte, error) {
+	for {
+		b, err := body.ReadByte()
+		if err != nil {
+			return 0, err
+		}
+		if b > ' ' {
+			return b, body.UnreadByte()
+		}
+	}
+}
+
+// readEvents succeeds only if the decoder saw the reply finish: [DONE] is not
+// sent by every server, and gateways send it after a cut.
+func readEvents(d Decoder, events *sse.Reader, dog *watchdog) error {
+	for {
+		before := d.Progress()
+		event, err := sse.Event{}, io.EOF
+		if !before.Closed {
+			event, err = events.Next()
+		}
+		if before.Closed || err == nil && string(event.Data) == "[DONE]" {
+			dog.endWithin(DrainGrace)
+			_, _ = io.CopyN(io.Discard, dog, maxErrorBytes) // failing costs only the connection
+			err = io.EOF
+		}
+		if err != nil {
+			if before.Finished {
+				return nil
+			}
+			return cutShort(err)
+		}
+		if err := d.AddEvent(event); err != nil {
+			return err
+		}
+		// A few servers give a finish reason after each call, and go on.
+		if now := d.Progress(); !now.Finished {
+			dog.deadline = time.Time{}
+		} else if !before.Finished || now.Size > before.Size {
+			dog.endWithin(TrailerGrace)
+		}
+	}
+}

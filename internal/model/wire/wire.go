@@ -1,0 +1,126 @@
+// Package wire is all that the model wires share: the repair of a history and
+// its encoded prefix, ids and names, and the HTTP exchange with its idle timer.
+// A wire adds only a [Protocol], which encodes and decodes.
+package wire
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"sync/atomic"
+
+	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/sse"
+)
+
+// Protocol is one wire's encoding. Its Append methods write elements of a JSON
+// list, each followed by a comma.
+type Protocol interface {
+	// Authorize adds the key, and any other header that the wire needs.
+	Authorize(header http.Header)
+	// TakesID reports whether a call may be sent under its stored id.
+	TakesID(id string, own bool) bool
+	// AppendTool gets a tool whose name and schema are already fit to send.
+	AppendTool(out []byte, tool model.ToolSpec) []byte
+	// AppendReply also returns, in order, the parts of its result to cut out
+	// if the service stops accepting the reasoning.
+	AppendReply(out []byte, reply Reply) ([]byte, []Span)
+	AppendTail(out []byte, tail Tail) []byte
+	// Body returns a request in pieces, so that the history is never copied. The
+	// history comes last, which makes each request an extension of the one before.
+	Body(request Request) net.Buffers
+	NewDecoder(out *Output) Decoder
+}
+
+// Traits are the facts about a wire.
+type Traits struct {
+	// Name starts an origin, and Title is for people.
+	Name, Title string
+	// Path follows the base URL.
+	Path string
+	// MaxImageBytes, if set, bounds an inline image's base64, and says that the
+	// service also refuses one whose bytes are not of a common format.
+	MaxImageBytes int
+	// StaleReasoning matches a refusal of the reasoning that was sent back, and
+	// NoSummaries one of the request for readable reasoning. Either may be nil.
+	StaleReasoning, NoSummaries *regexp.Regexp
+}
+
+// Request is what a [Protocol] makes a body of.
+type Request struct {
+	System, CacheKey string
+	// Summaries asks for readable reasoning.
+	Summaries bool
+	// Tools is the tools member and a comma, or empty.
+	Tools []byte
+	// Earlier ends where the previous request did, and LastReply answered it.
+	// Both are shared and may be empty. Tail is neither.
+	Earlier, LastReply, Tail []byte
+}
+
+// Decoder builds one reply.
+type Decoder interface {
+	AddEvent(event sse.Event) error
+	// AddWhole takes the answer of a server that does not stream.
+	AddWhole(data []byte) error
+	Progress() Progress
+	// Reply is called once, after the reply has finished.
+	Reply() (model.Reply, *model.Error)
+}
+
+// Progress says how far a stream has come.
+type Progress struct {
+	// Events counts those that were understood, and Size the bytes kept of them.
+	Events, Size int
+	// Finished says that the reply is whole, and Closed that no usage follows.
+	Finished, Closed bool
+}
+
+// Model is one model on one endpoint. It is safe for concurrent use.
+type Model struct {
+	endpoint Endpoint
+	protocol Protocol
+	traits   Traits
+	url      string
+	origin   string
+	redactor model.Redactor
+	// lastTools spares most requests the encoding of their tools.
+	lastTools atomic.Pointer[toolset]
+	// noSummaries is set once the service has refused to give them.
+	noSummaries atomic.Bool
+}
+
+// New returns the model at an endpoint. It does no I/O.
+func New(endpoint Endpoint, protocol Protocol, traits Traits) (*Model, error) {
+	base, err := url.Parse(endpoint.BaseURL)
+	if err != nil || base.Host == "" {
+		return nil, errors.New("base_url is not an http or https URL")
+	}
+	m := &Model{endpoint: endpoint, protocol: protocol, traits: traits, redactor: model.Redactor{endpoint.Key}}
+	m.url = base.JoinPath(traits.Path).String()
+	for _, values := range base.Query() {
+		m.redactor = append(m.redactor, values...)
+	}
+	sum := sha256.Sum256([]byte(endpoint.Name + "\x00" + m.url + "\x00" + endpoint.Model))
+	m.origin = traits.Name + "-" + hex.EncodeToString(sum[:8])
+	return m, nil
+}
+
+// Origin implements [model.Model].
+func (m *Model) Origin() string { return m.origin }
+
+// NewConversation implements [model.Model].
+func (m *Model) NewConversation() model.Conversation {
+	return &Conversation{model: m, usedIDs: idSet{}}
+}
+
+// Bearer sends a key, if there is one, as a bearer token.
+func Bearer(header http.Header, key string) {
+	if key != "" {
+		header.Set("Authorization", "Bearer "+key)
+	}
+}
