@@ -1,0 +1,186 @@
+// Package wires_test runs threads on each model wire, through a daemon in this
+// process. The test model fails a test on any request that it refuses.
+package wires_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
+	"github.com/holdfast-runtime/holdfast/internal/testmodel"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// wires is keyed by kind, which is also the name of the config's entry.
+var wires = map[string]testmodel.Wire{
+	"openai-compatible": testmodel.Chat, "anthropic": testmodel.Messages, "openai-responses": testmodel.Responses,
+}
+
+type rig struct {
+	*harness.Daemon
+	site   *harness.Site
+	model  *testmodel.Server
+	thread thread.ID
+}
+
+func newRig(t *testing.T, options ...testmodel.Option) *rig {
+	r := &rig{site: harness.NewSite(t, script), model: testmodel.New(t, script, options...)}
+	var entries []string
+	for kind := range wires {
+		entries = append(entries, fmt.Sprintf("[providers.%s]\nkind = %[1]q\nbase_url = %q\nmodel = \"m\"\napi_key_env = \"TEST_MODEL_KEY\"", kind, r.model.URL))
+	}
+	r.site.Configure(entries...)
+	r.site.Write("note.txt", "the note")
+	r.Daemon = r.site.Serve()
+	r.thread = r.NewThread("{}")
+	return r
+}
+
+func eachWire(t *testing.T, test func(t *testing.T, r *rig, kind string)) {
+	for kind := range wires {
+		t.Run(kind, func(t *testing.T) { test(t, newRig(t), kind) })
+	}
+}
+
+// script goes by the last word of the prompt.
+func script(r *testmodel.Request) testmodel.Reply {
+	reply := testmodel.Reply{Reasoning: []string{"<thought> ", "on " + string(r.Wire)}, Text: []string{"Let me ", "look."}}
+	read := testmodel.Call{Name: "read", Arguments: `{"path":"note.txt"}`}
+	switch {
+	case strings.HasSuffix(r.LastUser(), "hang"):
+		reply.Pause = func(ctx context.Context) { <-ctx.Done() }
+	case strings.HasSuffix(r.LastUser(), "ask"):
+		reply.Calls = []testmodel.Call{read, {Name: "write", Arguments: `{"path":"new.txt","content":"x"}`}, read}
+	case r.Step() == 0:
+		// Each service repeats an id, and one that the others would refuse.
+		reply.Calls = []testmodel.Call{read, {ID: "functions.read:0", Name: "read", Arguments: `{"path":"missing.txt"}`}}
+	default:
+		reply.Text = []string{"Done."}
+	}
+	return reply
+}
+
+func (r *rig) change(settings string) {
+	r.T.Helper()
+	harness.As[thread.Thread](r.Do(http.MethodPatch, harness.ThreadPath(r.thread), settings), http.StatusOK)
+}
+
+func (r *rig) use(kind string) {
+	r.T.Helper()
+	r.change(fmt.Sprintf(`{"model_provider":"custom","model_provider_id":%q}`, kind))
+}
+
+func (r *rig) restart() {
+	r.Stop()
+	r.Daemon = r.site.Serve()
+}
+
+// work runs a turn of two model calls, and returns the second's request.
+func (r *rig) work(kind string) (thread.Turn, *testmodel.Request) {
+	r.T.Helper()
+	turn := r.Ends(r.Start(r.thread, "work"), thread.Completed)
+	requests := r.model.Requests()
+	last := requests[len(requests)-1]
+	if results := last.Results(); last.Wire != wires[kind] || len(results) != 2 ||
+		!strings.Contains(results[0], "the note") || !strings.HasPrefix(results[1], "Error") {
+		r.T.Fatalf("on %s, the model got the results %q", last.Wire, results)
+	}
+	return turn, last
+}
+
+func (r *rig) interrupt(turn thread.Turn) {
+	r.T.Helper()
+	harness.As[struct{}](r.Post(harness.TurnPath(turn)+"/interrupt", ""), http.StatusOK)
+	r.Ends(turn, thread.Interrupted)
+}
+
+func wantReasoning(t *testing.T, request *testmodel.Request, count int) {
+	t.Helper()
+	var got []string
+	for _, message := range request.Messages {
+		if message.Reasoning != "" {
+			got = append(got, message.Reasoning)
+		}
+	}
+	if want := slices.Repeat([]string{"<thought> on " + string(request.Wire)}, count); !slices.Equal(got, want) {
+		t.Errorf("the model got back the reasoning %q, want %q", got, want)
+	}
+}
+
+func TestTurnWithReasoningAndTools(t *testing.T) {
+	eachWire(t, func(t *testing.T, r *rig, kind string) {
+		r.use(kind)
+		turn, last := r.work(kind)
+		wantReasoning(t, last, 1)
+		first := int64(len(r.model.Requests()[0].Body) / 4)
+		if usage := turn.Usage; usage == nil || usage.InputTokens != first+int64(len(last.Body)/4) || usage.CacheHitTokens != first {
+			t.Errorf("usage is %+v after a first request of %d tokens", usage, first)
+		}
+		var shown []string
+		for _, item := range r.Snapshot(r.thread).Items {
+			if item.Kind == thread.KindAgentReasoning || item.Kind == thread.KindAgentMessage {
+				shown = append(shown, item.Detail)
+			}
+		}
+		if thought := "<thought> on " + string(last.Wire); !slices.Equal(shown, []string{thought, "Let me look.", thought, "Done."}) {
+			t.Errorf("the thread shows %q", shown)
+		}
+	})
+}
+
+func TestRequestIsValidAfterAnInterruptedTurn(t *testing.T) {
+	eachWire(t, func(t *testing.T, r *rig, kind string) {
+		r.use(kind)
+		r.change(`{"permission_posture":"ask"}`)
+		midReply := r.Start(r.thread, "hang")
+		events := r.Follow(r.thread, 0)
+		events.UntilFunc(func(e thread.Event) bool { return strings.Contains(harness.JSON(e), "Let me") })
+		events.Close()
+		r.interrupt(midReply)
+
+		midCalls := r.Start(r.thread, "ask")
+		r.Approval(midCalls)
+		r.interrupt(midCalls)
+
+		_, last := r.work(kind)
+		var roles []string
+		for _, message := range last.Messages {
+			roles = append(roles, message.Role)
+		}
+		if got := strings.Join(roles, " "); !strings.HasSuffix(got, "user assistant tool tool tool user assistant tool tool") {
+			t.Errorf("the history is %s", got)
+		}
+	})
+}
+
+func TestThreadMovesAcrossAllThreeWires(t *testing.T) {
+	r := newRig(t)
+	for round := range 2 {
+		for _, kind := range []string{"openai-compatible", "anthropic", "openai-responses"} {
+			r.use(kind)
+			_, last := r.work(kind)
+			wantReasoning(t, last, 2*round+1)
+		}
+		r.restart()
+	}
+}
+
+func TestThreadOutlivesItsSignatures(t *testing.T) {
+	r := newRig(t, testmodel.ExpectRefusals())
+	r.use("anthropic")
+	r.work("anthropic")
+	r.change(`{"system_prompt":"Be brief."}`)
+	r.work("anthropic")
+	r.restart()
+	_, last := r.work("anthropic")
+	wantReasoning(t, last, 3)
+	if refusals := r.model.Refusals(); len(refusals) != 1 || !strings.Contains(refusals[0], "bound to a different conversation") {
+		t.Errorf("the model refused %q", refusals)
+	}
+}
