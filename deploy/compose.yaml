@@ -14,6 +14,8 @@ x-node: &node
   environment:
     HOLDFAST_DATABASE: postgres://holdfast:${POSTGRES_PASSWORD:?}@postgres/holdfast?sslmode=disable
     HOLDFAST_TOKEN: ${HOLDFAST_TOKEN:?}
+    ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
+    OPENAI_API_KEY: ${OPENAI_API_KEY:-}
     OPENROUTER_API_KEY: ${OPENROUTER_API_KEY:-}
     DEEPSEEK_API_KEY: ${DEEPSEEK_API_KEY:-}
     GEMINI_API_KEY: ${GEMINI_API_KEY:-}

@@ -16,6 +16,7 @@ const (
 	KindToolCall       ItemKind = "tool_call"
 	KindFileChange     ItemKind = "file_change"
 	KindCommand        ItemKind = "command_execution"
+	KindCompaction     ItemKind = "context_compaction"
 	KindStatus         ItemKind = "status"
 	KindError          ItemKind = "error"
 )
@@ -45,7 +46,16 @@ type ItemMetadata struct {
 	// AgentID is the child whose life a status item follows.
 	AgentID ID `json:"agent_id,omitempty"`
 
+	*Compaction
 	Outcome
+}
+
+// Compaction describes the replacement of the model's history by a summary. The
+// log keeps every item, and the summary itself is private.
+type Compaction struct {
+	Auto           bool `json:"auto"`
+	MessagesBefore int  `json:"messages_before"`
+	MessagesAfter  int  `json:"messages_after"`
 }
 
 // Outcome is the part of [ItemMetadata] that is known only once the item ends.

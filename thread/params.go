@@ -49,6 +49,12 @@ type Prompt struct {
 	Overrides
 }
 
+// Compact asks for a compaction now.
+type Compact struct {
+	// Reason, if set, tells the model what the summary should keep.
+	Reason string `json:"reason,omitempty"`
+}
+
 // Steer adds a message to a running turn.
 type Steer struct {
 	Prompt string `json:"prompt"`

@@ -70,6 +70,7 @@ type ControlPayload struct {
 type ItemPayload struct {
 	Item Item     `json:"item"`
 	Tool *ToolUse `json:"tool,omitempty"`
+	*Compaction
 }
 
 // ToolUse is a tool call as the model made it.

@@ -45,8 +45,11 @@ type Turn struct {
 	EndedAt      time.Time `json:"ended_at,omitzero"`
 	DurationMS   *int64    `json:"duration_ms,omitempty"`
 	// Usage is set when the turn ends, if its provider reported any.
-	Usage   *Usage  `json:"usage,omitempty"`
-	Posture Posture `json:"permission_posture"`
+	Usage *Usage `json:"usage,omitempty"`
+	// ContextTokens is set when the turn ends: the size of the model's history at
+	// its last call, if the provider reported it.
+	ContextTokens int64   `json:"context_tokens,omitempty"`
+	Posture       Posture `json:"permission_posture"`
 	Route
 	Error      string   `json:"error,omitempty"`
 	ErrorCode  Code     `json:"error_code,omitempty"`

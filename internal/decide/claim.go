@@ -66,7 +66,7 @@ func (tx *Tx) disown(turn *Turn) {
 	}
 	turn.Orphaned = true
 	for _, item := range tx.openItems(turn) {
-		if streams(item) || item.Stage == StageRunning {
+		if streams(item) || item.Kind == thread.KindCompaction || item.Stage == StageRunning {
 			tx.abandon(turn, item, thread.Interrupted, restartMessage)
 		}
 	}

@@ -45,7 +45,7 @@ func (tx *Tx) closeItem(turn *Turn, item *Item, status thread.Status) {
 	item.Status, item.EndedAt, item.CallState = status, tx.now, CallState{}
 	remove(&tx.tree.Items, item)
 	tx.saveItem(item)
-	tx.emit(turn.ThreadID, turn, item, endEvents[status], &thread.ItemPayload{Item: item.Public()})
+	tx.emit(turn.ThreadID, turn, item, endEvents[status], item.EndPayload())
 }
 
 // addWhole logs an item whose text does not stream.

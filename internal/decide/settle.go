@@ -50,6 +50,7 @@ func (tx *Tx) settle(turn *Turn, end ending) {
 	turn.Status, turn.Phase, turn.EndedAt = end.status, thread.PhaseSettled, tx.now
 	turn.Error, turn.ErrorCode, turn.Usage = end.message, end.code, turn.Spent
 	if wasActive {
+		turn.ContextTokens = turn.Context
 		turn.DurationMS = new(max(0, tx.now.Sub(turn.StartedAt).Milliseconds()))
 		tx.noteTurn(turn)
 	}

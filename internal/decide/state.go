@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"slices"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/text"
@@ -36,6 +37,8 @@ type Thread struct {
 	Topic        string        `json:"topic,omitempty"`
 	Preview      string        `json:"preview,omitempty"`
 	LatestStatus thread.Status `json:"latest_status,omitempty"`
+	// Context is the last turn's [Progress.Context].
+	Context int64 `json:"context,omitempty"`
 }
 
 // Root is the root of the thread's tree, which may be the thread itself.
@@ -92,11 +95,29 @@ type Progress struct {
 	HasOutput bool   `json:"has_output,omitempty"`
 	Nudged    bool   `json:"nudged,omitempty"`
 
+	// Asked lists the items of the prompt and the latest steers, which outlive a summary.
+	Asked []thread.Seq `json:"asked,omitempty"`
+	// Context is the size in tokens of the history up to its last reply, or zero
+	// if that is not known.
+	Context int64 `json:"context,omitempty"`
+	// Compact marks a turn that only compacts. Compacted says that a compaction
+	// has been tried since the last reply.
+	Compact   *thread.Compact `json:"compact,omitempty"`
+	Compacted bool            `json:"compacted,omitempty"`
+
 	Spent *thread.Usage `json:"spent,omitempty"`
 	// ModelCalls, on a root turn, counts the replies of its whole tree.
 	ModelCalls int `json:"model_calls,omitempty"`
 
 	Parent thread.TurnID `json:"parent,omitempty"`
+}
+
+// Clone returns a turn that the rules can change without touching t. They append
+// to its lists, and replace everything else whole.
+func (t *Turn) Clone() *Turn {
+	c := *t
+	c.ItemIDs, c.Steers, c.Reports, c.Asked = slices.Clip(c.ItemIDs), slices.Clip(c.Steers), slices.Clip(c.Reports), slices.Clip(c.Asked)
+	return &c
 }
 
 // Runnable reports whether the turn needs only a node to go on.
@@ -170,11 +191,16 @@ func (it *Item) AsStarted() thread.Item {
 
 // StartPayload is the payload of the item's item.started event.
 func (it *Item) StartPayload() *thread.ItemPayload {
-	payload := &thread.ItemPayload{Item: it.AsStarted()}
+	payload := &thread.ItemPayload{Item: it.AsStarted(), Compaction: it.Metadata.Compaction}
 	if m := it.Metadata; m.ToolName != "" {
 		payload.Tool = &thread.ToolUse{ID: m.ToolUseID, Name: m.ToolName, Input: m.Input}
 	}
 	return payload
+}
+
+// EndPayload is the payload of the event that closed the item.
+func (it *Item) EndPayload() *thread.ItemPayload {
+	return &thread.ItemPayload{Item: it.Public(), Compaction: it.Metadata.Compaction}
 }
 
 // RequestStatus is the state of a request.

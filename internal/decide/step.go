@@ -28,6 +28,10 @@ type View struct {
 	Depth int
 	// ModelCalls counts the replies of the whole tree.
 	ModelCalls int
+	// Context, Compact and Compacted are as in [Progress].
+	Context   int64
+	Compact   *thread.Compact
+	Compacted bool
 	// Calls are the open tool calls, in the model's order.
 	Calls []Item
 }
@@ -46,6 +50,7 @@ func (tx *Tx) view(turn *Turn) View {
 		Claim: Claim{Thread: turn.ThreadID, Turn: turn.ID, Epoch: turn.Epoch}, Held: true,
 		Settings: tx.settings(turn), Route: turn.Route,
 		Depth: tx.tree.Threads[turn.ThreadID].Depth, ModelCalls: tx.rootTurn(turn).ModelCalls,
+		Context: turn.Context, Compact: turn.Compact, Compacted: turn.Compacted,
 	}
 	for _, call := range tx.openCalls(turn) {
 		view.Calls = append(view.Calls, *call)
@@ -172,6 +177,10 @@ func (s *Step) Reply(reply Reply) error {
 		return fmt.Errorf("turn %s cannot take a reply before each tool call has its result", turn.ID)
 	}
 	s.countReply(reply.Usage)
+	turn.Compacted, turn.Context = false, 0
+	if u := reply.Usage; u != nil {
+		turn.Context = u.Plus(thread.Usage{InputTokens: u.OutputTokens}).InputTokens
+	}
 	blocks, spoke := s.closeStreams(reply)
 	if reply.Notice != "" {
 		tx.addWhole(turn, thread.KindStatus, reply.Notice)

@@ -3,6 +3,7 @@ package decide
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/text"
@@ -116,7 +117,7 @@ func (tx *Tx) addTurn(th *Thread, prompt string, route thread.Route) *Turn {
 // activate makes a queued turn the thread's active one.
 func (tx *Tx) activate(turn *Turn) {
 	turn.Status, turn.Phase, turn.StartedAt = thread.InProgress, thread.PhaseRunning, tx.now
-	turn.Posture = tx.settings(turn).Posture
+	turn.Posture, turn.Context = tx.settings(turn).Posture, tx.tree.Threads[turn.ThreadID].Context
 	if turn.Provider != "" {
 		turn.DispatchedAt = tx.now
 	}
@@ -133,14 +134,20 @@ func (tx *Tx) activate(turn *Turn) {
 func (tx *Tx) noteTurn(turn *Turn) {
 	th := tx.tree.Threads[turn.ThreadID]
 	th.UpdatedAt, th.LatestTurnID, th.LatestStatus = tx.now, turn.ID, turn.Status
-	th.Topic = cmp.Or(th.Topic, text.Summary(turn.InputSummary, topicLimit))
-	th.Preview = summarize(cmp.Or(turn.LastWord, turn.InputSummary))
+	th.Context = turn.Context
+	if turn.Compact == nil {
+		th.Topic = cmp.Or(th.Topic, text.Summary(turn.InputSummary, topicLimit))
+		th.Preview = summarize(cmp.Or(turn.LastWord, turn.InputSummary))
+	}
 	tx.saveThread(th)
 }
 
 func (tx *Tx) addUserMessage(turn *Turn, message string) transcript.Block {
 	item := tx.addItem(turn, thread.Item{Kind: thread.KindUserMessage, Detail: message})
 	tx.closeItem(turn, item, thread.Completed)
+	if turn.Asked = append(turn.Asked, item.Seq); len(turn.Asked) > 1+maxUnreadSteers {
+		turn.Asked = slices.Delete(turn.Asked, 1, 2)
+	}
 	return transcript.Block{Type: transcript.Text, Item: item.Seq}
 }
 
@@ -161,6 +168,8 @@ func (tx *Tx) Steer(id thread.TurnID, message string) (thread.Turn, error) {
 		return thread.Turn{}, thread.Errorf(thread.CodeTurnNotActive, "turn %s is still queued", id)
 	case turn.Stop != "":
 		return thread.Turn{}, thread.Errorf(thread.CodeTurnNotActive, "turn %s is stopping", id)
+	case turn.Compact != nil:
+		return thread.Turn{}, thread.Errorf(thread.CodeConflict, `turn %s only compacts: start a turn with "queue": true instead`, id)
 	case len(turn.Steers) >= maxUnreadSteers:
 		return thread.Turn{}, thread.Errorf(thread.CodeConflict,
 			"turn %s has %d steers that its model has yet to read, which is the limit", id, maxUnreadSteers)

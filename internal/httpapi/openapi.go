@@ -82,6 +82,8 @@ func loosen(schemas map[string]*huma.Schema) {
 		switch name {
 		case "ClientTool":
 			schema.Required = []string{"name"}
+		case "ItemMetadata":
+			schema.Required = nil
 		case "InboxEntry":
 			schema.Required = slices.DeleteFunc(schema.Required, func(field string) bool {
 				return !slices.ContainsFunc(shared, func(f reflect.StructField) bool { return f.Tag.Get("json") == field })

@@ -30,6 +30,7 @@ func (s *server) allRoutes() []route {
 		handleStream(s, at("GET /v1/events", "streamAll", "Follow the events of all threads, without deltas"), s.allEvents),
 
 		handle(s, at("POST "+threads+"/{id}/turns", "startTurn", "Start or queue a turn").answers(http.StatusCreated), s.startTurn),
+		handle(s, at("POST "+threads+"/{id}/compact", "compactThread", "Replace the model's history with a summary").answers(http.StatusAccepted), s.compact),
 		handle(s, at("GET "+turn, "getTurn", "Get a turn, or wait until it settles or needs someone"), s.getTurn),
 		handle(s, at("POST "+turn+"/steer", "steerTurn", "Add a message to an active turn"), s.steer),
 		handle(s, at("POST "+turn+"/interrupt", "interruptTurn", "Stop a turn and its children, as interrupted"), s.stop(thread.Interrupted)),
@@ -167,6 +168,14 @@ func (s *server) startTurn(ctx context.Context, in *struct {
 },
 ) (thread.Started, error) {
 	return s.Runner.StartTurn(ctx, in.ID, in.Body)
+}
+
+func (s *server) compact(ctx context.Context, in *struct {
+	ThreadPath
+	Body thread.Compact
+},
+) (thread.Started, error) {
+	return s.Runner.Compact(ctx, in.ID, in.Body)
 }
 
 func (s *server) getTurn(ctx context.Context, in *struct {

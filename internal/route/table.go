@@ -101,6 +101,16 @@ func (t *Table) Model(route thread.Route) (model.Model, error) {
 	return client, nil
 }
 
+// Limits returns a route's context window and its cap on output, in tokens.
+// Each is zero if it is not known.
+func (t *Table) Limits(route thread.Route) (window, output int) {
+	e := t.endpoints[identity{route.Provider, route.ProviderID}]
+	if e == nil {
+		return 0, 0
+	}
+	return e.settings.ContextWindow, cmp.Or(e.settings.MaxOutputTokens, e.profile.maxOutputTokens)
+}
+
 func (t *Table) newClient(e *endpoint, name string) (*wire.Model, error) {
 	quirks := e.profile.quirksFor(name)
 	quirks.TextOnly = quirks.TextOnly || e.settings.TextOnly

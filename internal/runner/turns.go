@@ -17,6 +17,22 @@ func (r *Runner) StartTurn(ctx context.Context, id thread.ID, prompt thread.Prom
 	if err := r.checkStart(ctx, id, prompt); err != nil {
 		return thread.Started{}, err
 	}
+	return r.start(ctx, id, prompt.Model, func(tx *decide.Tx, route thread.Route) (thread.Started, error) {
+		return tx.StartTurn(id, prompt, route)
+	})
+}
+
+// Compact starts a turn that replaces the model's history with a summary.
+func (r *Runner) Compact(ctx context.Context, id thread.ID, request thread.Compact) (thread.Started, error) {
+	return r.start(ctx, id, nil, func(tx *decide.Tx, route thread.Route) (thread.Started, error) {
+		return tx.StartCompaction(id, request, route)
+	})
+}
+
+// start chooses a turn's route in the transaction that accepts it.
+func (r *Runner) start(ctx context.Context, id thread.ID, model *string,
+	accept func(*decide.Tx, thread.Route) (thread.Started, error),
+) (thread.Started, error) {
 	return update(ctx, r, target(ctx, id), func(tx *decide.Tx) (thread.Started, error) {
 		if r.draining.Err() != nil {
 			return thread.Started{}, errDraining
@@ -25,11 +41,11 @@ func (r *Runner) StartTurn(ctx context.Context, id thread.ID, prompt thread.Prom
 		if err != nil {
 			return thread.Started{}, err
 		}
-		route, err := r.cfg.Routes.Select(selectionOf(th, prompt.Model))
+		route, err := r.cfg.Routes.Select(selectionOf(th, model))
 		if err != nil {
 			return thread.Started{}, err
 		}
-		return tx.StartTurn(id, prompt, route)
+		return accept(tx, route)
 	})
 }
 

@@ -141,7 +141,7 @@ func (row eventRow) itemPayload(item *decide.Item) (thread.Payload, error) {
 		p := &thread.AgentPayload{Item: item.Public()}
 		return p, row.decode(p)
 	}
-	return &thread.ItemPayload{Item: item.Public()}, nil
+	return item.EndPayload(), nil
 }
 
 func (row eventRow) turnPayload(latest *decide.Turn) (thread.Payload, error) {
@@ -156,6 +156,7 @@ func (row eventRow) turnPayload(latest *decide.Turn) (thread.Payload, error) {
 	if row.name != thread.TurnCompleted {
 		turn.Status, turn.Phase, turn.Posture = thread.InProgress, mark.Phase, mark.Posture
 		turn.ItemIDs, turn.SteerCount = turn.ItemIDs[:mark.Items], mark.Steers
+		turn.ContextTokens = 0
 		turn.EndedAt, turn.DurationMS, turn.Usage, turn.Error, turn.ErrorCode = time.Time{}, nil, nil, "", ""
 	}
 	if row.name == thread.TurnQueued {

@@ -18,7 +18,7 @@ var tables = []struct{ name, columns string }{
 	{"turns", "thread_id seq id live_root owner on_restart stopping runnable_at workspace record prompt"},
 	{"items", "thread_id seq live_root record detail"},
 	{"events", "thread_id seq name turn_seq item_seq at position data"},
-	{"transcript", "thread_id n turn_seq record"},
+	{"transcript", "thread_id n turn_seq summary record"},
 	{"requests", "id thread_id item_seq live_root pending_at deadline record"},
 	{"operations", "n id thread_id workspace live_root owner status claimable_at record"},
 	{"outbox", "n workspace record"},

@@ -18,16 +18,23 @@ type storedEntry struct {
 
 func (c *conn) saveEntry(entry decide.Entry) error {
 	return c.execRecord(`
-		INSERT INTO transcript (record, thread_id, turn_seq, n)
-		VALUES ($1, $2, $3, (SELECT coalesce(max(n), 0) + 1 FROM transcript WHERE thread_id = $2))`,
-		storedEntry{entryVersion, entry.Message}, string(entry.Thread), int64(entry.Turn))
+		INSERT INTO transcript (record, thread_id, turn_seq, summary, n)
+		VALUES ($1, $2, $3, $4, (SELECT coalesce(max(n), 0) + 1 FROM transcript WHERE thread_id = $2))`,
+		storedEntry{entryVersion, entry.Message}, string(entry.Thread), int64(entry.Turn), flag(entry.Summary))
 }
 
 // Transcript returns the messages that follow a thread's first skip, with
-// their text filled in. A full batch of [ReplayBatch] may have more after it.
+// their text filled in. It leaves out those that a summary has replaced. A full
+// batch of [ReplayBatch] may have more after it.
 func (s *Store) Transcript(ctx context.Context, id thread.ID, skip int) ([]transcript.Message, error) {
 	return read(ctx, s, func(c *conn) ([]transcript.Message, error) {
 		what := "the transcript of thread " + string(id)
+		var replaced int
+		_, err := c.one(`SELECT coalesce(max(n) - 1, 0) FROM transcript WHERE thread_id = $1 AND summary = 1`, []any{string(id)}, &replaced)
+		if err != nil {
+			return nil, err
+		}
+		skip := max(skip, replaced)
 		entries, err := records[storedEntry](c, what,
 			`SELECT record FROM transcript WHERE thread_id = $1 AND n > $2 ORDER BY n LIMIT $3`, string(id), skip, ReplayBatch)
 		if err != nil {
@@ -43,6 +50,7 @@ func (s *Store) Transcript(ctx context.Context, id thread.ID, skip int) ([]trans
 					return nil, err
 				}
 			}
+			entry.N = skip + i + 1
 			messages[i] = entry.Message
 		}
 		return messages, nil

@@ -26,6 +26,10 @@ type Message struct {
 	// Origin names the route that wrote an assistant message. Signatures and
 	// Opaque data are replayed only to that route.
 	Origin string `json:"origin,omitempty"`
+	// Summary marks a user message that stands for all the messages before it.
+	Summary bool `json:"summary,omitempty"`
+	// N is the message's place in its transcript, from 1. The store sets it.
+	N int `json:"-"`
 }
 
 // BlockType says what a block holds.

@@ -112,6 +112,8 @@ func (v *view) ended(item thread.Item) {
 		v.message(item)
 	case item.Kind == thread.KindStatus && item.Metadata.AgentID == "":
 		v.note(console.Yellow.Line("• %s", oneLine(item.Detail)))
+	case item.Kind == thread.KindCompaction:
+		v.note(console.Dim.Line("• %s: %s", item.Summary, oneLine(cmp.Or(item.Metadata.Error, "done"))))
 	case isCall(item):
 		lines := v.result(item)
 		if len(lines) > 0 && v.lastCall != item.ID {

@@ -24,15 +24,18 @@ type history struct {
 	model.Conversation
 	thread thread.ID
 	model  model.Model
-	length int
+	// length counts the transcript's messages, and messages those since its summary.
+	length, messages int
+	// bytes counts their text, and unanswered the part after the last reply.
+	bytes, unanswered int
 }
 
-// catchUp appends what has been committed since the last call.
-func (h *history) catchUp(ctx context.Context, turn engine.Turn) error {
+// eachMessage visits the messages that follow the first skip, as the model gets them.
+func eachMessage(ctx context.Context, turn engine.Turn, skip int, visit func(transcript.Message)) error {
 	for more := true; more; {
 		var messages []transcript.Message
 		var err error
-		if messages, more, err = turn.Transcript(ctx, h.length); err != nil {
+		if messages, more, err = turn.Transcript(ctx, skip); err != nil {
 			return err
 		}
 		for _, message := range messages {
@@ -41,11 +44,30 @@ func (h *history) catchUp(ctx context.Context, turn engine.Turn) error {
 					message.Blocks[i].Text = text.Clip(block.Text, tool.MaxResultBytes)
 				}
 			}
+			visit(message)
+			skip = message.N
 		}
-		h.Append(messages...)
-		h.length += len(messages)
 	}
 	return nil
+}
+
+// catchUp appends what has been committed since the last call.
+func (h *history) catchUp(ctx context.Context, turn engine.Turn) error {
+	return eachMessage(ctx, turn, h.length, func(message transcript.Message) {
+		if message.Summary {
+			*h = history{Conversation: h.model.NewConversation(), thread: h.thread, model: h.model}
+		}
+		h.Append(message)
+		h.length = message.N
+		h.messages++
+		for _, block := range message.Blocks {
+			h.bytes += len(block.Text) + len(block.Input)
+			h.unanswered += len(block.Text) + len(block.Input)
+		}
+		if message.Role == transcript.Assistant {
+			h.unanswered = 0
+		}
+	})
 }
 
 // historyCache keeps the histories of idle threads, so that turn 1,000 does not

@@ -65,6 +65,8 @@ type run struct {
 	// guide is the workspace's AGENTS.md.
 	guide   string
 	history *history
+	// tooLong says that the model has just refused the history for its size.
+	tooLong bool
 }
 
 // Run implements [engine.Engine].
@@ -114,6 +116,12 @@ func (r *run) newPump(abort func(), write func(*decide.Step, thread.ItemKind, st
 func (r *run) step(ctx context.Context) error {
 	if calls := r.turn.View().Calls; len(calls) > 0 {
 		return r.runCalls(ctx, calls)
+	}
+	if err := cmp.Or(r.checkBudget(), r.history.catchUp(ctx, r.turn)); err != nil {
+		return err
+	}
+	if r.mustCompact() {
+		return r.compact(ctx)
 	}
 	return r.callModel(ctx)
 }

@@ -25,28 +25,43 @@ var stopNotices = map[model.Stop]string{
 	model.StopRefused:   "The model declined to answer.",
 }
 
-// callModel gets and commits the model's next reply.
-func (r *run) callModel(ctx context.Context) error {
+func (r *run) checkBudget() error {
 	if calls := r.turn.View().ModelCalls; r.cfg.MaxModelCalls > 0 && calls >= r.cfg.MaxModelCalls {
 		return thread.Errorf(thread.CodeBudget,
 			"the turn has made %d model calls, which is its budget: start another turn, or raise budget.max_model_calls", calls)
 	}
+	return nil
+}
+
+// callModel gets and commits the model's next reply.
+func (r *run) callModel(ctx context.Context) error {
 	for attempt := 1; ; attempt++ {
 		delay, err := r.attempt(ctx, attempt)
+		if thread.CodeOf(err) == thread.CodeContextTooLong && !r.turn.View().Compacted {
+			r.tooLong = true
+			return r.turn.Commit(func(step *decide.Step) error { return step.Retry("The history is too long for the model.") })
+		}
 		if delay == 0 || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(delay):
-		case <-r.turn.Draining():
-			return nil
-		case <-ctx.Done():
+		if !r.pause(ctx, delay) {
 			return ctx.Err()
 		}
-		if err := r.turn.Commit(readNews); err != nil {
+		if err := cmp.Or(r.turn.Commit(readNews), r.history.catchUp(ctx, r.turn)); err != nil {
 			return err
 		}
 	}
+}
+
+// pause reports whether the delay passed with the run still wanted.
+func (r *run) pause(ctx context.Context, delay time.Duration) bool {
+	select {
+	case <-time.After(delay):
+		return true
+	case <-r.turn.Draining():
+	case <-ctx.Done():
+	}
+	return false
 }
 
 // readNews takes in the steers that came during a delay.
@@ -57,9 +72,6 @@ func readNews(step *decide.Step) error {
 
 // attempt streams one reply. If it is worth another try, it says after how long.
 func (r *run) attempt(ctx context.Context, attempt int) (time.Duration, error) {
-	if err := r.history.catchUp(ctx, r.turn); err != nil {
-		return 0, err
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	out := r.newPump(cancel, func(step *decide.Step, kind thread.ItemKind, text string) error {
@@ -111,6 +123,10 @@ func (r *run) commitReply(reply model.Reply) func(*decide.Step) error {
 	record := decide.Reply{
 		Text: r.cfg.Redactor.Redact(reply.Text), ReasoningOpaque: reply.ReasoningOpaque, Origin: r.model.Origin(),
 		Usage: reply.Usage, Notice: stopNotices[reply.Stop],
+	}
+	if opaque := string(reply.ReasoningOpaque); r.cfg.Redactor.Redact(opaque) != opaque {
+		// Signed reasoning cannot be redacted, but the wires can do without it.
+		record.ReasoningOpaque = nil
 	}
 	for _, call := range reply.Calls {
 		record.Calls = append(record.Calls, r.recordCall(call))

@@ -58,9 +58,11 @@ CREATE TABLE IF NOT EXISTS transcript (
     thread_id TEXT   COLLATE "C" NOT NULL,
     n         BIGINT NOT NULL,
     turn_seq  BIGINT NOT NULL,
+    summary   BIGINT NOT NULL,
     record    BYTEA  NOT NULL,
     PRIMARY KEY (thread_id, n)
 );
+CREATE INDEX IF NOT EXISTS transcript_summaries ON transcript (thread_id, n) WHERE summary = 1;
 
 CREATE TABLE IF NOT EXISTS requests (
     id         TEXT   COLLATE "C" NOT NULL PRIMARY KEY,

@@ -63,9 +63,11 @@ CREATE TABLE IF NOT EXISTS transcript (
     thread_id TEXT    NOT NULL,
     n         INTEGER NOT NULL,
     turn_seq  INTEGER NOT NULL,
+    summary   INTEGER NOT NULL,
     record    BLOB    NOT NULL,
     PRIMARY KEY (thread_id, n)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS transcript_summaries ON transcript (thread_id, n) WHERE summary = 1;
 
 -- `pending_at` and `deadline` are NULL from the moment a request is claimed.
 CREATE TABLE IF NOT EXISTS requests (

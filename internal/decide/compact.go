@@ -1,0 +1,102 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/holdfast-runtime/holdfast/internal/transcript"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const compactionLabel = "Compact the context"
+
+// summaryLead tells the model what it is reading.
+const summaryLead = "The conversation so far has been replaced by this summary of it.\n\n"
+
+// StartCompaction starts a turn that does nothing but compact an idle thread.
+func (tx *Tx) StartCompaction(id thread.ID, request thread.Compact, route thread.Route) (thread.Started, error) {
+	th := tx.tree.Threads[id]
+	if th == nil {
+		return thread.Started{}, NotFound("thread", id)
+	}
+	if err := cmp.Or(checkSize("reason", &request.Reason, maxLabelBytes), tx.checkRoom(th, thread.Prompt{})); err != nil {
+		return thread.Started{}, err
+	}
+	turn := tx.addTurn(th, "", route)
+	turn.InputSummary, turn.Compact = compactionLabel, &request
+	tx.activate(turn)
+	return thread.Started{Thread: th.Thread, Turn: turn.public()}, nil
+}
+
+// BeginCompaction logs that a history of so many messages is being summarized.
+// No call may be open, so none is parted from its result.
+func (s *Step) BeginCompaction(messages int) error {
+	if err := s.proceed(); err != nil {
+		return err
+	}
+	if len(s.tx.openCalls(s.turn)) > 0 || s.streaming(thread.KindCompaction) != nil {
+		return fmt.Errorf("turn %s cannot compact while a call or a compaction is open", s.turn.ID)
+	}
+	s.tx.addItem(s.turn, thread.Item{Kind: thread.KindCompaction, Summary: compactionLabel, Metadata: thread.ItemMetadata{
+		Compaction: &thread.Compaction{Auto: s.turn.Compact == nil, MessagesBefore: messages, MessagesAfter: min(messages, 1)},
+	}})
+	return nil
+}
+
+// Compact replaces the model's history with a summary, which is followed by what
+// the user has said in this turn, word for word. An empty summary, of an empty
+// history, replaces nothing.
+func (s *Step) Compact(summary string, usage *thread.Usage) error {
+	item, err := s.compaction()
+	if err != nil {
+		return err
+	}
+	tx, turn := s.tx, s.turn
+	if summary != "" {
+		s.countReply(usage)
+		blocks := []transcript.Block{{Type: transcript.Text, Text: summaryLead + summary}}
+		for _, seq := range turn.Asked {
+			// An unread steer follows by itself.
+			if !slices.ContainsFunc(turn.Steers, func(b transcript.Block) bool { return b.Item == seq }) {
+				blocks = append(blocks, transcript.Block{Type: transcript.Text, Item: seq})
+			}
+		}
+		tx.record(turn, transcript.Message{Role: transcript.User, Blocks: blocks, Summary: true})
+		turn.Context = 0
+	}
+	tx.closeItem(turn, item, thread.Completed)
+	tx.readNews(turn)
+	if turn.Compact != nil {
+		tx.settle(turn, ending{status: thread.Completed})
+	}
+	return nil
+}
+
+// FailCompaction leaves the history as it was. A turn that has other work goes on.
+func (s *Step) FailCompaction(code thread.Code, message string) error {
+	item, err := s.compaction()
+	if err != nil {
+		return err
+	}
+	s.tx.abandon(s.turn, item, thread.Failed, message)
+	s.tx.readNews(s.turn)
+	if s.turn.Compact != nil {
+		s.tx.fail(s.turn, code, message)
+	}
+	return nil
+}
+
+// compaction returns the open compaction, and notes that it has had its try.
+func (s *Step) compaction() (*Item, error) {
+	if err := s.proceed(); err != nil {
+		return nil, err
+	}
+	item := s.streaming(thread.KindCompaction)
+	if item == nil {
+		return nil, fmt.Errorf("turn %s is not compacting", s.turn.ID)
+	}
+	s.turn.Compacted = true
+	s.tx.saveTurn(s.turn)
+	return item, nil
+}
