@@ -26,6 +26,8 @@ type run struct {
 	view   atomic.Pointer[decide.View]
 	cancel context.CancelFunc
 	done   chan struct{}
+	// leaving is set from when the run wants to release its turn until that is done.
+	leaving atomic.Bool
 }
 
 // startRun runs a turn that node has claimed. If that is not this node's term
@@ -111,17 +113,44 @@ func (t *run) work(ctx context.Context) {
 		cause = errors.New("the engine left the turn unfinished")
 	}
 	r.cfg.Engine.EndTurn(t.claim.Turn)
-	err := t.Commit(func(step *decide.Step) error {
-		if stopped {
-			step.Release()
-		} else {
+	var err error
+	if stopped {
+		err = t.release()
+	} else {
+		err = t.Commit(func(step *decide.Step) error {
 			step.Fail(thread.CodeOf(cause), cause.Error())
-		}
-		return nil
-	})
+			return nil
+		})
+	}
 	if err != nil && !errors.Is(err, decide.ErrFenced) {
 		r.cfg.Log.Error("a turn could not be given up", "thread", t.claim.Thread, "turn", t.claim.Turn, "error", err)
 	}
+}
+
+// release gives the turn up. A stop ends all the runs of a tree together, and
+// they would queue for its lock, so one transaction releases all that are ready.
+func (t *run) release() (err error) {
+	r, root := t.runner, t.View().Settings.ID
+	for t.leaving.Store(true); t.leaving.Load(); {
+		_, err, _ = r.releases.Do(string(t.term.node)+string(root), func() (any, error) {
+			ready := r.runsWhere(func(o *run) bool { return o.leaving.Load() && o.term == t.term && o.View().Settings.ID == root })
+			err := r.insist(t.term, root, func(tx *decide.Tx) error {
+				for _, o := range ready {
+					// A run that is fenced has nothing left to release.
+					_, _ = tx.Step(o.claim, func(step *decide.Step) error {
+						step.Release()
+						return nil
+					})
+				}
+				return nil
+			})
+			for _, o := range ready {
+				o.leaving.Store(false)
+			}
+			return nil, err
+		})
+	}
+	return err
 }
 
 func (t *run) runEngine(ctx context.Context) (err error) {

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/engine"
 	"github.com/holdfast-runtime/holdfast/internal/feed"
@@ -48,10 +50,11 @@ type Runner struct {
 	cfg   Config
 	store *store.Store
 	// cluster is nil on SQLite, where there are no other nodes.
-	cluster *store.Cluster
-	hub     feed.Hub
-	term    atomic.Pointer[term]
-	present presence
+	cluster  *store.Cluster
+	hub      feed.Hub
+	term     atomic.Pointer[term]
+	present  presence
+	releases singleflight.Group
 	// reported is when background work last logged a failure.
 	reported atomic.Int64
 
@@ -159,7 +162,8 @@ func (r *Runner) giveUpWriting() {
 // Close drains the runner and closes its store.
 func (r *Runner) Close(grace time.Duration) error {
 	r.Drain(grace)
-	r.giveUpWriting()
+	r.stopWriting()
+	defer time.AfterFunc(time.Second, r.giveUpWriting).Stop()
 	r.watchers.Wait()
 	r.leave()
 	return r.store.Close()

@@ -65,7 +65,6 @@ func (r *Runner) join(ctx context.Context) (alone bool, err error) {
 // leave spares the others the wait for the lease, if anything was not released.
 func (r *Runner) leave() {
 	if t := r.term.Load(); r.cluster != nil && t != nil {
-		defer time.AfterFunc(time.Second, r.cluster.Sever).Stop()
 		if err := r.cluster.Leave(context.Background(), t.node); err != nil {
 			r.cfg.Log.Warn("the node's lease is left to run out", "error", err)
 		}

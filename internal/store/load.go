@@ -9,32 +9,82 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// loadTree reads a tree's live state. Its cost does not grow with history.
-func (c *conn) loadTree(target Target) (*decide.Tree, error) {
+// liveRows has all of a tree that a command may need: the thread $1, its root,
+// and whatever is unsettled under that root.
+const liveRows = `
+	WITH tree AS (SELECT coalesce(root_id, id) AS root FROM threads WHERE id = $1)
+	SELECT 'thread', id, (SELECT coalesce(max(seq), 0) FROM events WHERE thread_id = id), record, NULL FROM threads
+		WHERE id IN (SELECT $1 UNION SELECT root FROM tree UNION SELECT thread_id FROM turns WHERE live_root = (SELECT root FROM tree))
+	UNION ALL SELECT 'turn', thread_id, seq, record, prompt FROM turns WHERE live_root = (SELECT root FROM tree)
+	UNION ALL SELECT 'item', thread_id, seq, record, detail FROM items WHERE live_root = (SELECT root FROM tree)
+	UNION ALL SELECT 'request', thread_id, item_seq, record, NULL FROM requests WHERE live_root = (SELECT root FROM tree)
+	UNION ALL SELECT 'operation', thread_id, n, record, NULL FROM operations WHERE live_root = (SELECT root FROM tree)`
+
+// liveRow is one row of liveRows.
+type liveRow struct {
+	kind       string
+	thread     thread.ID
+	seq        thread.Seq
+	data, text []byte
+}
+
+// loader reads trees.
+type loader struct {
+	threads memo[decide.Thread]
+	turns   memo[decide.Turn]
+	items   memo[decide.Item]
+}
+
+// tree reads a tree's live state. Its cost does not grow with history.
+func (l *loader) tree(c *conn, target Target) (*decide.Tree, error) {
 	tree := &decide.Tree{Root: target.Thread, Threads: map[thread.ID]*decide.Thread{}}
 	if target.New {
 		return tree, nil
 	}
-	if err := c.addThread(tree, target.Thread); err != nil {
-		return nil, err
+	var row liveRow
+	err := c.each(liveRows, []any{string(target.Thread)}, []any{&row.kind, &row.thread, &row.seq, &row.data, &row.text},
+		func() error { return l.add(tree, row) })
+	if err != nil || tree.Threads[target.Thread] == nil {
+		return nil, cmp.Or(err, decide.NotFound("thread", target.Thread))
 	}
 	tree.Root = tree.Threads[target.Thread].Root()
-	if err := cmp.Or(c.addThread(tree, tree.Root), c.addLive(tree)); err != nil {
-		return nil, err
-	}
-	for _, turn := range tree.Turns {
-		if err := c.addThread(tree, turn.ThreadID); err != nil {
-			return nil, err
-		}
-	}
+	slices.SortStableFunc(tree.Turns, func(a, b *decide.Turn) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortStableFunc(tree.Items, func(a, b *decide.Item) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortStableFunc(tree.Requests, func(a, b *decide.Request) int { return cmp.Compare(a.Call, b.Call) })
 	return tree, nil
 }
 
-func (c *conn) addThread(tree *decide.Tree, id thread.ID) (err error) {
-	if tree.Threads[id] == nil {
-		tree.Threads[id], err = c.thread(id)
+func (l *loader) add(tree *decide.Tree, row liveRow) error {
+	switch row.kind {
+	case "thread":
+		shared, err := l.threads.get(row.data, func() (*decide.Thread, error) { return decodeThread(row.thread, row.data) })
+		if err != nil {
+			return err
+		}
+		th := *shared
+		th.LastSeq, tree.Threads[row.thread] = row.seq, &th
+	case "turn":
+		shared, err := l.turns.get(row.data, func() (*decide.Turn, error) { return decodeTurn(row.thread, row.seq, row.data) })
+		if err != nil {
+			return err
+		}
+		turn := shared.Clone()
+		turn.Prompt, tree.Turns = string(row.text), append(tree.Turns, turn)
+	case "item":
+		shared, err := l.items.get(row.data, func() (*decide.Item, error) { return decodeItem(row.thread, row.seq, row.data, nil) })
+		if err != nil {
+			return err
+		}
+		item := *shared
+		item.Detail, tree.Items = string(row.text), append(tree.Items, &item)
+	case "request":
+		tree.Requests = append(tree.Requests, new(decide.Request))
+		return decode(row.data, tree.Requests[len(tree.Requests)-1], "a request of thread %s", row.thread)
+	default:
+		tree.Operations = append(tree.Operations, new(decide.Operation))
+		return decode(row.data, tree.Operations[len(tree.Operations)-1], "an operation of thread %s", row.thread)
 	}
-	return err
+	return nil
 }
 
 func (c *conn) thread(id thread.ID) (*decide.Thread, error) {
@@ -50,46 +100,6 @@ func (c *conn) thread(id thread.ID) (*decide.Thread, error) {
 		th.LastSeq = last
 	}
 	return th, err
-}
-
-const liveRows = `
-	SELECT 'turn', thread_id, seq, record, prompt FROM turns WHERE live_root = $1
-	UNION ALL SELECT 'item', thread_id, seq, record, detail FROM items WHERE live_root = $1
-	UNION ALL SELECT 'request', thread_id, item_seq, record, NULL FROM requests WHERE live_root = $1
-	UNION ALL SELECT 'operation', thread_id, n, record, NULL FROM operations WHERE live_root = $1`
-
-func (c *conn) addLive(tree *decide.Tree) error {
-	var (
-		kind       string
-		id         thread.ID
-		seq        thread.Seq
-		data, text []byte
-	)
-	err := c.each(liveRows, []any{string(tree.Root)}, []any{&kind, &id, &seq, &data, &text}, func() error {
-		switch kind {
-		case "turn":
-			turn, err := decodeTurn(id, seq, data)
-			turn.Prompt = string(text)
-			tree.Turns = append(tree.Turns, turn)
-			return err
-		case "item":
-			item, err := decodeItem(id, seq, data, text)
-			tree.Items = append(tree.Items, item)
-			return err
-		case "request":
-			r := new(decide.Request)
-			tree.Requests = append(tree.Requests, r)
-			return decode(data, r, "a request of thread %s", id)
-		default:
-			op := new(decide.Operation)
-			tree.Operations = append(tree.Operations, op)
-			return decode(data, op, "an operation of thread %s", id)
-		}
-	})
-	slices.SortStableFunc(tree.Turns, func(a, b *decide.Turn) int { return cmp.Compare(a.Seq, b.Seq) })
-	slices.SortStableFunc(tree.Items, func(a, b *decide.Item) int { return cmp.Compare(a.Seq, b.Seq) })
-	slices.SortStableFunc(tree.Requests, func(a, b *decide.Request) int { return cmp.Compare(a.Call, b.Call) })
-	return err
 }
 
 var errMissing = errors.New("it is missing")

@@ -52,6 +52,7 @@ type Store struct {
 	dialect *dialect
 	readers *pool
 	writer  writer
+	loader  loader
 	// cluster is nil on SQLite.
 	cluster *Cluster
 }

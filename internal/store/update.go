@@ -39,7 +39,7 @@ func Update[T any](ctx context.Context, s *Store, target Target, commands func(*
 		if repeated, err := c.recall(target.Key, &answer); repeated || err != nil {
 			return nil, err
 		}
-		tree, err := c.loadTree(target)
+		tree, err := s.loader.tree(c, target)
 		if err != nil {
 			return nil, err
 		}

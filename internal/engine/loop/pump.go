@@ -118,8 +118,9 @@ func (p *pump) finish(end func(*decide.Step) error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.release()
+	nothing := len(p.pending) == 0 && end == nil
 	rest := p.take()
-	if p.err != nil {
+	if p.err != nil || nothing {
 		return p.err
 	}
 	return p.commit(func(step *decide.Step) error {
