@@ -10,6 +10,8 @@ func NewPayload(name EventName) Payload {
 	switch name {
 	case ThreadStarted, ThreadUpdated:
 		return new(ThreadPayload)
+	case ThreadDeleted:
+		return new(DeletedPayload)
 	case TurnQueued, TurnStarted, TurnResumed, TurnCompleted:
 		return new(TurnPayload)
 	case TurnLifecycle:
@@ -44,6 +46,12 @@ func NewPayload(name EventName) Payload {
 type ThreadPayload struct {
 	Thread  Thread `json:"thread"`
 	Changes *Patch `json:"changes,omitempty"`
+}
+
+// DeletedPayload names a thread that is gone, with its children. Its event is
+// the last of that thread, and the only one that is kept.
+type DeletedPayload struct {
+	ThreadID ID `json:"thread_id"`
 }
 
 // TurnPayload carries a turn. Recovered marks the work of crash recovery.
@@ -179,6 +187,7 @@ type SandboxPayload struct {
 type UnknownPayload struct{ json.RawMessage }
 
 func (*ThreadPayload) payload()        {}
+func (*DeletedPayload) payload()       {}
 func (*TurnPayload) payload()          {}
 func (*LifecyclePayload) payload()     {}
 func (*ControlPayload) payload()       {}

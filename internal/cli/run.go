@@ -198,11 +198,11 @@ func (p *program) reopenThread(ctx context.Context, api *client.Client, f runFla
 	return snapshot.LatestSeq, err
 }
 
-// explainRefusal says what to do about a turn that did not start, and takes a
-// thread that was made only for it out of the lists.
+// explainRefusal says what to do about a turn that did not start, and deletes
+// a thread that was made only for it.
 func (p *program) explainRefusal(ctx context.Context, turn follow.Config, f runFlags, err error) error {
 	if f.thread == "" && exitCode(err) == exitUsage {
-		_, _ = turn.Client.UpdateThread(ctx, turn.Thread, thread.Patch{Archived: new(true)}) // The refusal is what matters.
+		_ = turn.Client.DeleteThread(ctx, turn.Thread) // The refusal is what matters.
 	}
 	switch code := thread.CodeOf(err); {
 	case code == thread.CodeActiveTurn:

@@ -47,6 +47,12 @@ func (c *Client) UpdateThread(ctx context.Context, id thread.ID, patch thread.Pa
 	return write[thread.Thread](ctx, c, http.MethodPatch, threadPath(id), patch)
 }
 
+// DeleteThread removes an idle thread for good.
+func (c *Client) DeleteThread(ctx context.Context, id thread.ID) error {
+	_, err := write[struct{}](ctx, c, http.MethodDelete, threadPath(id), struct{}{})
+	return err
+}
+
 // Snapshot returns a thread with so many of its newest turns, or with all of
 // them if turns is 0.
 func (c *Client) Snapshot(ctx context.Context, id thread.ID, turns int) (thread.Snapshot, error) {

@@ -125,7 +125,7 @@ func (c *Client) attempt(ctx context.Context, req request, out any) (http.Header
 	if err != nil {
 		return nil, lostConnection(err)
 	}
-	if err := json.Unmarshal(body, out); err != nil {
+	if err := json.Unmarshal(body, out); err != nil && resp.StatusCode != http.StatusNoContent {
 		return nil, fmt.Errorf("the answer from %s is not a holdfast daemon's: %w", resp.Request.URL.Redacted(), err)
 	}
 	return resp.Header, nil

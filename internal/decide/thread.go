@@ -64,6 +64,21 @@ func (tx *Tx) UpdateThread(id thread.ID, patch thread.Patch) (thread.Thread, err
 	return th.Thread, nil
 }
 
+// DeleteThread removes an idle root thread and all its children.
+func (tx *Tx) DeleteThread(id thread.ID) error {
+	switch {
+	case tx.tree.Threads[id] == nil:
+		return NotFound("thread", id)
+	case id != tx.tree.Root:
+		return thread.Errorf(thread.CodeConflict, "thread %s is a child agent, and is deleted with thread %s", id, tx.tree.Root)
+	case len(tx.tree.Turns)+len(tx.tree.Operations) > 0:
+		return thread.Errorf(thread.CodeActiveTurn, "thread %s has an active turn: cancel it first", id)
+	}
+	tx.changes.Deleted = true
+	tx.emit(id, nil, nil, thread.ThreadDeleted, &thread.DeletedPayload{ThreadID: id})
+	return nil
+}
+
 func (tx *Tx) changeSettings(th *Thread, patch thread.Patch) {
 	changes := applyPatch(&th.Thread, patch)
 	if reflect.ValueOf(changes).IsZero() {

@@ -24,6 +24,8 @@ type Changes struct {
 	Entries    []Entry
 	// Outbox holds the operations that ended.
 	Outbox []thread.Operation
+	// Deleted says that the whole tree goes, but for the event that says so.
+	Deleted bool
 	// Claimed holds the turns to run once all this is committed.
 	Claimed []View
 }

@@ -51,7 +51,7 @@ func (s *server) guarded(next http.Handler) http.Handler {
 func grant(h http.Header, origin string) {
 	h.Set("Vary", "Origin")
 	h.Set("Access-Control-Allow-Origin", origin)
-	h.Set("Access-Control-Allow-Methods", "GET, POST, PATCH")
+	h.Set("Access-Control-Allow-Methods", "GET, POST, PATCH, DELETE")
 	h.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key, Last-Event-ID")
 	h.Set("Access-Control-Expose-Headers", "Link, Retry-After")
 }

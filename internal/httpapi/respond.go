@@ -54,6 +54,10 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 // respond has nobody to tell if the client has gone.
 func respond(w http.ResponseWriter, status int, body any) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTime))
+	if status == http.StatusNoContent {
+		w.WriteHeader(status)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	encoder := json.NewEncoder(w)

@@ -47,7 +47,9 @@ type output[Body any] struct{ Body Body }
 // handle makes a route that answers with JSON. In holds its parameters, as
 // tagged fields, and its Body.
 func handle[In, Out any](s *server, r route, fn func(context.Context, *In) (Out, error)) route {
-	r.register = registrar[In, output[Out]]
+	if r.register = registrar[In, output[Out]]; r.status == http.StatusNoContent {
+		r.register = registrar[In, struct{}]
+	}
 	r.handler = bound(s, func(w http.ResponseWriter, req *http.Request, in *In, body []byte) error {
 		key, err := idempotencyKey(req, body)
 		if err != nil {

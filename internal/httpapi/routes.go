@@ -25,6 +25,7 @@ func (s *server) allRoutes() []route {
 		handleList(s, at("GET "+threads+"/summary", "listSummaries", "List and search summaries of threads"), s.listSummaries),
 		handle(s, at("GET "+threads+"/{id}", "getSnapshot", "Get a thread as of one event"), s.snapshot),
 		handle(s, at("PATCH "+threads+"/{id}", "updateThread", "Change a thread's settings"), s.updateThread),
+		handle(s, at("DELETE "+threads+"/{id}", "deleteThread", "Delete an idle thread and its children").answers(http.StatusNoContent), s.deleteThread),
 		handle(s, at("POST "+threads+"/{id}/resume", "resumeThread", "Get a thread, which is always ready to go on"), s.getThread),
 		handleStream(s, at("GET "+threads+"/{id}/events", "streamThread", "Replay a thread's events, then follow them"), s.threadEvents),
 		handleStream(s, at("GET /v1/events", "streamAll", "Follow the events of all threads, without deltas"), s.allEvents),
@@ -152,6 +153,10 @@ func (s *server) updateThread(ctx context.Context, in *struct {
 },
 ) (thread.Thread, error) {
 	return s.Runner.UpdateThread(ctx, in.ID, in.Body)
+}
+
+func (s *server) deleteThread(ctx context.Context, in *ThreadPath) (struct{}, error) {
+	return struct{}{}, s.Runner.DeleteThread(ctx, in.ID)
 }
 
 func (s *server) getThread(ctx context.Context, in *ThreadPath) (thread.Thread, error) {

@@ -69,7 +69,7 @@ func (s *server) exactPaths(next http.Handler) http.Handler {
 
 func (s *server) noRoute(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 	err := thread.Errorf(thread.CodeNotFound, "there is no route %.200q: see /openapi.json", r.URL.Path)
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete} {
 		if _, pattern := mux.Handler(&http.Request{Method: method, URL: r.URL, Host: r.Host}); pattern != "/" {
 			w.Header().Add("Allow", method)
 			err = thread.Errorf(thread.CodeBadMethod, "this route does not take %.20s", r.Method)

@@ -64,6 +64,11 @@ func (r *Runner) UpdateThread(ctx context.Context, id thread.ID, patch thread.Pa
 	})
 }
 
+// DeleteThread removes an idle thread and its children for good.
+func (r *Runner) DeleteThread(ctx context.Context, id thread.ID) error {
+	return r.do(ctx, target(ctx, id), func(tx *decide.Tx) error { return tx.DeleteThread(id) })
+}
+
 // checkPatch checks what the pure rules cannot, and makes the workspace absolute.
 func (r *Runner) checkPatch(patch *thread.Patch, tools []string) error {
 	if err := r.cfg.Engine.CheckTools(patch.Tools, patch.ClientTools); err != nil {

@@ -150,7 +150,7 @@ func (c *Cluster) placeEvents(ctx context.Context) error {
 		return err
 	}
 	return c.store.transact(ctx, func(conn *conn) error {
-		if err := conn.exec(`SELECT pg_advisory_xact_lock($1)`, placementLock); err != nil {
+		if err := conn.exec(conn.dialect.lockPositions); err != nil {
 			return err
 		}
 		return conn.exec(`

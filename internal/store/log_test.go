@@ -1,7 +1,9 @@
 package store_test
 
 import (
+	"encoding/hex"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"testing"
@@ -219,6 +221,28 @@ func (f *fixture) spaceInUse() int64 {
 	}
 	db.Run(`VACUUM FULL events, items, turns, transcript`)
 	return db.Int(`SELECT sum(pg_total_relation_size(name)) FROM unnest('{events,items,turns,transcript}'::regclass[]) AS name`)
+}
+
+func TestDeletingFreesTheSpaceAndReusesNoPosition(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T) {
+		f := open(t)
+		kept, id := f.newThread("/w"), f.newThread("/w")
+		noise := make([]byte, 1<<20)
+		must(rand.NewChaCha8([32]byte{}).Read(noise))
+		f.finish(f.start(id, hex.EncodeToString(noise)))
+		must(f.AllEvents(t.Context(), 0))
+		seen, before := must(f.LastPosition(t.Context())), f.spaceInUse()
+
+		check(t, f.try(id, func(tx *decide.Tx) error { return tx.DeleteThread(id) }))
+		check(t, f.rename(kept, "later"))
+		rest := must(f.AllEvents(t.Context(), seen))
+		if len(rest) != 2 || rest[0].Name != thread.ThreadDeleted || rest[1].Name != thread.ThreadUpdated {
+			t.Errorf("after the cursor came %+v", rest)
+		}
+		if freed := before - f.spaceInUse(); freed < 1<<20 || f.opts.URL == "" && f.db().Int(`PRAGMA freelist_count`) != 0 {
+			t.Errorf("%d bytes were freed, or the file was not shrunk", freed)
+		}
+	})
 }
 
 func TestCursorsAreChecked(t *testing.T) {

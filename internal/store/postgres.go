@@ -99,11 +99,12 @@ func (s *Store) openPostgres(ctx context.Context) error {
 	s.dialect = &dialect{
 		connect: func() (link, error) { return p.connect(s.opts.LockWait + exchangeTime) },
 		explain: p.explain, close: func() error { return nil },
-		beginRead:    []string{"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", limits},
-		beginWrite:   []string{"BEGIN ISOLATION LEVEL READ COMMITTED", limits + durable},
-		lockTree:     `SELECT 1 FROM threads WHERE id = (SELECT coalesce(root_id, id) FROM threads WHERE id = $1) FOR NO KEY UPDATE`,
-		clock:        postgresClock,
-		nextPosition: `-nextval('event_arrivals')`,
+		beginRead:     []string{"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", limits},
+		beginWrite:    []string{"BEGIN ISOLATION LEVEL READ COMMITTED", limits + durable},
+		lockTree:      `SELECT 1 FROM threads WHERE id = (SELECT coalesce(root_id, id) FROM threads WHERE id = $1) FOR NO KEY UPDATE`,
+		clock:         postgresClock,
+		lockPositions: fmt.Sprintf(`SELECT pg_advisory_xact_lock(%d)`, placementLock),
+		nextPosition:  `-nextval('event_arrivals')`,
 	}
 	s.readers = newPool(s.dialect, postgresReaders, s.opts.LockWait)
 	s.writer = &parallelWriter{store: s, pool: newPool(s.dialect, postgresWriters, s.opts.LockWait)}

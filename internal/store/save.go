@@ -19,6 +19,9 @@ func (c *conn) save(changes *decide.Changes, workspace string) error {
 		func() error { return saveEach(changes.Entries, c.saveEntry) },
 		func() error { return saveEach(changes.Outbox, s.outbox) },
 	}
+	if changes.Deleted {
+		steps = append(steps, func() error { return c.deleteTree(changes.Root) })
+	}
 	return saveEach(steps, func(step func() error) error { return step() })
 }
 

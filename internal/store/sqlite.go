@@ -78,6 +78,7 @@ func (s *Store) openSQLite(ctx context.Context) error {
 	s.dialect = &dialect{
 		connect: func() (link, error) { return connectSQLite(db) }, explain: d.explain, close: db.Close,
 		beginRead: []string{"BEGIN"}, beginWrite: []string{"BEGIN IMMEDIATE"}, nextPosition: "(" + lastPosition + ") + 1",
+		shrink: "PRAGMA incremental_vacuum",
 	}
 	s.readers = newPool(s.dialect, sqliteReaders, readerWait)
 	s.writer = startBatchWriter(s)

@@ -71,6 +71,10 @@ type dialect struct {
 	clock string
 	// nextPosition is an expression for a new event's position.
 	nextPosition string
+	// lockPositions, if set, keeps others from giving out positions.
+	lockPositions string
+	// shrink, if set, gives freed space back to the file system.
+	shrink string
 }
 
 // write is one transaction's work. It may run more than once, but commits at most once.

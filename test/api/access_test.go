@@ -13,7 +13,8 @@ var (
 	publicRoutes = []string{"GET /health", "GET /health/live", "GET /v1/runtime/info", "GET /openapi.json"}
 	dataRoutes   = []string{
 		"GET /v1/workspace/status", "POST /v1/threads", "GET /v1/threads", "GET /v1/threads/summary",
-		"GET /v1/threads/{id}", "PATCH /v1/threads/{id}", "POST /v1/threads/{id}/compact", "POST /v1/threads/{id}/resume", "GET /v1/threads/{id}/events",
+		"GET /v1/threads/{id}", "PATCH /v1/threads/{id}", "DELETE /v1/threads/{id}",
+		"POST /v1/threads/{id}/compact", "POST /v1/threads/{id}/resume", "GET /v1/threads/{id}/events",
 		"POST /v1/threads/{id}/turns", "GET /v1/threads/{id}/turns/{turn}", "POST /v1/threads/{id}/turns/{turn}/steer",
 		"POST /v1/threads/{id}/turns/{turn}/interrupt", "POST /v1/threads/{id}/turns/{turn}/cancel",
 		"POST /v1/threads/{id}/turns/{turn}/tool-calls/{call}/result", "POST /v1/approvals/{id}",

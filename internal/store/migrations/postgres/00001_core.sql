@@ -73,6 +73,7 @@ CREATE TABLE IF NOT EXISTS requests (
     deadline   BIGINT,
     record     BYTEA  NOT NULL
 );
+CREATE INDEX IF NOT EXISTS requests_by_thread ON requests (thread_id);
 CREATE INDEX IF NOT EXISTS requests_live ON requests (live_root) WHERE live_root IS NOT NULL;
 CREATE INDEX IF NOT EXISTS requests_pending ON requests (pending_at, id) WHERE pending_at IS NOT NULL;
 CREATE INDEX IF NOT EXISTS requests_due ON requests (deadline) WHERE deadline IS NOT NULL;
@@ -88,6 +89,7 @@ CREATE TABLE IF NOT EXISTS operations (
     claimable_at BIGINT,
     record       BYTEA  NOT NULL
 );
+CREATE INDEX IF NOT EXISTS operations_by_thread ON operations (thread_id);
 CREATE INDEX IF NOT EXISTS operations_live ON operations (live_root) WHERE live_root IS NOT NULL;
 CREATE INDEX IF NOT EXISTS operations_claimable ON operations (n, claimable_at) WHERE claimable_at IS NOT NULL;
 
