@@ -97,8 +97,14 @@ func Open(ctx context.Context, opts Options) (_ *App, err error) {
 	if err != nil {
 		return nil, ConfigError{Err: err}
 	}
+	var database string
+	if opts.Database != "" {
+		if database, err = store.Address(opts.Database); err != nil {
+			return nil, ConfigError{Err: err}
+		}
+	}
 	a.Lock, err = opts.Dir.Lock(ctx, datadir.Holder{
-		PID: os.Getpid(), Version: opts.Version, Since: time.Now().UTC(),
+		PID: os.Getpid(), Version: opts.Version, Since: time.Now().UTC(), Database: database,
 		KeyVariables: slices.DeleteFunc(slices.Clone(a.routes.KeyVariables()), func(name string) bool { return getenv(name) == "" }),
 	})
 	if err != nil {
@@ -117,14 +123,9 @@ func (a *App) start(ctx context.Context, opts Options) (err error) {
 			return fmt.Errorf("the token cannot be stored: %w", err)
 		}
 	}
-	var home string
-	if opts.Database != "" {
-		if home, err = opts.Dir.EnsureID(); err != nil {
-			return err
-		}
-		// A copy of the directory on another machine is another home.
-		host, _ := os.Hostname()
-		home += "@" + host
+	home, err := homeOf(opts)
+	if err != nil {
+		return err
 	}
 	redactor := text.NewRedactor(slices.Concat(a.routes.Secrets(), store.URLSecrets(opts.Database), []string{a.Token})...)
 	private := privatePaths(opts.Dir, cfg.Path)
@@ -148,6 +149,21 @@ func (a *App) start(ctx context.Context, opts Options) (err error) {
 		Lingering: a.shell.Turns,
 	})
 	return err
+}
+
+// homeOf names the data directory among those of a cluster's nodes. On SQLite it
+// checks that the directory's store is still the one to use.
+func homeOf(opts Options) (string, error) {
+	if opts.Database == "" {
+		if err := opts.Dir.CheckNotMoved(); err != nil {
+			return "", ConfigError{Err: err}
+		}
+		return "", nil
+	}
+	id, err := opts.Dir.EnsureID()
+	// A copy of the directory on another machine is another home.
+	host, _ := os.Hostname()
+	return id + "@" + host, err
 }
 
 // privatePaths are those that no tool may reach. A config that is a symlink is

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-runtime/holdfast/internal/cli/console"
+	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 // program is what all commands share.
@@ -31,6 +32,9 @@ func Main(version string) int {
 	cmd, err := root.ExecuteC()
 	if err != nil && !understood {
 		err = usageError(fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath()))
+	}
+	if thread.CodeOf(err) == thread.CodeUnauthorized {
+		err = usageError(errors.New("the daemon refused the token: set HOLDFAST_TOKEN as it was set for the daemon"))
 	}
 	err = cmp.Or(err, p.con.Err())
 	if _, said := errors.AsType[quietExit](err); err != nil && !said {

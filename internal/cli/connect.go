@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/client"
 	"github.com/holdfast-runtime/holdfast/internal/datadir"
 	"github.com/holdfast-runtime/holdfast/internal/route"
+	"github.com/holdfast-runtime/holdfast/internal/store"
 )
 
 const (
@@ -58,7 +59,7 @@ func (p *program) connect(ctx context.Context) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.New(client.Config{Endpoint: endpoint, Relocate: (&reviver{dir: dir, con: p.con}).relocate}), nil
+	return client.New(client.Config{Endpoint: endpoint, Relocate: (&reviver{dir: dir, con: p.con}).relocate, Delayed: p.noteDelay}), nil
 }
 
 func localEndpoint(dir datadir.Dir, holder datadir.Holder) (endpoint client.Endpoint, err error) {
@@ -87,7 +88,7 @@ func (p *program) connectRemote(ctx context.Context, address string) (*client.Cl
 	if info.Version != p.version {
 		p.warn("the daemon is version %s, and this is %s.", info.Version, p.version)
 	}
-	return client.New(client.Config{Endpoint: endpoint}), nil
+	return client.New(client.Config{Endpoint: endpoint, Delayed: p.noteDelay}), nil
 }
 
 // remoteEndpoint gives the token in the data directory to that directory's
@@ -120,8 +121,16 @@ func (p *program) warnOfDifferences(holder datadir.Holder) {
 	if holder.Version != p.version {
 		p.warn("the daemon is version %s, and this is %s. To replace it, run %s first.", holder.Version, p.version, p.hint("stop"))
 	}
+	if url := os.Getenv(app.DatabaseVariable); url != "" {
+		if address, _ := store.Address(url); address != holder.Database || address == "" {
+			p.warn("the daemon uses %s, not your %s. To change that, run %s first.", databaseOf(holder), app.DatabaseVariable, p.hint("stop"))
+		}
+	}
 	variables := route.BuiltinKeyVariables()
 	if cfg, err := loadConfig(""); err == nil {
+		if info, err := os.Stat(cfg.Path); err == nil && info.ModTime().After(holder.Since) {
+			p.warn("%s has changed since the daemon started. To apply it, run %s first.", cfg.Path, p.hint("stop"))
+		}
 		for _, provider := range cfg.Providers {
 			variables = append(variables, provider.APIKeyEnv)
 		}
@@ -136,6 +145,18 @@ func (p *program) warnOfDifferences(holder datadir.Holder) {
 		p.warn("the daemon started without your %s. For one that has it, run %s first.",
 			strings.Join(slices.Compact(lacking), ", "), p.hint("stop"))
 	}
+}
+
+func databaseOf(holder datadir.Holder) string {
+	if holder.Database == "" {
+		return "SQLite"
+	}
+	return "PostgreSQL at " + holder.Database
+}
+
+// noteDelay explains a call that the daemon has put off.
+func (p *program) noteDelay(cause error) {
+	p.con.Note(console.Yellow.Line("Waiting for the daemon: %v", cause))
 }
 
 // reviver finds the local daemon again, and restarts it if it was killed.

@@ -7,7 +7,6 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/app"
 	"github.com/holdfast-runtime/holdfast/internal/cli/local"
 	"github.com/holdfast-runtime/holdfast/internal/config"
-	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -39,7 +38,7 @@ func exitCode(err error) int {
 	if start, ok := errors.AsType[*local.StartError](err); ok && start.BadConfig {
 		return exitUsage
 	}
-	if is[misuse](err) || is[*config.Error](err) || is[app.ConfigError](err) || errors.Is(err, store.ErrBadURL) {
+	if is[misuse](err) || is[*config.Error](err) || is[app.ConfigError](err) {
 		return exitUsage
 	}
 	switch thread.CodeOf(err) {

@@ -11,7 +11,9 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/cli/console"
 	"github.com/holdfast-runtime/holdfast/internal/cli/local"
+	"github.com/holdfast-runtime/holdfast/internal/client"
 	"github.com/holdfast-runtime/holdfast/internal/datadir"
+	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 // The commands here look after the local daemon, and never start it.
@@ -37,6 +39,8 @@ func (p *program) statusCommand() *cobra.Command {
 type status struct {
 	Running bool   `json:"running"`
 	Data    string `json:"data"`
+	// Trouble says why a running daemon cannot serve.
+	Trouble string `json:"trouble,omitempty"`
 	*datadir.Holder
 }
 
@@ -48,6 +52,13 @@ func (p *program) status(ctx context.Context) error {
 	s := status{Data: cmp.Or(string(dir), absolute(dataPath(p.data)))}
 	if holder.PID != 0 {
 		s.Running, s.Holder = true, &holder
+	}
+	if holder.URL != "" {
+		probe := client.New(client.Config{Endpoint: client.Endpoint{URL: holder.URL}, Patience: time.Nanosecond})
+		defer probe.Close()
+		if err := probe.Health(ctx); thread.CodeOf(err) == thread.CodeUnavailable {
+			s.Trouble = err.Error()
+		}
 	}
 	if p.json {
 		p.con.JSON(s)
@@ -68,9 +79,14 @@ func (s status) lines() []console.Line {
 	if !s.Running {
 		return []console.Line{console.Plain.Line(notRunning), field("data", s.Data)}
 	}
+	state := console.Plain.Line("The daemon is running.")
+	if s.Trouble != "" {
+		state = console.Yellow.Line("The daemon is running, but cannot serve: %s.", s.Trouble)
+	}
 	return []console.Line{
-		console.Plain.Line("The daemon is running."), field("url", cmp.Or(s.URL, "none yet")), field("pid", s.PID),
+		state, field("url", cmp.Or(s.URL, "none yet")), field("pid", s.PID),
 		field("version", s.Version), field("since", s.Since.Local().Format(timeLayout)), field("data", s.Data),
+		field("database", databaseOf(*s.Holder)),
 	}
 }
 

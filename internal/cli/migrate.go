@@ -25,7 +25,7 @@ func (p *program) migrateCommand() *cobra.Command {
 		Short: "Move the SQLite store to PostgreSQL",
 		Long: `Copy the data directory's SQLite store to an empty PostgreSQL database, waiting
 turns included, and verify every row. Stop the daemon first. The SQLite file is
-left as it is, and a move that fails leaves the database empty.`,
+kept but no longer served, and a move that fails leaves the database empty.`,
 		Example: `  holdfast stop && holdfast migrate --to postgres://holdfast@db.example.com/holdfast`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -41,6 +41,10 @@ func (p *program) migrate(ctx context.Context, url string) error {
 	if url == "" {
 		return usageError(errors.New("migrate needs the database to move to: pass --to with its postgres:// URL"))
 	}
+	address, err := store.Address(url)
+	if err != nil {
+		return usageError(err)
+	}
 	path := dataPath(p.data)
 	dir, exists, err := existingDataDir(p.data)
 	if err != nil {
@@ -52,19 +56,27 @@ func (p *program) migrate(ctx context.Context, url string) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	lock, err := dir.Lock(ctx, datadir.Holder{PID: os.Getpid(), Version: p.version, Since: time.Now().UTC()})
-	if err != nil {
+	if is[*datadir.HeldError](err) {
+		return fmt.Errorf("a daemon is using %s: run %s first", dir, p.hint("stop"))
+	} else if err != nil {
 		return err
 	}
 	defer lock.Release() //nolint:errcheck // The process is about to end.
 
-	moved, err := store.Move(ctx, string(dir), url, p.moveGauge())
-	p.con.Gauge(nil)
+	// The mark comes first, so that no crash leaves two stores that both look current.
+	if err := dir.CheckNotMoved(); err != nil {
+		return err
+	}
+	unmark, err := dir.MarkMoved(address)
 	if err != nil {
 		return err
 	}
+	moved, err := store.Move(ctx, string(dir), url, p.moveGauge())
+	if p.con.Gauge(nil); err != nil {
+		return errors.Join(err, unmark())
+	}
 	p.con.Print(console.Green.Line("Moved and verified %d threads (%d rows).", moved.Threads, moved.Rows))
-	p.con.Note(console.Plain.Line("Set %s to that URL for every daemon from now on. Do not serve %s again: its unfinished turns would run twice.",
-		app.DatabaseVariable, dir.Path(store.FileName)))
+	p.con.Note(console.Plain.Line("From now on, set %s to that URL.", app.DatabaseVariable))
 	return nil
 }
 

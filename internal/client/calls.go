@@ -37,6 +37,12 @@ func (c *Client) Info(ctx context.Context) (Info, error) {
 	return get[Info](ctx, c, "/v1/runtime/info")
 }
 
+// Health returns the cause if the daemon cannot serve.
+func (c *Client) Health(ctx context.Context) error {
+	_, err := get[struct{}](ctx, c, "/health")
+	return err
+}
+
 // CreateThread makes a thread.
 func (c *Client) CreateThread(ctx context.Context, draft thread.Draft) (thread.Thread, error) {
 	return post[thread.Thread](ctx, c, "/v1/threads", draft)

@@ -42,6 +42,8 @@ type Config struct {
 	// Relocate, if set, is asked where the daemon is now, before each repeat.
 	// Its error ends the call. Calls on several goroutines may ask at once.
 	Relocate func(context.Context) (Endpoint, error)
+	// Delayed, if set, is told once of a call that the daemon asks to have repeated.
+	Delayed func(cause error)
 	// Patience is how long a failing call is repeated: 30 seconds if it is zero.
 	Patience time.Duration
 }
@@ -50,6 +52,7 @@ type Config struct {
 type Client struct {
 	http     *http.Client
 	relocate func(context.Context) (Endpoint, error)
+	delayed  func(error)
 	patience time.Duration
 	maxIdle  time.Duration
 
@@ -60,6 +63,7 @@ type Client struct {
 // New returns a client. It makes no connection yet.
 func New(cfg Config) *Client {
 	return &Client{
+		delayed:  cfg.Delayed,
 		endpoint: cfg.Endpoint, relocate: cfg.Relocate, patience: cmp.Or(cfg.Patience, defaultPatience), maxIdle: maxIdle,
 		http: &http.Client{
 			Transport: &http.Transport{

@@ -59,6 +59,9 @@ func (r *repeater) prepare(ctx context.Context, c *Client, cause error) error {
 	}
 	if r.giveUp.IsZero() {
 		r.giveUp = time.Now().Add(c.patience)
+		if failure.after > 0 && c.delayed != nil {
+			c.delayed(failure.error)
+		}
 	}
 	left := time.Until(r.giveUp)
 	if left <= 0 {

@@ -22,6 +22,7 @@ const (
 	lockFile  = "daemon.lock"
 	tokenFile = "token"
 	idFile    = "id"
+	movedFile = "moved-to-postgres"
 	// lockWait outlasts a client's look at the lock and a killed holder's exit.
 	lockWait    = 500 * time.Millisecond
 	maxFileSize = 64 << 10
@@ -58,6 +59,8 @@ type Holder struct {
 	Since   time.Time `json:"since"`
 	// URL is empty until the holder serves HTTP.
 	URL string `json:"url,omitempty"`
+	// Database is the address of its PostgreSQL, without credentials, or empty for SQLite.
+	Database string `json:"database,omitempty"`
 	// KeyVariables names the provider keys that are set in its environment.
 	KeyVariables []string `json:"key_variables,omitempty"`
 }
@@ -174,12 +177,33 @@ func (d Dir) ensureWord(name, prefix string) (string, error) {
 		return word, err
 	}
 	word := prefix + rand.Text()
+	return word, d.writeWord(name, word)
+}
+
+func (d Dir) writeWord(name, word string) error {
 	file, err := flock.Open(d.Path(name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
-		return "", err
+		return err
 	}
 	_, err = file.WriteString(word + "\n")
-	return word, errors.Join(err, file.Chmod(0o600), file.Sync(), file.Close())
+	return errors.Join(err, file.Chmod(0o600), file.Sync(), file.Close())
+}
+
+// MarkMoved records that the SQLite store here lives on in another database.
+// Only the holder of the lock may call it.
+func (d Dir) MarkMoved(database string) (undo func() error, err error) {
+	return func() error { return os.Remove(d.Path(movedFile)) }, d.writeWord(movedFile, database)
+}
+
+// CheckNotMoved refuses a SQLite store that has moved, since its unfinished
+// turns would run in both places.
+func (d Dir) CheckNotMoved() error {
+	database, err := d.word(movedFile)
+	if database == "" {
+		return err
+	}
+	return fmt.Errorf("the store in %s was moved to PostgreSQL at %s: set HOLDFAST_DATABASE to that URL, "+
+		"or delete %s to go back to the old copy", d, database, d.Path(movedFile))
 }
 
 // Held returns a [*HeldError] if a runtime has the directory, and otherwise nil.

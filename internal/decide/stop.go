@@ -36,7 +36,11 @@ func (tx *Tx) Turn(id thread.TurnID) (thread.Turn, error) {
 	if turn == nil {
 		return thread.Turn{}, ErrNotLive
 	}
-	return turn.public(), nil
+	public := turn.public()
+	if !turn.Status.Settled() {
+		public.Phase = tx.phase(turn)
+	}
+	return public, nil
 }
 
 func (tx *Tx) stopTargets(op *Operation) []*Turn {

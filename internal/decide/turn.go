@@ -221,10 +221,32 @@ func (tx *Tx) phase(turn *Turn) thread.Phase {
 }
 
 func (tx *Tx) publishPhase(turn *Turn) {
-	if phase := tx.phase(turn); phase != turn.Phase {
-		turn.Phase = phase
-		tx.emitLifecycle(turn)
+	phase := tx.phase(turn)
+	if phase == turn.Phase {
+		return
 	}
+	turn.Phase = phase
+	if started := tx.justStarted(turn); started != nil && phase == thread.PhaseQueued {
+		// No node has claimed it, so it never was running.
+		started.Turn.Phase = phase
+		return
+	}
+	tx.emitLifecycle(turn)
+}
+
+// justStarted returns the payload of a turn's start, if that is in this
+// transaction and is the last event to have told its phase.
+func (tx *Tx) justStarted(turn *Turn) *thread.TurnPayload {
+	for _, e := range slices.Backward(tx.changes.Events) {
+		switch {
+		case e.TurnID != turn.ID:
+		case e.Name == thread.TurnStarted:
+			return e.Payload.(*thread.TurnPayload)
+		case e.Name == thread.TurnLifecycle || e.Name == thread.TurnResumed:
+			return nil
+		}
+	}
+	return nil
 }
 
 func (tx *Tx) emitLifecycle(turn *Turn) {

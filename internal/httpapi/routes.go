@@ -103,8 +103,11 @@ type Paging struct {
 
 func (p Paging) page() store.Page { return store.Page{Limit: int(p.Limit), Cursor: p.Cursor} }
 
-func (s *server) createThread(ctx context.Context, in *struct{ Body thread.Draft }) (thread.Thread, error) {
-	return s.Runner.CreateThread(ctx, in.Body)
+func (s *server) createThread(ctx context.Context, in *struct{ Body draft }) (thread.Thread, error) {
+	if err := unsupported("agent", in.Body.Agent); err != nil {
+		return thread.Thread{}, err
+	}
+	return s.Runner.CreateThread(ctx, in.Body.Draft)
 }
 
 type threadQuery struct {
@@ -169,10 +172,13 @@ func (s *server) getThread(ctx context.Context, in *ThreadPath) (thread.Thread, 
 
 func (s *server) startTurn(ctx context.Context, in *struct {
 	ThreadPath
-	Body thread.Prompt
+	Body prompt
 },
 ) (thread.Started, error) {
-	return s.Runner.StartTurn(ctx, in.ID, in.Body)
+	if err := in.Body.check(); err != nil {
+		return thread.Started{}, err
+	}
+	return s.Runner.StartTurn(ctx, in.ID, in.Body.Prompt)
 }
 
 func (s *server) compact(ctx context.Context, in *struct {

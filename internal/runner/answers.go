@@ -38,6 +38,12 @@ func (r *Runner) ResolveClientCall(ctx context.Context, in thread.ID, turn threa
 		func(tx *decide.Tx) (thread.OperationID, error) { return tx.ResolveClientCall(id, result) })
 }
 
+var requestNames = map[thread.RequestKind]string{
+	thread.RequestApproval:  "an approval, to be allowed or denied",
+	thread.RequestUserInput: "a question, to be answered",
+	thread.RequestToolCall:  "a client tool call, which waits for its result",
+}
+
 // address is how a caller names a request.
 type address struct {
 	kind thread.RequestKind
@@ -75,9 +81,10 @@ func (r *Runner) pending(ctx context.Context, to address) (*decide.Request, erro
 	switch {
 	case err != nil:
 		return nil, err
-	case request == nil || request.Kind != to.kind,
-		to.thread != "" && to.thread != request.ThreadID && to.thread != request.RootThreadID:
+	case request == nil, to.thread != "" && to.thread != request.ThreadID && to.thread != request.RootThreadID:
 		return nil, to.missing
+	case request.Kind != to.kind:
+		return nil, thread.Errorf(thread.CodeNotFound, "%v: that id is %s", to.missing, requestNames[request.Kind])
 	case request.Status != decide.RequestPending:
 		return nil, request.AlreadySettled()
 	}

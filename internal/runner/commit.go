@@ -13,19 +13,32 @@ import (
 // update commits commands, and claims in the same transaction whatever they
 // made runnable. That spares a turn the wait for the scheduler, and a sync.
 func update[T any](ctx context.Context, r *Runner, target store.Target, commands func(*decide.Tx) (T, error)) (T, error) {
+	return updateAndClaim(ctx, r, target, func(tx *decide.Tx, claim func()) (T, error) {
+		answer, err := commands(tx)
+		if err == nil {
+			claim()
+		}
+		return answer, err
+	})
+}
+
+// updateAndClaim is [update] for commands whose answer depends on the claim.
+func updateAndClaim[T any](ctx context.Context, r *Runner, target store.Target,
+	commands func(tx *decide.Tx, claim func()) (T, error),
+) (T, error) {
 	claims := 0
 	defer func() { r.unreserve(claims) }()
 	return store.Update(ctx, r.store, target, func(tx *decide.Tx) (T, error) {
 		r.unreserve(claims)
 		claims = 0
-		answer, err := commands(tx)
-		if term := r.term.Load(); err == nil && !tx.Idle() && term.valid() && r.has(r.place(tx.Settings())) {
-			for !tx.Idle() && r.reserve() {
-				claims++
-				tx.ClaimRunnable(term.node, claims)
+		return commands(tx, func() {
+			if term := r.term.Load(); !tx.Idle() && term.valid() && r.has(r.place(tx.Settings())) {
+				for !tx.Idle() && r.reserve() {
+					claims++
+					tx.ClaimRunnable(term.node, claims)
+				}
 			}
-		}
-		return answer, err
+		})
 	})
 }
 

@@ -33,7 +33,7 @@ func (r *Runner) Compact(ctx context.Context, id thread.ID, request thread.Compa
 func (r *Runner) start(ctx context.Context, id thread.ID, model *string,
 	accept func(*decide.Tx, thread.Route) (thread.Started, error),
 ) (thread.Started, error) {
-	return update(ctx, r, target(ctx, id), func(tx *decide.Tx) (thread.Started, error) {
+	return updateAndClaim(ctx, r, target(ctx, id), func(tx *decide.Tx, claim func()) (thread.Started, error) {
 		if r.draining.Err() != nil {
 			return thread.Started{}, errDraining
 		}
@@ -45,7 +45,12 @@ func (r *Runner) start(ctx context.Context, id thread.ID, model *string,
 		if err != nil {
 			return thread.Started{}, err
 		}
-		return accept(tx, route)
+		started, err := accept(tx, route)
+		if err == nil {
+			claim()
+			started.Turn, err = tx.Turn(started.Turn.ID)
+		}
+		return started, err
 	})
 }
 

@@ -72,6 +72,12 @@ func parsePostgres(raw string) (postgres, error) {
 	return postgres{config: config, name: name, sockets: new(sync.Map)}, nil
 }
 
+// Address is a database URL without its credentials and options.
+func Address(raw string) (string, error) {
+	p, err := parsePostgres(raw)
+	return p.name, err
+}
+
 // URLSecrets lists the forms in which a database URL's password could show.
 func URLSecrets(raw string) []string {
 	p, err := parsePostgres(raw)

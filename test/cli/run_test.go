@@ -155,7 +155,7 @@ func TestHoldfastURLNamesTheDaemon(t *testing.T) {
 	remote := u.with("HOLDFAST_DATA="+unused, "HOLDFAST_URL="+d.URL+"/")
 
 	remote.with("HOLDFAST_TOKEN="+harness.Token).run("run", "go").exits(0).prints("from afar\n").notes("the daemon is version test")
-	remote.with("HOLDFAST_TOKEN=wrong").run("run", "go").exits(2).notes("token is missing or wrong")
+	remote.with("HOLDFAST_TOKEN=wrong").run("run", "go").exits(2).notes("refused the token")
 	remote.run("run", "go").exits(2).notes("needs HOLDFAST_TOKEN")
 	remote.with("HOLDFAST_URL=localhost").run("inbox").exits(2).notes("http or https URL")
 	u.with("HOLDFAST_TOKEN="+harness.Token).run("inbox").exits(0).notes("the daemon is version test", "holdfast stop")

@@ -207,8 +207,9 @@ func TestTurnWaitsAsQueuedUntilANodeHasItsWorkspace(t *testing.T) {
 	d, later := site.Serve(), filepath.Join(site.Root, "later")
 	waiting := d.Start(d.NewThread(harness.JSON(map[string]string{"workspace": later})), "go")
 	d.Ends(d.Start(d.NewThread(`{"tools":[],"workspace":"/nowhere"}`), "go"), thread.Completed)
-	if phase := d.Snapshot(waiting.ThreadID).Turns[0].Phase; phase != thread.PhaseQueued {
-		t.Fatalf("the turn is %s", phase)
+	if phase := d.Snapshot(waiting.ThreadID).Turns[0].Phase; phase != thread.PhaseQueued || waiting.Phase != phase ||
+		d.Events(waiting.ThreadID)[1].Payload.(*thread.TurnPayload).Turn.Phase != phase {
+		t.Fatalf("the turn is %s, and was accepted as %s", phase, waiting.Phase)
 	}
 	harness.Check(t, os.Mkdir(later, 0o755))
 	settled(d.Client, waiting, thread.Completed)

@@ -36,14 +36,17 @@ func TestMigrateMovesAParkedTreeThatThenGoesOn(t *testing.T) {
 	holdfast(site, 2, "no SQLite store", "migrate", "--to", database)
 	p := site.Spawn()
 	turn := p.Wait(p.Start(p.NewThread(treeSettings), "ran.txt"))
-	holdfast(site, 1, "in use by another holdfast", "migrate", "--to", database)
+	holdfast(site, 1, "a daemon is using", "migrate", "--to", database)
 	p.Kill()
+	holdfast(site, 1, "does not exist", "migrate", "--to", dbtest.Edit(t, database, func(u *url.URL) { u.Path = "/absent" }))
 	holdfast(site, 0, "Moved and verified 2 threads", "migrate", "--to", database)
-	holdfast(site, 1, "must be empty", "migrate", "--to", database)
+	holdfast(site, 1, "was moved to", "migrate", "--to", database)
+	holdfast(site, 2, "set HOLDFAST_DATABASE", "serve", "--listen", "127.0.0.1:0")
 
 	moved := site.Another()
 	moved.Database = database
 	p = moved.Spawn()
+	holdfast(moved, 0, strings.Split(strings.Split(database, "@")[1], "?")[0], "status")
 	for range 3 {
 		p.Wait(turn)
 		reply(p.Client, inbox(p.Client)[0])

@@ -35,6 +35,7 @@ func askApproval(ctx context.Context, con *console.Console) (thread.ApprovalAnsw
 			note, err := con.Ask(ctx, console.Bold.Line("  A note for the model, or just Enter: "))
 			return thread.ApprovalAnswer{Decision: thread.Deny, Message: note}, err
 		}
+		con.Note(choices)
 	}
 }
 
@@ -58,9 +59,11 @@ func askQuestion(ctx context.Context, con *console.Console, q thread.Question) (
 		if err != nil {
 			return nil, err
 		}
-		if answers, err := ParseAnswer(q, typed); err == nil {
+		answers, err := ParseAnswer(q, typed)
+		if err == nil {
 			return answers, nil
 		}
+		con.Note(console.Yellow.Line("  %v.", err))
 	}
 }
 
@@ -95,7 +98,10 @@ func ParseAnswer(q thread.Question, typed string) ([]thread.Answer, error) {
 	if typed != "" && q.AllowFreeText {
 		return []thread.Answer{{ID: q.ID, Label: typed, Value: typed}}, nil
 	}
-	return nil, fmt.Errorf("%q does not answer %q, which takes %s", typed, q.Question, accepts(q))
+	if len(q.Options) == 0 {
+		return nil, fmt.Errorf("%q does not answer %q", typed, q.Question)
+	}
+	return nil, fmt.Errorf("%q does not answer %q, which takes an option's label or its number, from 1 to %d", typed, q.Question, len(q.Options))
 }
 
 // pickAll returns nil unless every pick is an option.

@@ -53,7 +53,10 @@ func (v *view) show(event thread.Event) {
 	case *thread.ClientCallPayload:
 		v.note(console.Dim.Line("  Waiting for a client to run its tool %s.", short(p.Tool)))
 	case *thread.SandboxPayload:
-		v.note(console.Yellow.Line("  The sandbox stopped this: %s", short(p.Reason)))
+		// The call's output, which follows, has the reason.
+		v.con.Note(console.Yellow.Line("  The sandbox stopped this."))
+	case *thread.LifecyclePayload:
+		v.phase(p.Phase)
 	case *thread.ControlPayload:
 		if event.Name == thread.TurnSteered {
 			v.note(console.Dim.Line("• Steered: %s", short(p.Input)))
@@ -63,7 +66,15 @@ func (v *view) show(event thread.Event) {
 	case *thread.TurnPayload:
 		if event.Name == thread.TurnCompleted {
 			v.finished(p.Turn)
+		} else if event.Name == thread.TurnStarted {
+			v.phase(p.Turn.Phase)
 		}
+	}
+}
+
+func (v *view) phase(phase thread.Phase) {
+	if phase == thread.PhaseQueued {
+		v.note(console.Dim.Line("• Queued, until a daemon has room and has the thread's workspace"))
 	}
 }
 

@@ -1,0 +1,35 @@
+package httpapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// Unknown fields are ignored, but these names are kept for features that this
+// version lacks. A client that sets a spending cap must not be told that it has one.
+
+type draft struct {
+	thread.Draft
+	Agent json.RawMessage `json:"agent,omitempty" hidden:"true"`
+}
+
+type prompt struct {
+	thread.Prompt
+	Budget       json.RawMessage `json:"budget,omitempty" hidden:"true"`
+	Images       json.RawMessage `json:"images,omitempty" hidden:"true"`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty" hidden:"true"`
+}
+
+func (p prompt) check() error {
+	return cmp.Or(unsupported("budget", p.Budget), unsupported("images", p.Images), unsupported("output_schema", p.OutputSchema))
+}
+
+func unsupported(field string, value json.RawMessage) error {
+	if slices.Contains([]string{"", "null", `""`, "[]", "{}"}, string(value)) {
+		return nil
+	}
+	return invalid("%s is not supported by this version: leave it out", field)
+}
