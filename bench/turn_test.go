@@ -117,3 +117,19 @@ func BenchmarkCancelTree(b *testing.B) {
 		}
 	})
 }
+
+// BenchmarkTakeover times a turn from its node's SIGKILL until another node has
+// resumed it, with the default lease of 10 s.
+func BenchmarkTakeover(b *testing.B) {
+	site := newSite(b, dbtest.NewServer(b).URL)
+	survivor := site.Spawn()
+	for b.Loop() {
+		b.StopTimer()
+		doomed := site.Another().Spawn()
+		stream := survivor.Follow(doomed.Start(doomed.NewThread(""), "!hang").ThreadID, 0)
+		stream.Until(thread.ItemDelta)
+		b.StartTimer()
+		doomed.Kill()
+		stream.Until(thread.TurnResumed)
+	}
+}
