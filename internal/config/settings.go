@@ -19,7 +19,7 @@ func readSettings(top *table, cfg *Config) {
 	top.duration("approval_timeout", &cfg.ApprovalTimeout, 0)
 	top.duration("client_tool_timeout", &cfg.ClientToolTimeout, time.Millisecond)
 	top.duration("model_idle_timeout", &cfg.ModelIdleTimeout, time.Millisecond)
-	top.duration("lease_ttl", &cfg.LeaseTTL, time.Millisecond)
+	top.duration("lease_ttl", &cfg.LeaseTTL, 500*time.Millisecond)
 	top.count("max_running_turns", &cfg.MaxRunningTurns)
 
 	choice(top, "sandbox", &cfg.Sandbox, "auto", "required", "off")

@@ -1,0 +1,89 @@
+package decide
+
+import (
+	"fmt"
+
+	"github.com/holdfast-runtime/holdfast/internal/policy"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+func (s *Step) call(seq thread.Seq) (*Item, error) {
+	if !s.held() {
+		return nil, ErrFenced
+	}
+	call := s.tx.openItem(s.turn, seq)
+	if call == nil || call.Stage == "" {
+		return nil, fmt.Errorf("turn %s has no open tool call at %d", s.turn.ID, seq)
+	}
+	return call, nil
+}
+
+// unstarted returns a call that may begin now.
+func (s *Step) unstarted(seq thread.Seq) (*Item, error) {
+	if err := s.proceed(); err != nil {
+		return nil, err
+	}
+	call, err := s.call(seq)
+	if err == nil && call.Stage != StageReady && call.Stage != StageApproved {
+		return nil, fmt.Errorf("tool call %s is already %s", call.Metadata.ToolUseID, call.Stage)
+	}
+	return call, err
+}
+
+// Start records that a call with side effects is about to run. Once this is
+// committed the call is never started again.
+func (s *Step) Start(seq thread.Seq) error {
+	call, err := s.unstarted(seq)
+	if err != nil {
+		return err
+	}
+	call.Stage = StageRunning
+	s.tx.saveItem(call)
+	return nil
+}
+
+// Output streams a running call's output.
+func (s *Step) Output(seq thread.Seq, delta string) error {
+	call, err := s.call(seq)
+	if err == nil {
+		s.emitDelta(call, delta)
+	}
+	return err
+}
+
+// Finish records a call's result.
+func (s *Step) Finish(seq thread.Seq, result CallResult) error {
+	call, err := s.call(seq)
+	if err != nil {
+		return err
+	}
+	s.tx.endCall(s.turn, call, result)
+	s.tx.readNews(s.turn)
+	return nil
+}
+
+// ReportSandboxDenial logs that the sandbox stopped a running call.
+func (s *Step) ReportSandboxDenial(seq thread.Seq, reason string) error {
+	call, err := s.call(seq)
+	if err == nil {
+		s.tx.emit(s.turn.ThreadID, s.turn, call, thread.SandboxDenied,
+			&thread.SandboxPayload{ToolID: call.Metadata.ToolUseID, ToolName: call.Metadata.ToolName, Reason: reason})
+	}
+	return err
+}
+
+// Refuse ends a call that the policy denies. A denial that stands in for a
+// person's is logged as a decision.
+func (s *Step) Refuse(seq thread.Seq, verdict policy.Verdict) error {
+	call, err := s.unstarted(seq)
+	if err != nil {
+		return err
+	}
+	if verdict.Reviewed {
+		s.tx.emitRequest(s.turn, call, thread.ApprovalDecided, &thread.DecisionPayload{
+			ApprovalID: s.tx.newRequestID(), ThreadID: s.turn.ThreadID,
+			Decision: thread.Deny, Auto: true, Posture: thread.AutoReview,
+		})
+	}
+	return s.Finish(seq, Failure("Denied: "+verdict.Reason))
+}

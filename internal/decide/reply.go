@@ -1,0 +1,185 @@
+package decide
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/holdfast-runtime/holdfast/internal/text"
+	"github.com/holdfast-runtime/holdfast/internal/transcript"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const (
+	maxIntentChars = 2000
+	maxReportBytes = 32 << 10
+	nudge          = "Your last reply was empty. Go on with the task, or say what you have found."
+)
+
+// Say streams text into the reply's message or reasoning item, opening it if
+// this is the first.
+func (s *Step) Say(kind thread.ItemKind, delta string) {
+	if !s.held() {
+		return
+	}
+	item := s.streaming(kind)
+	if item == nil {
+		item = s.tx.addItem(s.turn, thread.Item{Kind: kind})
+	}
+	s.emitDelta(item, delta)
+}
+
+func (s *Step) streaming(kind thread.ItemKind) *Item {
+	return find(s.tx.tree.Items, func(it *Item) bool { return it.TurnID == s.turn.ID && it.Kind == kind })
+}
+
+func (s *Step) emitDelta(item *Item, delta string) {
+	s.tx.emit(s.turn.ThreadID, s.turn, item, thread.ItemDelta, &thread.DeltaPayload{Delta: delta, Kind: item.Kind})
+}
+
+// Reply is a model's finished answer, whose text has been passed to [Step.Say].
+type Reply struct {
+	Text            string
+	ReasoningOpaque json.RawMessage
+	Origin          string
+	Calls           []Call
+	Usage           *thread.Usage
+	// Notice tells the user of a reply that was cut short or refused.
+	Notice string
+}
+
+// Call is a tool call in a [Reply].
+type Call struct {
+	ID          thread.CallID
+	Name        string
+	Input       json.RawMessage
+	Opaque      json.RawMessage
+	Kind        thread.ItemKind
+	Description string
+	// Fault says why the call cannot run, if it cannot.
+	Fault string
+}
+
+// Reply commits a model's answer and opens its tool calls. An answer with no
+// calls ends the turn, unless there is more for the model to read or wait for.
+func (s *Step) Reply(reply Reply) error {
+	if err := s.proceed(); err != nil {
+		return err
+	}
+	tx, turn := s.tx, s.turn
+	if len(tx.openCalls(turn)) > 0 {
+		return fmt.Errorf("turn %s cannot take a reply before each tool call has its result", turn.ID)
+	}
+	s.countReply(reply.Usage)
+	turn.Compacted, turn.Context = false, 0
+	if u := reply.Usage; u != nil {
+		turn.Context = u.Plus(thread.Usage{InputTokens: u.OutputTokens}).InputTokens
+	}
+	blocks, spoke := s.closeStreams(reply)
+	if reply.Notice != "" {
+		tx.addWhole(turn, thread.KindStatus, reply.Notice)
+	}
+	if !spoke && len(reply.Calls) == 0 {
+		s.emptyReply()
+		return nil
+	}
+	turn.HasOutput, turn.Nudged = true, false
+	if spoke {
+		turn.LastWord = text.Clip(reply.Text, maxReportBytes)
+	}
+	s.recordReply(reply, blocks)
+	turn.ModelDone = len(reply.Calls) == 0 && len(turn.Steers) == 0
+	tx.readNews(turn)
+	tx.finishIfDone(turn)
+	return nil
+}
+
+func (s *Step) countReply(usage *thread.Usage) {
+	turn, root := s.turn, s.tx.rootTurn(s.turn)
+	turn.Crashes = 0
+	root.ModelCalls++
+	if usage != nil {
+		var spent thread.Usage
+		if turn.Spent != nil {
+			spent = *turn.Spent
+		}
+		turn.Spent = new(spent.Plus(*usage))
+	}
+	s.tx.saveTurn(turn)
+	s.tx.saveTurn(root)
+}
+
+func (s *Step) closeStreams(reply Reply) (blocks []transcript.Block, spoke bool) {
+	reasoning := transcript.Block{Type: transcript.Reasoning, Opaque: reply.ReasoningOpaque}
+	if item := s.streaming(thread.KindAgentReasoning); item != nil {
+		s.tx.closeItem(s.turn, item, thread.Completed)
+		reasoning.Item = item.Seq
+	}
+	if reasoning.Item != 0 || reasoning.Opaque != nil {
+		blocks = append(blocks, reasoning)
+	}
+	if item := s.streaming(thread.KindAgentMessage); item != nil {
+		s.tx.closeItem(s.turn, item, thread.Completed)
+		blocks = append(blocks, transcript.Block{Type: transcript.Text, Item: item.Seq})
+	}
+	return blocks, !blank(reply.Text)
+}
+
+func (s *Step) recordReply(reply Reply, blocks []transcript.Block) {
+	items := make([]*Item, len(reply.Calls))
+	for i, call := range reply.Calls {
+		item, block := s.tx.addCall(s.turn, call)
+		item.Intent = text.Summary(reply.Text, maxIntentChars)
+		items[i], blocks = item, append(blocks, block)
+	}
+	s.tx.record(s.turn, transcript.Message{Role: transcript.Assistant, Blocks: blocks, Origin: reply.Origin})
+	for i, call := range reply.Calls {
+		if call.Fault != "" {
+			s.tx.endCall(s.turn, items[i], Failure(call.Fault))
+		}
+	}
+	if len(reply.Calls) > 0 {
+		s.tx.reportProgress(s.turn, reply.Calls[0].Description)
+	}
+}
+
+// emptyReply asks the model once more. Services refuse an empty message in the
+// history, so the reply itself is not recorded.
+func (s *Step) emptyReply() {
+	switch turn := s.turn; {
+	case !turn.Nudged:
+		turn.Nudged = true
+		s.tx.recordUser(turn, transcript.Block{Type: transcript.Text, Text: nudge})
+		s.tx.readNews(turn)
+	case len(turn.Steers) > 0:
+		s.tx.readNews(turn)
+	case turn.HasOutput:
+		turn.ModelDone = true
+		s.tx.readNews(turn)
+		s.tx.finishIfDone(turn)
+	default:
+		s.tx.fail(turn, thread.CodeNoOutput, "the model ended the turn with no output")
+	}
+}
+
+// Retry gives up a model call that broke off. Its partial text stays in the
+// log, and the model does not see it again.
+func (s *Step) Retry(notice string) error {
+	if err := s.proceed(); err != nil {
+		return err
+	}
+	for _, item := range filter(s.tx.openItems(s.turn), streams) {
+		s.tx.abandon(s.turn, item, thread.Interrupted, "The model's stream broke off")
+	}
+	s.tx.addWhole(s.turn, thread.KindStatus, notice)
+	s.tx.readNews(s.turn)
+	return nil
+}
+
+// ReadNews moves what has arrived since the last commit, such as a steer, into
+// the transcript. It is for an engine that has paused before a model call, and
+// must not be used during one.
+func (s *Step) ReadNews() {
+	if s.held() {
+		s.tx.readNews(s.turn)
+	}
+}
