@@ -64,9 +64,10 @@ func (v *view) show(event thread.Event) {
 			v.stopping = true
 		}
 	case *thread.TurnPayload:
-		if event.Name == thread.TurnCompleted {
+		switch event.Name {
+		case thread.TurnCompleted:
 			v.finished(p.Turn)
-		} else if event.Name == thread.TurnStarted {
+		case thread.TurnStarted:
 			v.phase(p.Turn.Phase)
 		}
 	}
