@@ -58,6 +58,7 @@ linters:
             - pkg: github.com/holdfast-runtime/holdfast
               desc: imports point one way, from the edges through runner, store and decide to thread
           allow:
+            - github.com/holdfast-runtime/holdfast/internal/pause
             - github.com/holdfast-runtime/holdfast/thread
             - github.com/holdfast-runtime/holdfast/internal/decide
             - github.com/holdfast-runtime/holdfast/internal/transcript
@@ -119,6 +120,7 @@ linters:
             - pkg: github.com/holdfast-runtime/holdfast
               desc: imports point one way, from the edges through runner, store and decide to thread
           allow:
+            - github.com/holdfast-runtime/holdfast/internal/pause
             - github.com/holdfast-runtime/holdfast/thread
             - github.com/holdfast-runtime/holdfast/internal/engine$
             - github.com/holdfast-runtime/holdfast/internal/decide

@@ -24,7 +24,7 @@ func (s *Step) Spawn(seq thread.Seq, task Task) error {
 	if err != nil {
 		return err
 	}
-	if err := firstError(CheckPrompt(task.Prompt), s.checkRoomForChild()); err != nil {
+	if err := cmp.Or(CheckPrompt(task.Prompt), s.checkRoomForChild()); err != nil {
 		return s.Finish(seq, Failure("No agent was started: "+err.Error()))
 	}
 	tx := s.tx

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -211,7 +212,7 @@ func normalizePatch(p thread.Patch) (thread.Patch, error) {
 			return p, invalid("rules[%d]: %v", i, err)
 		}
 	}
-	return p, firstError(
+	return p, cmp.Or(
 		checkSize("title", p.Title, maxLabelBytes),
 		checkSize("task_id", p.TaskID, maxLabelBytes),
 		checkSize("system_prompt", p.SystemPrompt, thread.MaxPromptBytes),
@@ -284,13 +285,4 @@ func tooLarge(field string, size, limit int) error {
 		unit, shift = "MiB", 20
 	}
 	return thread.Errorf(thread.CodeTooLarge, "%s is %d bytes; the limit is %d %s", field, size, limit>>shift, unit)
-}
-
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

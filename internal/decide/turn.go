@@ -32,7 +32,7 @@ func (tx *Tx) StartTurn(id thread.ID, prompt thread.Prompt, route thread.Route) 
 		return thread.Started{}, NotFound("thread", id)
 	}
 	overrides, err := normalizeOverrides(prompt.Overrides)
-	if err := firstError(err, CheckPrompt(prompt.Prompt), tx.checkRoom(th, prompt)); err != nil {
+	if err := cmp.Or(err, CheckPrompt(prompt.Prompt), tx.checkRoom(th, prompt)); err != nil {
 		return thread.Started{}, err
 	}
 	if th.ModelProvider == "" {

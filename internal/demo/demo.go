@@ -13,6 +13,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/cli/console"
 	"github.com/holdfast-runtime/holdfast/internal/cli/follow"
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -130,7 +131,7 @@ func (d *demo) killAndRestart(ctx context.Context, approval thread.InboxEntry) e
 	d.step(ctx, "The daemon is killed, and another starts")
 	d.daemon.kill()
 	d.con.Print(console.Red.Line("  $ kill -9 %d", d.daemon.pid()))
-	pause(ctx, d.paced(stepPace))
+	pause.For(ctx, d.paced(stepPace))
 	began := time.Now()
 	restarted, err := startDaemon(ctx, d.site)
 	if err != nil {
@@ -198,7 +199,7 @@ func (d *demo) report(ctx context.Context, id thread.ID) error {
 }
 
 func (d *demo) step(ctx context.Context, title string) {
-	pause(ctx, d.paced(stepPace))
+	pause.For(ctx, d.paced(stepPace))
 	d.steps++
 	d.con.Print(console.Line{}, console.Bold.Line("%d. %s", d.steps, title))
 }
@@ -209,11 +210,4 @@ func (d *demo) paced(delay time.Duration) time.Duration {
 		return delay
 	}
 	return 0
-}
-
-func pause(ctx context.Context, delay time.Duration) {
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
-	}
 }

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 )
 
 const maxRequestBytes = 1 << 20
@@ -92,7 +94,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	text, call := next(results)
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, word := range strings.SplitAfter(text, " ") {
-		pause(r.Context(), m.pace)
+		pause.For(r.Context(), m.pace)
 		send(w, choice{Delta: delta{Content: word}})
 	}
 	last := choice{Finish: "stop"}

@@ -9,9 +9,11 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 )
 
-const pollInterval = 5 * time.Millisecond
+const pollInterval = 2 * time.Millisecond
 
 // ErrHeld says that another holder has the lock.
 var ErrHeld = errors.New("the lock is held")
@@ -32,20 +34,23 @@ func Lock(ctx context.Context, path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	for {
-		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return file, nil
-		}
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			select {
-			case <-time.After(pollInterval):
-				continue
-			case <-ctx.Done():
-				err = ErrHeld
-			}
-		}
+	if err := Wait(ctx, file); err != nil {
 		file.Close()
 		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	return file, nil
+}
+
+// Wait is [Lock] for a file that is already open. It polls, because a blocking
+// flock cannot be given up.
+func Wait(ctx context.Context, file *os.File) error {
+	for {
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		if !pause.For(ctx, pollInterval) {
+			return ErrHeld
+		}
 	}
 }

@@ -129,7 +129,7 @@ func decodeBody(body []byte, into any) error {
 	if len(bytes.TrimSpace(body)) == 0 {
 		return nil
 	}
-	if tooDeep(body) {
+	if text.NestedPast(body, thread.MaxJSONDepth) {
 		return invalid("the JSON is nested past the limit of %d levels", thread.MaxJSONDepth)
 	}
 	err := json.Unmarshal(body, into)
@@ -143,23 +143,6 @@ func decodeBody(body []byte, into any) error {
 		return invalid("the body cannot be read: %v", err)
 	}
 	return nil
-}
-
-func tooDeep(data []byte) bool {
-	depth, quoted := 0, false
-	for i := 0; i < len(data) && depth <= thread.MaxJSONDepth; i++ {
-		switch c := data[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted && c == '\\':
-			i++
-		case !quoted && (c == '{' || c == '['):
-			depth++
-		case !quoted && (c == '}' || c == ']'):
-			depth--
-		}
-	}
-	return depth > thread.MaxJSONDepth
 }
 
 // fieldName drops the names of embedded Go structs from a field's path.

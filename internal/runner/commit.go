@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -72,19 +73,9 @@ func (r *Runner) persist(ctx context.Context, use func() error) error {
 		if store.Transient(err) && delay == firstDelay {
 			r.cfg.Log.Warn("waiting for the store", "error", err)
 		}
-		if !store.Transient(err) || !pause(ctx, delay) {
+		if !store.Transient(err) || !pause.For(ctx, delay) {
 			return err
 		}
-	}
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/crashpoint"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -89,7 +90,7 @@ func (r *Runner) awaitStop(term *term, turns []thread.TurnID) {
 	defer cancel()
 	r.quiesce(turns)
 	for r.cluster != nil {
-		if owned, err := r.cluster.Owned(ctx, turns); len(owned) == 0 && err == nil || !pause(ctx, confirmPoll) {
+		if owned, err := r.cluster.Owned(ctx, turns); len(owned) == 0 && err == nil || !pause.For(ctx, confirmPoll) {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -33,7 +34,7 @@ func (r *Runner) hinted(hint store.Hint) {
 // followOthers brings subscribers whatever other nodes committed and no hint
 // told of.
 func (r *Runner) followOthers() {
-	for wait := blindFeedPoll; pause(r.writing, wait); {
+	for wait := blindFeedPoll; pause.For(r.writing, wait); {
 		began, served := time.Now(), r.hub.Positions()
 		threads := slices.Collect(maps.Keys(served))
 		if len(threads) > 0 {

@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/engine"
 	"github.com/holdfast-runtime/holdfast/internal/feed"
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 	"github.com/holdfast-runtime/holdfast/internal/route"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -135,7 +136,7 @@ func (r *Runner) Drain(grace time.Duration) {
 	defer time.AfterFunc(grace+releaseTime, r.giveUpWriting).Stop()
 	// A claim that is on its way to a commit must become a run, to be released.
 	for r.claiming() {
-		if !pause(r.writing, time.Millisecond) {
+		if !pause.For(r.writing, time.Millisecond) {
 			break
 		}
 	}

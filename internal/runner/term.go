@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -82,7 +83,7 @@ func (r *Runner) keepAlive() {
 		// Joining declares the old term dead, so its commands must be gone first.
 		r.quiesce(append(r.runningTurns(), r.cfg.Lingering()...))
 		for _, err := r.join(r.writing); err != nil; _, err = r.join(r.writing) {
-			if !pause(r.writing, beatRetry) {
+			if !pause.For(r.writing, beatRetry) {
 				return
 			}
 		}
@@ -97,7 +98,7 @@ func (r *Runner) renew(t *term) {
 	// A heartbeat that hangs must not keep commands running.
 	expiry := time.AfterFunc(time.Until(*t.until.Load()), t.end)
 	defer expiry.Stop()
-	for wait := r.cfg.LeaseTTL / beatsPerLease; pause(t.ctx, wait) && t.valid(); {
+	for wait := r.cfg.LeaseTTL / beatsPerLease; pause.For(t.ctx, wait) && t.valid(); {
 		until := r.trustUntil(time.Now())
 		err := r.cluster.Heartbeat(t.ctx, t.node)
 		t.troubled.Store(err != nil)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -74,7 +75,7 @@ func (out *outgoingHints) take() []string {
 func (c *Cluster) notify(ctx context.Context) {
 	conn := &conn{dialect: c.store.dialect}
 	defer conn.close()
-	for pause(ctx, hintGap) {
+	for pause.For(ctx, hintGap) {
 		select {
 		case <-c.outgoing.ready:
 		case <-ctx.Done():
@@ -99,7 +100,7 @@ func (c *Cluster) notify(ctx context.Context) {
 func (c *Cluster) Listening() bool { return c.listening.Load() }
 
 func (c *Cluster) listen(ctx context.Context) {
-	for pooled := c.listenOnce(ctx); !pooled && pause(ctx, listenRetry); {
+	for pooled := c.listenOnce(ctx); !pooled && pause.For(ctx, listenRetry); {
 		pooled = c.listenOnce(ctx)
 	}
 }
@@ -152,14 +153,4 @@ func (c *Cluster) receive(payload string) {
 		}
 	}
 	c.store.opts.OnHint(hint)
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -71,6 +71,24 @@ func ValidJSON(data []byte) []byte {
 	return data
 }
 
+// NestedPast reports whether a JSON text has more than limit levels.
+func NestedPast(data []byte, limit int) bool {
+	depth, quoted := 0, false
+	for i := 0; i < len(data) && depth <= limit; i++ {
+		switch c := data[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case !quoted && (c == '{' || c == '['):
+			depth++
+		case !quoted && (c == '}' || c == ']'):
+			depth--
+		}
+	}
+	return depth > limit
+}
+
 // escapedRune reads a leading \uXXXX, or returns 0.
 func escapedRune(data []byte) rune {
 	if len(data) < 6 || data[0] != '\\' || data[1] != 'u' {

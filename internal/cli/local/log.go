@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/datadir"
 	"github.com/holdfast-runtime/holdfast/internal/flock"
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 )
 
 const (
@@ -82,7 +83,7 @@ func ReadLog(ctx context.Context, dir datadir.Dir, lines int, follow bool, show 
 	if lines > 0 {
 		show(text[len(skipped):])
 	}
-	for follow && pause(ctx, followEvery) == nil {
+	for follow && pause.For(ctx, followEvery) {
 		if offset += int64(len(text)); size(log) < offset {
 			offset = 0 // It was trimmed.
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/datadir"
 	"github.com/holdfast-runtime/holdfast/internal/flock"
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 )
 
 const (
@@ -94,8 +95,8 @@ func awaitServing(ctx context.Context, dir datadir.Dir) (datadir.Holder, bool, e
 		if err != nil || !held || holder.URL != "" {
 			return holder, held, err
 		}
-		if err := pause(ctx, pollInterval); err != nil {
-			return holder, held, err
+		if !pause.For(ctx, pollInterval) {
+			return holder, held, context.Cause(ctx)
 		}
 	}
 }
@@ -122,8 +123,8 @@ func start(ctx context.Context, dir datadir.Dir, launch Launch) (datadir.Holder,
 		if gone {
 			return datadir.Holder{}, false, startFailure(cmd.ProcessState, readFrom(log, from))
 		}
-		if err := pause(ctx, pollInterval); err != nil {
-			return datadir.Holder{}, false, err
+		if !pause.For(ctx, pollInterval) {
+			return datadir.Holder{}, false, context.Cause(ctx)
 		}
 	}
 }
@@ -151,13 +152,4 @@ func startFailure(state *os.ProcessState, output string) error {
 		return &StartError{Cause: strings.TrimSpace(cause), BadConfig: state.ExitCode() == 2}
 	}
 	return &StartError{Cause: strings.TrimSpace(state.String() + "\n" + output)}
-}
-
-func pause(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/datadir"
 	"github.com/holdfast-runtime/holdfast/internal/flock"
+	"github.com/holdfast-runtime/holdfast/internal/pause"
 )
 
 const (
@@ -27,8 +28,8 @@ func Find(ctx context.Context, dir datadir.Dir) (holder datadir.Holder, held boo
 		if holder, held, err = dir.Holder(); err != nil || !held || last > 0 && holder.PID == last {
 			return holder, held, err
 		}
-		if err := pause(ctx, 4*pollInterval); err != nil {
-			return holder, held, err
+		if !pause.For(ctx, 4*pollInterval) {
+			return holder, held, context.Cause(ctx)
 		}
 	}
 }
@@ -64,8 +65,8 @@ func awaitRelease(ctx context.Context, dir datadir.Dir, pid int) error {
 		if holder, held, err := dir.Holder(); err != nil || !held || holder.PID != pid {
 			return err
 		}
-		if err := pause(ctx, pollInterval); err != nil {
-			return err
+		if !pause.For(ctx, pollInterval) {
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -76,7 +77,7 @@ func awaitExit(ctx context.Context, pid int) {
 	ctx, cancel := context.WithTimeout(ctx, exitTime)
 	defer cancel()
 	for syscall.Kill(pid, 0) == nil {
-		if pause(ctx, pollInterval) != nil {
+		if !pause.For(ctx, pollInterval) {
 			return
 		}
 	}

@@ -11,12 +11,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/holdfast-runtime/holdfast/internal/flock"
 	"github.com/holdfast-runtime/holdfast/internal/tool/shell/supervisor"
 )
 
 const (
 	lockLimit      = 10 * time.Second
-	lockInterval   = 2 * time.Millisecond
 	maxRecordBytes = 16 << 10
 )
 
@@ -86,18 +86,14 @@ func (l *runLock) takeOver(ctx context.Context) error {
 	return l.file.Truncate(0)
 }
 
-// wait polls, because a blocking flock cannot be given up.
 func (l *runLock) wait(ctx context.Context) error {
-	for deadline := time.Now().Add(lockLimit); time.Now().Before(deadline); {
-		err := syscall.Flock(int(l.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(lockInterval):
-		}
+	bounded, cancel := context.WithTimeout(ctx, lockLimit)
+	defer cancel()
+	if err := flock.Wait(bounded, l.file); !errors.Is(err, flock.ErrHeld) {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	return fmt.Errorf("another runtime, or a holdfast-supervisor process that it left, still holds it after %s", lockLimit)
 }
