@@ -171,7 +171,7 @@ func (w *local) reads(at Scope) func(path string) bool {
 		if box, err := w.sandbox(); err == nil {
 			return box.Reads(w.request(at, policy.Action{}))
 		}
-		return fspath.Trees(at.Granted.Paths).Has
+		return fspath.Trees(slices.Concat(at.Granted.Paths, at.Readable)).Has
 	})
 	// The sandbox hides a person's own files in a workspace that holds their home.
 	holdsHome := !at.Trusted && fspath.Within(at.Workspace, fspath.Real(cmp.Or(at.home(), at.Workspace))) &&

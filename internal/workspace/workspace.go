@@ -120,6 +120,8 @@ type Scope struct {
 	Env, Withheld []string
 	// Granted is what commands get without asking, although it is withheld by default.
 	Granted thread.Needs
+	// Readable lists more directories that commands and file tools may read. Their secret files stay hidden.
+	Readable []string
 }
 
 func (*local) Resolve(dir string) (string, error) { return Resolve(dir) }

@@ -60,6 +60,8 @@ type Request struct {
 	Network bool
 	// Granted lists what it may read, or connect to, although that is closed.
 	Granted fspath.Trees
+	// Readable lists more directories that it may read, but for the secret files in them.
+	Readable []string
 	// SecretEnv says that Env holds a secret that was granted.
 	SecretEnv bool
 	// Made lists the git directories and keys that this turn's commands created. They are
@@ -144,6 +146,11 @@ func (s *Sandbox) outline(request Request) *Plan {
 	p.openToolchains()
 	p.openSettings()
 	p.Open = append(p.Open, p.top)
+	for _, dir := range request.Readable {
+		if dir = p.open(dir); dir != "" {
+			p.programs = append(p.programs, dir) // They are searched for secrets.
+		}
+	}
 	p.grant()
 	return p
 }
