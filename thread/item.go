@@ -76,4 +76,6 @@ type Outcome struct {
 	// Diff is a file change as a unified diff.
 	Diff          string          `json:"diff,omitempty"`
 	ContentBlocks json.RawMessage `json:"content_blocks,omitempty"`
+	// Todos, unless nil, is the thread's whole to-do list from this item on.
+	Todos []Todo `json:"todos,omitzero"`
 }

@@ -136,7 +136,7 @@ func retellCall(item *Item, cut bool) (call, result transcript.Block) {
 	meta := item.Metadata
 	call = transcript.Block{Type: transcript.Call, Item: item.Seq}
 	result = transcript.Block{Type: transcript.Result, Item: item.Seq, CallID: meta.ToolUseID}
-	result.IsError = meta.IsError || item.Status != thread.Completed
+	result.IsError, result.Memos = meta.IsError || item.Status != thread.Completed, todoMemos(meta.Todos)
 	if meta.ToolName == "" || meta.ToolUseID == "" {
 		result.CallID = thread.CallID(item.ID)
 		call = transcript.Block{Type: transcript.Call, CallID: result.CallID, Name: cmp.Or(meta.ToolName, lostTool),

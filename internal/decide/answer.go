@@ -72,7 +72,7 @@ func denial(message string) *CallResult {
 	result := Failure("The user denied this call.")
 	result.Note = " It did not run. Do not try to reach the same effect another way."
 	if !blank(message) {
-		result.Note = " It did not run. The user says: " + message
+		result.Note, result.Lasting = " It did not run. The user says: "+message, true
 	}
 	return &result
 }
@@ -105,7 +105,8 @@ func (tx *Tx) AnswerQuestions(id thread.RequestID, answer thread.FormAnswer) (th
 	if err != nil {
 		return "", err
 	}
-	return tx.prepareAnswer(r, &CallResult{Output: "The user answered.", Note: answers, Private: true}, receipt{}), nil
+	result := CallResult{Output: "The user answered.", Note: answers, Private: true, Lasting: true}
+	return tx.prepareAnswer(r, &result, receipt{}), nil
 }
 
 // ResolveClientCall prepares a client tool's result. Only the model sees it.

@@ -96,7 +96,8 @@ func (tx *Tx) takeReports(turn *Turn) CallResult {
 	}
 	turn.Reports = nil
 	tx.saveTurn(turn)
-	return CallResult{Output: cmp.Or(strings.Join(reports, "\n\n"), "No agent is running, and no result is unread.")}
+	all := cmp.Or(strings.Join(reports, "\n\n"), "No agent is running, and no result is unread.")
+	return CallResult{Output: all, Lasting: true}
 }
 
 // watchItem is the parent's status item for a child.
@@ -124,7 +125,7 @@ func (tx *Tx) reportToParent(parent, child *Turn, lastWord string) {
 
 	tx.restoreChildWaits(parent)
 	result := CallResult{
-		Output: childReport(child, lastWord), Status: child.Status,
+		Output: childReport(child, lastWord), Status: child.Status, Lasting: true,
 		Outcome: thread.Outcome{IsError: child.Status != thread.Completed, Error: child.Error},
 	}
 	if !tx.Wake(thread.RequestChild, string(child.ThreadID), result) && child.Status != thread.Canceled {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -48,10 +49,18 @@ func (s *Step) BeginCompaction(messages int) {
 	})
 }
 
+// Summary stands for a history.
+type Summary struct {
+	Text string
+	// Images are those that the model has yet to see.
+	Images []string
+	Memos  []transcript.Memo
+}
+
 // Compact replaces the model's history with a summary, which is followed by what
 // the user has said in this turn, word for word. An empty summary, of an empty
 // history, replaces nothing.
-func (s *Step) Compact(summary string, unseenImages ...string) {
+func (s *Step) Compact(summary Summary) {
 	if s.active() {
 		s.tx.endOutage(s.turn)
 	}
@@ -60,9 +69,9 @@ func (s *Step) Compact(summary string, unseenImages ...string) {
 		return
 	}
 	tx, turn, summary := s.tx, s.turn, redacted(s, summary)
-	if summary != "" {
-		blocks := []transcript.Block{{Type: transcript.Text, Text: summaryLead + summary,
-			Images: redacted(s, unseenImages)}}
+	if summary.Text != "" {
+		blocks := []transcript.Block{{Type: transcript.Text, Text: summaryLead + summary.Text,
+			Images: summary.Images, Memos: summary.Memos}}
 		for _, seq := range turn.Asked {
 			// An unread steer follows by itself.
 			if !slices.ContainsFunc(turn.Steers, func(b transcript.Block) bool { return b.Item == seq }) {
@@ -71,13 +80,29 @@ func (s *Step) Compact(summary string, unseenImages ...string) {
 		}
 		tx.record(turn, transcript.Message{Role: transcript.User, Blocks: tx.withDemands(turn, blocks...),
 			Summary: true})
-		turn.Crashes, turn.Context = 0, int64(len(summaryLead)+len(summary))/BytesPerToken
+		size := len(blocks[0].Text) + lists.Sum(summary.Memos, func(m transcript.Memo) int { return len(m.Text) })
+		turn.Crashes, turn.Context = 0, int64(size)/BytesPerToken
 	}
 	tx.closeItem(turn, item, thread.Completed)
 	tx.readNews(turn)
 	if turn.Compact != nil {
 		tx.settle(turn, ending{status: thread.Completed})
 	}
+}
+
+// clearedNote is for whoever reads an export. The model does not get it.
+const clearedNote = "[Old output was cleared from the model's view.]"
+
+// Clear takes old output out of the model's view, up to the message that is so far back, which frees so
+// many bytes. Like [Step.LeaveOut], it must be the first of its step's commands to add to the transcript.
+func (s *Step) Clear(back, bytes int) {
+	if !s.proceed() {
+		return
+	}
+	note := []transcript.Block{plain(clearedNote)}
+	s.tx.record(s.turn, transcript.Message{Role: transcript.User, Clears: back, Blocks: note})
+	s.turn.Context = max(s.turn.Context-int64(bytes/BytesPerToken), 0)
+	s.tx.saveTurn(s.turn)
 }
 
 // FailCompaction leaves the history as it was. A turn that has other work goes on.

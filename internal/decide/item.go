@@ -29,6 +29,9 @@ type CallResult struct {
 	Images  []string               `json:"images,omitempty"`
 	Outcome thread.Outcome         `json:"outcome,omitzero"`
 	Saw     transcript.FileVersion `json:"saw,omitzero" redact:"-"`
+	// Memos and Lasting are as in [transcript.Block].
+	Memos   []transcript.Memo `json:"memos,omitempty"`
+	Lasting bool              `json:"lasting,omitempty"`
 	// Status, if set, is the item's in place of completed or failed.
 	Status thread.Status `json:"status,omitempty"`
 }
@@ -101,6 +104,7 @@ func (tx *Tx) closeCall(turn *Turn, call *Item, result CallResult) {
 	block := transcript.Block{
 		Type: transcript.Result, CallID: call.Metadata.ToolUseID,
 		Text: result.Note, IsError: result.Outcome.IsError, Images: result.Images, Saw: result.Saw,
+		Memos: append(todoMemos(result.Outcome.Todos), result.Memos...), Lasting: result.Lasting,
 	}
 	if !result.Private {
 		block.Item = call.Seq

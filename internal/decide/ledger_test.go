@@ -55,7 +55,7 @@ func (e *scriptedEngine) modelCommand(verb string) (known bool) {
 	case "compact":
 		e.step.BeginCompaction(2)
 	case "summary":
-		e.step.Compact(e.next())
+		e.step.Compact(decide.Summary{Text: e.next()})
 	case "time":
 		e.answer = fmt.Sprint("left=", e.step.View().TimeLeft)
 	default:

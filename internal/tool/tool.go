@@ -88,6 +88,10 @@ type Result struct {
 	Images []string
 	// Saw is set if the model now knows a file's content.
 	Saw transcript.FileVersion
+	// Memos are what the model must still have once the output is cleared, or the history compacted.
+	Memos []transcript.Memo
+	// Todos, unless nil, is the thread's new to-do list.
+	Todos []thread.Todo
 	// SandboxDenial says what the sandbox stopped, if it did.
 	SandboxDenial string
 	// Record, if set, is committed together with the result.

@@ -201,8 +201,8 @@ func (r *run) execute(ctx context.Context, call *plannedCall, work func(emit fun
 func (c *plannedCall) conclude(step *decide.Step) {
 	outcome := c.outcome
 	result := decide.CallResult{
-		Output: outcome.Output, Digest: c.digest, Images: outcome.Images, Saw: outcome.Saw,
-		Outcome: thread.Outcome{IsError: outcome.Failed, ExitCode: outcome.ExitCode},
+		Output: outcome.Output, Digest: c.digest, Images: outcome.Images, Saw: outcome.Saw, Memos: outcome.Memos,
+		Outcome: thread.Outcome{IsError: outcome.Failed, ExitCode: outcome.ExitCode, Todos: outcome.Todos},
 	}
 	if outcome.Note != "" {
 		result.Note = "\n" + outcome.Note

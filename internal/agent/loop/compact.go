@@ -96,9 +96,10 @@ func (r *run) compact(ctx context.Context) error {
 	}
 	// Signed reasoning is bound to the history that it followed.
 	r.begun.ReasoningOpaque = nil
+	summary := decide.Summary{Text: reply.Text, Images: images, Memos: r.memosToCarry()}
 	return r.turn.Commit(func(step *decide.Step) {
 		step.NotifyOnce(reply.Notices...)
-		step.Compact(reply.Text, images...)
+		step.Compact(summary)
 	})
 }
 

@@ -47,6 +47,7 @@ type history struct {
 	open bool
 	// sights are what the model knows of files.
 	sights tool.Sights
+	memos  memos
 }
 
 func (h *history) emptied() *history {
@@ -83,6 +84,7 @@ func (h *history) add(message transcript.Message) {
 	size := 0
 	for _, block := range message.Blocks {
 		size += len(block.Text) + len(block.Input)
+		h.memos = h.memos.with(block.Memos...)
 	}
 	h.messages, h.bytes, h.unanswered = h.messages+1, h.bytes+size, h.unanswered+size
 	h.open = message.Role != transcript.Assistant && (!message.Summary || len(message.Blocks) > 1)
@@ -186,7 +188,9 @@ func (h *history) each(ctx context.Context, turn agent.Turn, skip int, visit fun
 		message = h.fit(message)
 		remark := message.Aside && message.Role == transcript.User && len(message.Blocks) > 0
 		if remark && last.Role == transcript.Tool && len(last.Blocks) > 0 {
-			last.Blocks[len(last.Blocks)-1].Text += "\n" + message.Blocks[0].Text
+			result := &last.Blocks[len(last.Blocks)-1]
+			result.Text += "\n" + message.Blocks[0].Text
+			result.Memos = append(result.Memos, message.Blocks[0].Memos...)
 			message.Blocks = nil
 		}
 		if last.N > 0 {
@@ -215,6 +219,7 @@ func (h *history) fit(message transcript.Message) transcript.Message {
 			message.Blocks[i].Text = text.Clip(block.Text, tool.MaxResultBytes)
 		}
 	}
+	spellMemos(message)
 	if g := h.gapAt(message.N); g != nil && len(message.Blocks) > 0 {
 		message.Blocks = g.cover(message)
 	}
@@ -229,7 +234,7 @@ func (g *gap) cover(message transcript.Message) (blocks []transcript.Block) {
 	for i, b := range message.Blocks {
 		switch {
 		case message.Summary && i == 0 && g.first == message.N, message.Aside && i == len(message.Blocks)-1:
-			blocks = append(blocks, transcript.Block{Type: b.Type, Text: b.Text})
+			blocks = append(blocks, transcript.Block{Type: b.Type, Text: b.Text, Memos: b.Memos})
 		case b.Type == transcript.Result:
 			blocks = append(blocks, transcript.Block{Type: b.Type, CallID: b.CallID, IsError: b.IsError, Text: g.note})
 		case b.Type == transcript.Call:

@@ -38,6 +38,9 @@ type Message struct {
 	// LeavesOut marks a message that is not sent itself. Its text stands in for what
 	// was said in some earlier ones.
 	LeavesOut Gap `json:"leaves_out,omitzero"`
+	// Clears marks a message that is not sent itself either. It takes the output of calls out of the
+	// model's view, up to the message that is so far back.
+	Clears int `json:"clears,omitempty"`
 	// N is the message's place in its transcript, from 1. The store sets it.
 	N int `json:"-"`
 }
@@ -79,10 +82,24 @@ type Block struct {
 
 	// Saw is the content of a file that a result made known to the model.
 	Saw FileVersion `json:"saw,omitzero"`
+	// Memos follow Text, and outlast it.
+	Memos []Memo `json:"memos,omitempty"`
+	// Lasting marks a result that is never cleared, such as a person's answer.
+	Lasting bool `json:"lasting,omitempty"`
 
 	Signature string `json:"signature,omitempty"`
 	// Opaque is provider data that must go back unchanged with this block.
 	Opaque json.RawMessage `json:"opaque,omitempty"`
+}
+
+// Memo is text that goes on governing the work, such as a skill or a to-do list. It is never clipped or
+// cleared, and the newest of each key is repeated after every summary.
+type Memo struct {
+	Key string `json:"key,omitempty"`
+	// Text says in its first line what it is. If it is empty, the key is forgotten.
+	Text string `json:"text,omitempty"`
+	// Quiet says that the model knows it already, and so gets it only after a summary.
+	Quiet bool `json:"quiet,omitempty"`
 }
 
 // FileVersion names a file's content at one time.

@@ -1,0 +1,17 @@
+package thread
+
+// TodoStatus says how far an entry of a to-do list has come.
+type TodoStatus string
+
+// The states of an entry.
+const (
+	TodoPending    TodoStatus = "pending"
+	TodoInProgress TodoStatus = "in_progress"
+	TodoCompleted  TodoStatus = "completed"
+)
+
+// Todo is an entry of the list that an agent keeps of its work.
+type Todo struct {
+	Text   string     `json:"text"`
+	Status TodoStatus `json:"status"`
+}
