@@ -6,7 +6,7 @@ import "encoding/json"
 type Undo struct {
 	// Depth is how many prompts to drop besides the last.
 	Depth int `json:"depth,omitempty"`
-	// RestoreFiles also takes back what the dropped turns did with write and edit.
+	// RestoreFiles also takes back what the dropped turns did to files, by any tool.
 	RestoreFiles bool `json:"restore_files,omitempty"`
 }
 
@@ -49,6 +49,8 @@ const (
 	FileRemoved FileOutcome = "removed"
 	// FileConflict was left as it is.
 	FileConflict FileOutcome = "conflict"
+	// FileUnrecorded was left as it is too, since there is no record of what it was. It may be a directory.
+	FileUnrecorded FileOutcome = "unrecorded"
 )
 
 // RestoredFile reports on one file that the dropped turns changed.
@@ -56,6 +58,8 @@ type RestoredFile struct {
 	// Path is relative to the workspace if it lies there.
 	Path    string      `json:"path"`
 	Outcome FileOutcome `json:"outcome"`
-	// Reason explains a conflict.
+	// Reason says why it was left as it is.
 	Reason string `json:"reason,omitempty"`
+	// Copy is where the node keeps what was overwritten or removed.
+	Copy string `json:"copy,omitempty"`
 }

@@ -55,6 +55,8 @@ type Turn interface {
 	Advance(Command) error
 	// Transcript visits the messages that follow the thread's first skip.
 	Transcript(ctx context.Context, skip int, visit func(transcript.Message)) error
+	// ChangedFiles lists, by absolute path, up to limit of the files that the tree's turns have changed.
+	ChangedFiles(ctx context.Context, limit int) ([]string, error)
 	// Environment is that of the turn's commands.
 	Environment() environ.Environment
 	// Redactor knows the turn's secrets. It is for text that reaches a model without being committed.

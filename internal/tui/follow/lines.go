@@ -98,21 +98,6 @@ func outputLines(output string) (lines []string) {
 	return lines
 }
 
-// Restored says what an undo did to each file.
-func Restored(files []thread.RestoredFile) (lines []tty.Line) {
-	for _, file := range files {
-		switch path := OneLine(file.Path); file.Outcome {
-		case thread.FileRestored:
-			lines = append(lines, tty.Plain.Line("• Restored %s", path))
-		case thread.FileRemoved:
-			lines = append(lines, tty.Plain.Line("• Removed %s", path))
-		default:
-			lines = append(lines, tty.Yellow.Line("• Left %s as it is: %s", path, OneLine(file.Reason)))
-		}
-	}
-	return lines
-}
-
 // diffLines colours a unified diff, whose first two lines name the file.
 func diffLines(diff string) (lines []tty.Line) {
 	for line := range strings.Lines(diff) {

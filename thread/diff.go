@@ -1,0 +1,42 @@
+package thread
+
+// DiffQuery says which turns a [Diff] is of.
+type DiffQuery struct {
+	Turn TurnID `query:"turn" doc:"Only what this turn and its children changed."`
+}
+
+// Diff is what a thread's turns and their children did to files, by any tool.
+type Diff struct {
+	// Files are in order of path. One that ended as it began is not among them.
+	Files []FileDiff `json:"files"`
+	// Unrecorded names what may have changed too.
+	Unrecorded []Unrecorded `json:"unrecorded,omitempty"`
+}
+
+// FileStatus says how a file was changed. One that was renamed is deleted, and another added.
+type FileStatus string
+
+// The statuses.
+const (
+	FileAdded    FileStatus = "added"
+	FileModified FileStatus = "modified"
+	FileDeleted  FileStatus = "deleted"
+)
+
+// FileDiff is one file's change.
+type FileDiff struct {
+	// Path is relative to the workspace if it lies there.
+	Path   string     `json:"path"`
+	Status FileStatus `json:"status"`
+	// Diff is in git's format.
+	Diff string `json:"diff"`
+	// Note says why Diff lacks some of the change.
+	Note string `json:"note,omitempty"`
+}
+
+// Unrecorded is a directory whose changes, or some of them, are not known.
+type Unrecorded struct {
+	// Path is relative to the workspace, which itself is ".".
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
