@@ -98,6 +98,15 @@ linters:
             - github.com/holdfast-runtime/holdfast/internal/workspace
             - github.com/holdfast-runtime/holdfast/internal/decide
             - github.com/holdfast-runtime/holdfast/internal/config
+        setup:
+          list-mode: lax
+          files: ["**/internal/setup/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/holdfast-runtime/holdfast/internal/base
+            - github.com/holdfast-runtime/holdfast/internal/setup
+            - github.com/holdfast-runtime/holdfast/internal/decide
+            - github.com/holdfast-runtime/holdfast/internal/workspace
         tool:
           list-mode: lax
           files: ["**/internal/tool/**", "!$test"]
@@ -105,6 +114,7 @@ linters:
           allow:
             - github.com/holdfast-runtime/holdfast/internal/base
             - github.com/holdfast-runtime/holdfast/internal/tool
+            - github.com/holdfast-runtime/holdfast/internal/setup
             - github.com/holdfast-runtime/holdfast/internal/decide
             - github.com/holdfast-runtime/holdfast/internal/config
             - github.com/holdfast-runtime/holdfast/internal/model
@@ -112,7 +122,7 @@ linters:
         # Tools and agents reach files and processes only through a Workspace.
         one-workspace:
           list-mode: lax
-          files: ["**/internal/tool/**", "**/internal/agent/**", "!$test"]
+          files: ["**/internal/tool/**", "**/internal/agent/**", "**/internal/setup/**", "!$test"]
           allow:
             - github.com/holdfast-runtime/holdfast/internal/workspace/environ
           deny:
@@ -158,6 +168,7 @@ linters:
           allow:
             - github.com/holdfast-runtime/holdfast/internal/base
             - github.com/holdfast-runtime/holdfast/internal/agent
+            - github.com/holdfast-runtime/holdfast/internal/setup
             - github.com/holdfast-runtime/holdfast/internal/decide
             - github.com/holdfast-runtime/holdfast/internal/config
             - github.com/holdfast-runtime/holdfast/internal/model

@@ -41,6 +41,7 @@ type Runtime interface {
 	Providers(ctx context.Context, probe bool) thread.Providers
 	Reload(context.Context) (thread.Reloaded, error)
 	WorkspaceStatus(context.Context) (workspace.Status, error)
+	Setup(ctx context.Context, workspace string) (thread.Setup, error)
 }
 
 // Service is safe for concurrent use. It lasts as long as its worker.

@@ -32,6 +32,7 @@ type Workspace interface {
 // Files is the part of a [Workspace] that reads and changes files. A call on a [Target] fails if
 // the name has come to lead elsewhere since it was located.
 type Files interface {
+	Browser
 	// Resolve returns a thread's directory without symlinks, or an error that says why it cannot be worked in.
 	Resolve(dir string) (string, error)
 	// Locate resolves a name as a model wrote it, and refuses one that no approval could open.
@@ -53,8 +54,6 @@ type Files interface {
 	Lock(ctx context.Context, dir string) (io.Closer, error)
 	// Peek returns the start of a file that the read tool could open unasked, or "".
 	Peek(at Scope, name string, limit int) string
-	// Follow resolves the symlinks in a path that may be relative to dir, and need not exist.
-	Follow(dir, path string) (string, error)
 	// Settings finds the named files and directories in dir, or above it in its repository. Those in
 	// the home directory are the user's own. The error says why they have no digest.
 	Settings(dir, home string, names []string) (found []string, digest string, err error)

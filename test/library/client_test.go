@@ -50,6 +50,7 @@ func useAll(t *testing.T, site *harness.Site, u user) {
 	defer useSchedules(t, u)
 	equal(t, must(u.Info(ctx))(t).Service, "holdfast")
 	equal(t, must(u.WorkspaceStatus(ctx))(t), client.WorkspaceStatus{Workspace: site.Workspace})
+	equal(t, must(u.Setup(ctx, ""))(t).Project, site.Workspace)
 	equal(t, must(u.Providers(ctx))(t).Default, "test")
 	equal(t, len(must(u.Reload(ctx))(t).Applied), 0)
 	for _, use := range []func(*testing.T, user){useLists, useWindows, useRequests, useForks,

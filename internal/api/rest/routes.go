@@ -30,6 +30,7 @@ func (s *server) runtimeRoutes() []*route {
 		at("GET /v1/runtime/info", "getInfo", "Describe the daemon", s.info).withoutToken(),
 		at("GET "+metricsPath, "getMetrics", "Get this node's metrics", do.Metrics),
 		at("GET /v1/workspace/status", "getWorkspaceStatus", "Describe the default workspace", do.WorkspaceStatus),
+		at("GET /v1/workspace/setup", "getSetup", "List what a workspace holds for agents", do.Setup),
 		at("GET /v1/providers", "listProviders", "List the model providers and external agents", do.Providers),
 		at("POST /v1/config/reload", "reloadConfig", "Read the config again, for the turns from now on", do.Reload),
 	}

@@ -1,0 +1,126 @@
+package setup
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
+	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// maxBodyBytes is the most that a model is given of one skill, command or agent.
+const maxBodyBytes = 40 << 10
+
+// Skill is a folder of instructions for one kind of task.
+type Skill struct {
+	thread.SetupPart
+	// Folder has its symlinks resolved.
+	Folder string
+	// Manual says that only the user may invoke it.
+	Manual   bool
+	resolved string
+}
+
+func (s *Setup) findSkills(dir spot) { s.findSkillsWithin(dir, 2, new(maxEntries)) }
+
+// findSkillsWithin also looks in folders that only group skills, to some depth.
+func (s *Setup) findSkillsWithin(dir spot, depth int, room *int) {
+	for _, entry := range s.enter(dir, thread.SetupSkill) {
+		if *room--; *room < 0 || !mayBeDir(entry) || strings.HasPrefix(entry.Name, ".") {
+			continue
+		}
+		folder := spot{filepath.Join(dir.path, entry.Name), dir.own}
+		if file := s.child(folder, "SKILL.md"); file.path != "" {
+			s.readSkill(folder, file)
+		} else if depth > 1 {
+			s.findSkillsWithin(folder, depth-1, room)
+		}
+	}
+}
+
+func (s *Setup) readSkill(folder, file spot) {
+	part := thread.SetupPart{Kind: thread.SetupSkill, Name: filepath.Base(folder.path), File: file.path}
+	dir, ok := s.admit(folder, part)
+	if !ok {
+		return
+	}
+	doc, resolved, ok := s.open(file, part)
+	if !ok || !s.describe(&part, doc) {
+		return
+	}
+	if when, _ := doc.field("when_to_use").text(); when != "" {
+		part.Description = text.Summary(part.Description+" "+when, maxDescriptionChars)
+	}
+	part.Slash = !doc.field("user-invocable").is(no...) &&
+		s.addCommand(part, doc, command{resolved: resolved, folder: dir})
+	s.accept(part, doc)
+	s.noteLength(part, doc)
+	s.Skills = append(s.Skills, Skill{part, dir, doc.field("disable-model-invocation").is(yes...), resolved})
+}
+
+func (s *Setup) noteLength(part thread.SetupPart, doc document) {
+	if len(doc.body) > maxBodyBytes {
+		s.note(thread.SetupPart{Kind: part.Kind, Name: part.Name, File: part.File}, thread.SetupCut,
+			doc.bodyLine-1+lineAfter(doc.body[:maxBodyBytes]),
+			fmt.Sprintf("it is too long, so the model is given only its first %d KiB", maxBodyBytes>>10))
+	}
+}
+
+// Offered returns the skills that a model may load.
+func (s *Setup) Offered() []Skill {
+	return lists.Filter(s.Skills, func(skill Skill) bool { return !skill.Manual })
+}
+
+// Folders are those of the skills, which tools and commands must be able to read.
+func (s *Setup) Folders() []string {
+	return lists.Map(s.Skills, func(skill Skill) string { return skill.Folder })
+}
+
+// Load returns a skill as the model gets it. Its error is worded for the model.
+func (s *Setup) Load(name string) (string, error) {
+	name = strings.TrimPrefix(strings.TrimSpace(name), "/")
+	i := slices.IndexFunc(s.Skills, func(skill Skill) bool { return strings.EqualFold(skill.Name, name) })
+	if i < 0 {
+		names := lists.Map(s.Offered(), func(skill Skill) string { return skill.Name })
+		return "", fmt.Errorf("there is no skill %.100q. The skills are: %s", name,
+			text.Summary(cmp.Or(strings.Join(names, ", "), "none"), maxBodyBytes/4))
+	}
+	if s.Skills[i].Manual {
+		return "", fmt.Errorf("only the user can invoke the skill %s, by typing /%[1]s", s.Skills[i].Name)
+	}
+	return s.render(s.Skills[i].command(), "")
+}
+
+func (skill Skill) command() command {
+	return command{name: skill.Name, resolved: skill.resolved, folder: skill.Folder}
+}
+
+// SkillList has a line for each skill on offer, in about so many bytes. Descriptions are shortened
+// before any skill is left out. With paths, it says where each is, for a model that has no tool to load one.
+func (s *Setup) SkillList(room int, paths bool) (list string, left int) {
+	const minDescriptionBytes = 40
+	skills := s.Offered()
+	labels := lists.Map(skills, func(skill Skill) string {
+		if paths {
+			return "- " + skill.Name + " (" + s.name(skill.resolved) + ")"
+		}
+		return "- " + skill.Name
+	})
+	descriptions := make([]Instruction, 0, len(skills))
+	spare := room
+	for i, skill := range skills {
+		if spare -= len(labels[i]) + min(len(skill.Description), minDescriptionBytes); spare < 0 {
+			break
+		}
+		room -= len(labels[i])
+		descriptions = append(descriptions, Instruction{Text: skill.Description})
+	}
+	for i, description := range Fit(descriptions, room) {
+		labels[i] += ": " + description.Text
+	}
+	return strings.Join(labels[:len(descriptions)], "\n"), len(skills) - len(descriptions)
+}
