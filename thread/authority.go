@@ -8,9 +8,9 @@ import (
 // Mode says what kind of work a turn does.
 type Mode string
 
-// The modes. [ModePlan] cannot write or run commands, and [ModeOperate] is told
-// to delegate. [ModeYolo] is accepted as a short form of [ModeAgent] with
-// [FullAccess].
+// The modes. [ModePlan] cannot write, and runs only commands that only look.
+// [ModeOperate] is told to delegate. [ModeYolo] is accepted as a short form of
+// [ModeAgent] with [FullAccess].
 const (
 	ModeAgent   Mode = "agent"
 	ModePlan    Mode = "plan"
@@ -36,9 +36,10 @@ func ParseMode(text string) (Mode, error) {
 // Posture says when a turn must ask before it acts.
 type Posture string
 
-// The postures. Under [Ask] a write or command waits for a person.
-// [AutoReview] never waits: it runs what is safe and denies the rest.
-// [FullAccess] runs whatever no rule holds back.
+// The postures. Under [Ask] a write waits for a person, and so does a command unless
+// it only looks. [AutoReview] never waits: it allows edits in the workspace and any
+// sandboxed command, and denies the rest. [FullAccess] also allows other tools, and
+// asks only for secrets, to leave the sandbox, or where a rule says so.
 const (
 	Ask        Posture = "ask"
 	AutoReview Posture = "auto_review"
@@ -82,8 +83,8 @@ type Rule struct {
 	Command string `json:"command,omitempty"`
 	// Path is a glob, such as "docs/**".
 	Path string `json:"path,omitempty"`
-	// Tool narrows a Path rule to one file tool, or to bash. Alone it names an
-	// MCP or Go tool or, ending in "*", all whose names begin so.
+	// Tool narrows a Path rule to one file tool, to bash, or as "edits" to the tools that
+	// change files. Alone it names an MCP or Go tool or, ending in "*", all whose names begin so.
 	Tool string `json:"tool,omitempty"`
 }
 

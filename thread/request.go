@@ -61,6 +61,8 @@ type ApprovalAsk struct {
 	Needs Needs `json:"needs,omitzero"`
 	// Rules are those that an allow adds if it is remembered with [ScopeCall].
 	Rules []Rule `json:"rules,omitempty"`
+	// Edits says that it is a change of the kind that an allow remembered with [ScopeEdits] lets run unasked.
+	Edits bool `json:"edits,omitempty"`
 }
 
 // UserInput is a set of questions that waits for a person's answers.
@@ -133,9 +135,11 @@ type Scope string
 
 // The scopes. [ScopeThread], the default, grants full access. [ScopeCall]
 // adds only the Rules and grants only the Needs that the [Approval] shows.
+// [ScopeEdits] adds the one rule that lets the file tools change the workspace.
 const (
 	ScopeThread Scope = "thread"
 	ScopeCall   Scope = "call"
+	ScopeEdits  Scope = "edits"
 )
 
 // ApprovalAnswer decides an [Approval].

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
+	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -62,8 +63,8 @@ func CheckDecision(answer thread.ApprovalAnswer) error {
 	if answer.Decision != thread.Allow && answer.Decision != thread.Deny {
 		return invalid(`decision %.80q is not "allow" or "deny"`, answer.Decision)
 	}
-	if answer.Scope != "" && answer.Scope != thread.ScopeThread && answer.Scope != thread.ScopeCall {
-		return invalid(`scope %.80q is not "thread" or "call"`, answer.Scope)
+	if !slices.Contains([]thread.Scope{"", thread.ScopeThread, thread.ScopeCall, thread.ScopeEdits}, answer.Scope) {
+		return invalid(`scope %.80q is not "thread" or "call" or "edits"`, answer.Scope)
 	}
 	return setting.CheckSize("message", len(answer.Message), thread.MaxPromptBytes)
 }
@@ -79,18 +80,22 @@ func denial(message string) *CallResult {
 
 // grant is the change to the root thread that remembers an allow.
 func (tx *Tx) grant(r *Request, answer thread.ApprovalAnswer) (patch thread.Patch, ok bool) {
-	if answer.Scope != thread.ScopeCall {
+	root, rules, needs := tx.root(), r.Rules, r.Needs
+	switch answer.Scope {
+	case thread.ScopeCall:
+	case thread.ScopeEdits:
+		rules, needs = []thread.Rule{policy.AllEdits}, thread.Needs{}
+	default:
 		patch.Posture = new(thread.FullAccess)
 		return patch, answer.Remember
 	}
-	root := tx.root()
-	patch.Rules, patch.Granted = slices.Clone(root.Rules), new(root.Granted.With(r.Needs))
-	for _, rule := range r.Rules {
+	patch.Rules, patch.Granted = slices.Clone(root.Rules), new(root.Granted.With(needs))
+	for _, rule := range rules {
 		if !slices.Contains(patch.Rules, rule) {
 			patch.Rules = append(patch.Rules, rule)
 		}
 	}
-	offered := len(r.Rules) > 0 || !r.Needs.IsZero()
+	offered := len(rules) > 0 || !needs.IsZero()
 	_, overLimit := setting.Clean(patch)
 	return patch, answer.Remember && offered && overLimit == nil
 }

@@ -106,7 +106,7 @@ func (s *Step) Admit(seq thread.Seq, gate Gate, plan Plan) thread.Effect {
 	case thread.EffectAsk:
 		ask := thread.ApprovalAsk{
 			Description: plan.Description, Diff: plan.Diff, Input: plan.Input,
-			Rules: s.rulesFor(gate.Authority(settings), plan),
+			Rules: s.rulesFor(gate.Authority(settings), plan), Edits: gate.isPlainEdit(settings, plan),
 		}
 		for _, action := range plan.Actions {
 			ask.Needs = ask.Needs.With(action.Needs)
@@ -115,6 +115,13 @@ func (s *Step) Admit(seq thread.Seq, gate Gate, plan Plan) thread.Effect {
 		s.Wait(seq, Wait{Kind: thread.RequestApproval, Approval: ask, Timeout: gate.ApprovalTimeout}, CallResult{})
 	}
 	return verdict.Effect
+}
+
+// isPlainEdit reports whether a plan that is asked about would not be, if all edits were allowed.
+func (g Gate) isPlainEdit(settings thread.Thread, plan Plan) bool {
+	settings.Rules = append(slices.Clip(settings.Rules), policy.AllEdits)
+	return slices.ContainsFunc(plan.Actions, func(a policy.Action) bool { return a.Access == policy.Write }) &&
+		g.judge(settings, CallState{}, plan).Effect == thread.EffectAllow
 }
 
 // pinRules keeps the config's deny and ask rules in the turn's record. Whichever process or node goes on

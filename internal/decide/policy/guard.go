@@ -17,12 +17,19 @@ type Guard struct {
 	rules     ruleSet
 	// granted are the paths in which secrets are not withheld.
 	granted []string
+	// wary says that a command needs a person, or is denied, unless it only looks.
+	wary bool
+	// refusal is the authority's [Authority.Refusal].
+	refusal string
 }
 
 // Guard returns the guard for an authority.
 func (p *Policy) Guard(authority Authority) Guard {
-	rules := p.config.with(authority.Rules)
-	return Guard{policy: p, workspace: authority.Workspace, rules: rules, granted: authority.Granted.Paths}
+	return Guard{
+		policy: p, workspace: authority.Workspace, rules: p.config.with(authority.Rules),
+		granted: authority.Granted.Paths, refusal: authority.Refusal(),
+		wary: authority.Posture == thread.Ask || authority.Mode == thread.ModePlan,
+	}
 }
 
 // Granting returns the guard as it would be with more paths granted.
@@ -78,8 +85,8 @@ func (g Guard) withholds(tool, path string) error {
 	if !isSecret(relative, path) || slices.ContainsFunc(g.policy.lifts, lifts) || covers(g.granted, path) {
 		return nil
 	}
-	return fmt.Errorf(`%.300q is on the deny list for secret files. If the task needs it, ask the user for it: `+
-		`call bash with needs: {"paths": [%.300q]}`, path, path)
+	return fmt.Errorf("%.300q is on the deny list for secret files. %s", path, g.Advise(
+		fmt.Sprintf(`If the task needs it, ask the user for it: call bash with needs: {"paths": [%.300q]}`, path)))
 }
 
 // Hides reports whether a search must leave the path out: it is forbidden, or
@@ -140,14 +147,16 @@ func beyondBounds(authority Authority, action Action) Verdict {
 // strays denies a file tool a path that is out of its reach. Nobody may be watching a
 // thread with full access, so it waits only for what the model has asked for on purpose.
 func strays(authority Authority, action Action) Verdict {
-	const start = "%.300q is outside the workspace%s, and trust_mode is off. Keep scratch files in $TMPDIR/. " +
-		"If the task needs this path, ask the user: call bash with %s"
+	refuse := func(state, way string) Verdict {
+		return deny("%.300q is %s, and trust_mode is off. Keep scratch files in $TMPDIR/. %s", action.Path, state,
+			cmp.Or(authority.Refusal(), "If the task needs this path, ask the user: call bash with "+way))
+	}
 	switch {
 	case authority.Posture != thread.FullAccess || authority.TrustMode:
 	case action.Escapes:
-		return deny(start, action.Path, "", "outside_sandbox")
+		return refuse("outside the workspace", "outside_sandbox")
 	case len(ungranted(authority, action)) > 0:
-		return deny(start, action.Path, " or withheld", fmt.Sprintf(`needs: {"paths": [%.300q]}`, action.Path))
+		return refuse("outside the workspace or withheld", fmt.Sprintf(`needs: {"paths": [%.300q]}`, action.Path))
 	}
 	return Verdict{}
 }

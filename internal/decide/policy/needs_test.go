@@ -73,11 +73,21 @@ func TestADenialSaysHowToGetWhatIsWithheld(t *testing.T) {
 	for want, action := range map[string]policy.Action{
 		`needs: {"paths": ["/home/u/project/.env"]}`: read(".env"),
 		`needs: {"paths": ["~/.netrc"]}`:             confined("cat ~/.netrc"),
-		"--grant NAME":                               needing("ls", thread.Needs{Env: []string{"TOKEN"}}),
 	} {
-		if got := p.Judge(under(thread.AutoReview), action); got.Effect != deny || !strings.Contains(got.Reason, want) {
+		if got := p.Judge(under(thread.Ask), action); got.Effect != deny || !strings.Contains(got.Reason, want) {
 			t.Errorf("%+v: got %+v, want a denial with %s", action, got, want)
 		}
+	}
+	planning, shellless := under(thread.Ask), under(thread.Ask)
+	planning.Mode, shellless.AllowShell = thread.ModePlan, false
+	for _, authority := range []policy.Authority{under(thread.AutoReview), planning, shellless} {
+		if got := p.Judge(authority, read(".env")); got.Effect != deny || strings.Contains(got.Reason, "needs:") {
+			t.Errorf("%+v: got %+v, want a denial that suggests nothing futile", authority, got)
+		}
+	}
+	got := p.Judge(under(thread.AutoReview), needing("ls", thread.Needs{Env: []string{"TOKEN"}}))
+	if got.Effect != deny || !strings.Contains(got.Reason, "--grant NAME") {
+		t.Errorf("got %+v, want a denial that names --grant", got)
 	}
 }
 

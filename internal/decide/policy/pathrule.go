@@ -72,7 +72,8 @@ func HasMoreAlternatives(glob string, limit int) bool {
 func (r *rule) matches(tool, workspace, file string) bool {
 	restricts := r.Effect != thread.EffectAllow
 	// Holding back read holds back grep too, which would show the same text.
-	binds := r.Tool == "" || r.Tool == tool || restricts && r.Tool == "read" && tool == "grep"
+	binds := r.Tool == "" || r.Tool == tool || restricts && r.Tool == "read" && tool == "grep" ||
+		r.Tool == editsTool && editTools[tool]
 	if r.Path == "" || !binds {
 		return false
 	}

@@ -67,6 +67,9 @@ type Action struct {
 	Exposes string
 	// Confined says that the command will run inside the sandbox.
 	Confined bool
+	// Looks says that the command only looks, and will run in a sandbox that lets it change nothing and has no
+	// network. WouldLook says that it is such a command, but there is no such sandbox. See [Guard.Looks].
+	Looks, WouldLook bool
 	// Escapes says that the command asks to run outside a sandbox that exists, or that
 	// a file tool would write outside the workspace.
 	Escapes bool
@@ -127,11 +130,9 @@ func (p *Policy) Judge(authority Authority, action Action) Verdict {
 // The checks below return the zero Verdict if they have no objection, so the first that has one decides.
 
 func (p *Policy) judge(authority Authority, action Action) Verdict {
-	switch {
-	case (action.Access == Act || action.Access == Remote) && authority.Mode == thread.ModePlan:
-		return deny("plan mode cannot use a tool that may have side effects")
-	case !action.Access.Harmless() && authority.Mode == thread.ModePlan:
-		return deny("plan mode cannot change files or run commands")
+	switch refusal := planRefusal(authority, action); {
+	case refusal.Effect != "":
+		return refusal
 	case action.opaque():
 		return judgeTool(p.config.with(authority.Rules), authority.Posture, action)
 	case action.Access == Execute && !authority.AllowShell:
@@ -146,6 +147,9 @@ func (p *Policy) judge(authority Authority, action Action) Verdict {
 	}
 	s := parseScript(action, guard.workspace)
 	denial, hold := holdInput(guard, action)
+	if authority.Mode == thread.ModePlan { // No posture vouches for a command that may change something after all.
+		authority.Posture = thread.Ask
+	}
 	return cmp.Or(denial, commandDenial(guard, s, action), beyondBounds(authority, action), hold, commandHold(guard, s),
 		judgeCommand(guard, s, authority.Posture, action))
 }
@@ -180,7 +184,7 @@ func judgeFile(guard Guard, authority Authority, action Action) Verdict {
 		return allow()
 	case reviews && runsLater(relative):
 		return askRunsLater(action.Path)
-	case reviews && inside || guard.match(thread.EffectAllow, action.Tool, action.Path) != nil:
+	case reviews && inside || guard.allowsWrite(action, relative):
 		return allow()
 	case !inside:
 		return ask("the file is outside the workspace")
@@ -229,12 +233,15 @@ func judgeCommand(guard Guard, s *script, posture thread.Posture, action Action)
 		relative, _ := below(guard.workspace, file.path)
 		return file.written && runsLater(relative)
 	})
+	unasked := posture == thread.FullAccess || posture == thread.AutoReview && action.Confined
 	switch {
-	case s.unresolved != "" && (posture != thread.FullAccess || guard.rules.restrictsCommands()):
+	case action.Looks:
+		return allow()
+	case s.unresolved != "" && (!unasked || guard.rules.restrictsCommands()):
 		return ask("the command cannot be checked against the rules: %s", s.unresolved)
 	case posture == thread.AutoReview && planted >= 0:
 		return askRunsLater(s.files[planted].path)
-	case posture == thread.FullAccess, posture == thread.AutoReview && action.Confined:
+	case unasked:
 		return allow()
 	}
 	if gap := uncovered(guard, s); gap != "" {

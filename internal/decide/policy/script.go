@@ -41,6 +41,8 @@ type script struct {
 	dir   string
 	// tangled says that a part may get its input from anywhere in the command.
 	tangled bool
+	// detaches says that it starts something in the background.
+	detaches bool
 
 	parsedBytes, namedBytes, words int
 }
@@ -120,6 +122,7 @@ func (s *script) parse(source word, base part) {
 }
 
 func (s *script) statement(stmt *syntax.Stmt, p part, index int) {
+	s.detaches = s.detaches || stmt.Background
 	for _, redirect := range stmt.Redirs {
 		s.redirect(redirect, &p)
 	}
