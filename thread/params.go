@@ -11,6 +11,7 @@ type Overrides struct {
 	AllowShell  *bool    `json:"allow_shell,omitempty"`
 	TrustMode   *bool    `json:"trust_mode,omitempty"`
 	AutoApprove *bool    `json:"auto_approve,omitempty"`
+	Network     Network  `json:"network,omitzero"`
 
 	ReasoningEffort *Effort `json:"reasoning_effort,omitempty"`
 	// Until is the check that a turn must pass to complete. One with no command is none.
@@ -32,7 +33,6 @@ type Patch struct {
 	ModelProvider   *string         `json:"model_provider,omitempty"`
 	ModelProviderID *string         `json:"model_provider_id,omitempty"`
 	Workspace       *string         `json:"workspace,omitempty"`
-	Network         *bool           `json:"network,omitempty"`
 	Rules           []Rule          `json:"rules,omitzero"`
 	Granted         *Needs          `json:"granted,omitempty"`
 	Archived        *bool           `json:"archived,omitempty"`

@@ -39,10 +39,9 @@ type Thread struct {
 	TrustMode bool `json:"trust_mode"`
 	// AutoApprove reports whether Posture is [FullAccess].
 	AutoApprove bool `json:"auto_approve"`
-	// Network says whether commands may use the network. Nil leaves it to the
-	// daemon's config and the posture.
-	Network *bool  `json:"network,omitempty"`
-	Rules   []Rule `json:"rules,omitempty"`
+	// Network is what commands and web_fetch may reach.
+	Network Network `json:"network,omitzero"`
+	Rules   []Rule  `json:"rules,omitempty"`
 	// Granted is what commands get although it is withheld by default.
 	Granted      Needs           `json:"granted,omitzero"`
 	Archived     bool            `json:"archived"`

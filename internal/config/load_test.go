@@ -46,8 +46,8 @@ func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
 		Budget: thread.Budget{
 			MaxCostUSD: new(2.5), MaxTokens: new(int64(100000)), MaxModelCalls: new(int64(40)), MaxSeconds: new(600.0),
 		},
-		Defaults: thread.Patch{Network: new(false),
-			Overrides: thread.Overrides{ReasoningEffort: new(thread.EffortHigh)}},
+		Defaults: thread.Patch{
+			Overrides: thread.Overrides{Network: thread.Network{}, ReasoningEffort: new(thread.EffortHigh)}},
 		LogLevel: slog.LevelWarn, LogFormat: "json", OTLPEndpoint: "http://127.0.0.1:4318",
 		Agents: map[string]Agent{"opencode": {Model: "m", Line: 43, Program: Program{
 			Command: []string{"opencode", "acp", " "}, Env: map[string]string{"MODE": "quiet"},
@@ -158,6 +158,7 @@ func TestMistakesNameFileAndLineAndGiveAHint(t *testing.T) {
 		{"model_idle_timeout = '0'", 1, "too short"},
 		{"max_running_turns = 0", 1, "from 1 to"},
 		{"sandbox_network = 'yes'", 1, "true or false"},
+		{"sandbox_network = ['https://example.com']", 1, "no scheme or path"},
 		{"sandbox_writable = [\n'/a',\n'cache',\n]", 3, `start the path with "/"`},
 		{"allowed_hosts = 'a.example'", 1, "must be a list"},
 		{"allowed_hosts = [true]", 1, "must be text"},

@@ -77,6 +77,8 @@ func readDefaults(top *value) (defaults thread.Patch) {
 		}
 		v, text := top.get(s.Key), ""
 		switch {
+		case s.Name == "network":
+			text = readNetwork(v)
 		case s.Choices != nil:
 			text = choice(v, s.Choices...)
 		case s.Kind() == reflect.String:
@@ -91,6 +93,16 @@ func readDefaults(top *value) (defaults thread.Patch) {
 		}
 	}
 	return defaults
+}
+
+// readNetwork returns the setting as its flag takes it.
+func readNetwork(v *value) string {
+	if on, ok := v.raw.(bool); ok {
+		return strconv.FormatBool(on)
+	}
+	entries := each(v, "true or false, or a list of hosts", v.like(`["registries", "example.com"]`),
+		func(entry *value) string { return entry.text("example.com") })
+	return cmp.Or(strings.Join(entries, ","), "off")
 }
 
 func readBudget(t *value) thread.Budget {

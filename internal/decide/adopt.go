@@ -178,8 +178,8 @@ func (a *Adoption) withoutPermissions() (patch thread.Patch) {
 	if th.TrustMode {
 		patch.TrustMode, lost = new(false), append(lost, "trust_mode")
 	}
-	if th.Network != nil && *th.Network {
-		patch.Network, lost = new(false), append(lost, "network")
+	if len(th.Network) > 0 {
+		patch.Network, lost = thread.Network{}, append(lost, "network")
 	}
 	if !th.Granted.IsZero() {
 		patch.Granted, lost = &thread.Needs{}, append(lost, "grants")

@@ -131,7 +131,7 @@ func (tx *Tx) passDown(root *Turn) {
 
 func authorityPatch(s thread.Thread) thread.Patch {
 	return thread.Patch{Overrides: thread.Overrides{
-		Mode: &s.Mode, Posture: &s.Posture, AllowShell: &s.AllowShell, TrustMode: &s.TrustMode,
+		Mode: &s.Mode, Posture: &s.Posture, AllowShell: &s.AllowShell, TrustMode: &s.TrustMode, Network: s.Network,
 	}}
 }
 

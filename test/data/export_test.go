@@ -200,8 +200,8 @@ func TestAnImportCarriesNoPermissions(t *testing.T) {
 		contains(t, harness.JSON(n.add(export, thread.ImportOptions{Workspace: "sub"})),
 			"full_access, trust_mode, network, grants, until, allow rules")
 		want := original
-		want.Posture, want.AutoApprove, want.TrustMode, want.Network, want.Rules = thread.Ask, false, false, new(false),
-			original.Rules[1:]
+		want.Posture, want.AutoApprove, want.TrustMode = thread.Ask, false, false
+		want.Network, want.Rules = thread.Network{}, original.Rules[1:]
 		want.Workspace, want.Granted, want.Until = want.Workspace+"/sub", thread.Needs{}, thread.Until{}
 		same(t, "the thread", want, n.Snapshot(id).Thread)
 		same(t, "the log", []thread.EventName{thread.ThreadStarted, thread.ThreadUpdated}, harness.Names(n.Events(id)))

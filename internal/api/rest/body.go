@@ -205,6 +205,9 @@ func applyAllowedTools(body []byte, into any) error {
 }
 
 func typeName(t reflect.Type) string {
+	if t == reflect.TypeFor[thread.Network]() {
+		return "true, false or an array of hosts"
+	}
 	switch t.Kind() {
 	case reflect.String:
 		return "a string"

@@ -106,6 +106,8 @@ func (s schemas) of(t reflect.Type) object {
 		return object{}
 	case t == reflect.TypeFor[time.Time]():
 		return object{"type": "string", "format": "date-time"}
+	case t == reflect.TypeFor[thread.Network]():
+		return object{"oneOf": []object{{"type": "boolean"}, s.of(reflect.TypeFor[[]string]())}}
 	case kind == reflect.Slice:
 		return object{"type": "array", "items": s.of(t.Elem())}
 	case kind == reflect.Map:

@@ -70,7 +70,7 @@ func Overruled(own thread.Overrides, newer thread.Patch, queued bool) thread.Ove
 	for _, s := range All {
 		// A turn's client tools are those of the client that waits for their calls.
 		if mine, theirs := s.of(&p), s.of(&newer); s.Name != "dynamic_tools" && !mine.IsNil() &&
-			!theirs.IsNil() && (!queued || s.rank(theirs) < s.rank(mine)) {
+			!theirs.IsNil() && (!queued || s.allowsMore(mine, theirs)) {
 			mine.SetZero()
 		}
 	}
@@ -82,11 +82,18 @@ func Overruled(own thread.Overrides, newer thread.Patch, queued bool) thread.Ove
 func Again(given, earlier thread.Overrides, th thread.Thread) thread.Overrides {
 	p, before := thread.Patch{Overrides: given}, thread.Patch{Overrides: earlier}
 	for _, s := range All {
-		if own := s.of(&before); s.of(&p).IsNil() && !own.IsNil() && s.rank(own) <= s.rank(s.on(&th)) {
+		if own := s.of(&before); s.of(&p).IsNil() && !own.IsNil() && !s.allowsMore(own, s.on(&th)) {
 			s.of(&p).Set(own)
 		}
 	}
 	return p.Overrides
+}
+
+func (s *Setting) allowsMore(one, other reflect.Value) bool {
+	if s.wider != nil {
+		return s.wider(one.Interface(), other.Interface())
+	}
+	return s.rank(one) > s.rank(other)
 }
 
 // rank is higher for a value that allows more.

@@ -35,6 +35,8 @@ type Setting struct {
 	add func(*thread.Patch, string)
 	// authority lists values from the one that allows least. Any other allows more.
 	authority []any
+	// wider stands in for that where values are in no such order. It says if one allows what the other does not.
+	wider func(one, other any) bool
 	// emptyCounts says that an empty list does not mean the same as none.
 	emptyCounts bool
 
@@ -61,7 +63,9 @@ var All = located([]Setting{
 	{Name: "until", clean: checkUntil},
 	{Name: "allow_shell", authority: []any{false}},
 	{Name: "trust_mode", authority: []any{false}, Local: true},
-	{Name: "network", Key: "sandbox_network"},
+	{Name: "network", Key: "sandbox_network", clean: cleanNetwork, add: addNetwork, wider: widerNetwork,
+		Flag: "network", Help: "what commands may reach: on, off, or `HOSTS` such as registries,example.com",
+		emptyCounts: true},
 	{Name: "workspace", clean: checkWorkspace},
 	{Name: "system_prompt", maxBytes: thread.MaxPromptBytes},
 	{Name: "on_restart", Choices: texts(thread.RestartResume, thread.RestartInterrupt)},

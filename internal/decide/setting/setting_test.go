@@ -31,16 +31,17 @@ func TestEveryFieldOfAPatchIsASettingOfTheThread(t *testing.T) {
 
 func TestTurnWinsOverThreadAndThreadOverConfig(t *testing.T) {
 	effort := func(e thread.Effort) thread.Overrides { return thread.Overrides{ReasoningEffort: &e} }
-	config := thread.Patch{Overrides: effort("low"), Network: new(true)}
+	config := thread.Patch{Overrides: effort("low")}
+	config.Network = thread.Network{thread.AnyHost}
 	for _, c := range []struct {
 		thread thread.Effort
 		turn   thread.Overrides
 		want   thread.Effort
 	}{{"", thread.Overrides{}, "low"}, {"high", thread.Overrides{}, "high"}, {"high", effort("max"), "max"},
 		{"high", effort(""), "low"}} {
-		got := Merge(config, thread.Thread{ReasoningEffort: c.thread, Network: new(false)}, c.turn)
-		if got.ReasoningEffort != c.want || *got.Network {
-			t.Errorf("%+v gives the effort %q and the network %v", c, got.ReasoningEffort, *got.Network)
+		got := Merge(config, thread.Thread{ReasoningEffort: c.thread, Network: thread.Network{}}, c.turn)
+		if got.ReasoningEffort != c.want || got.Network.All() {
+			t.Errorf("%+v gives the effort %q and the network %v", c, got.ReasoningEffort, got.Network)
 		}
 	}
 }
