@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"hash/crc64"
@@ -11,6 +10,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/agent"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
+	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/internal/model/picture"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/crashpoint"
 	"github.com/holdfast-runtime/holdfast/internal/tool"
@@ -226,11 +226,10 @@ func (c *plannedCall) conclude(step *decide.Step) {
 }
 
 func (r *run) scope(view decide.View) workspace.Scope {
-	network := cmp.Or(view.Settings.Network, new(view.Settings.Posture != thread.AutoReview))
 	authority := r.settings.Gate.Authority(view.Settings)
 	return workspace.Scope{
 		Root: view.Settings.ID, Turn: view.Claim.Turn, Workspace: r.workspace, Trusted: view.Settings.TrustMode,
-		Network: *network, Guard: new(r.settings.Gate.Policy.Guard(authority)),
+		Network: setting.Network(view.Settings).All(), Guard: new(r.settings.Gate.Policy.Guard(authority)),
 		Env: r.turn.Environment().Open, Withheld: r.turn.Environment().Withheld, Granted: authority.Granted,
 	}
 }
