@@ -59,9 +59,10 @@ func Parse(entry string) (h Host, err error) {
 func validName(name string) bool {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 	labels := strings.Split(name, ".")
-	_, notNumber := strconv.ParseUint(labels[len(labels)-1], 0, 64)
-	return len(name) <= maxNameBytes && notNumber != nil && strings.Trim(labels[len(labels)-1], "0123456789") != "" &&
-		!slices.ContainsFunc(labels, func(label string) bool { return label == "" || strings.Trim(label, letters) != "" })
+	last := strings.ToLower(labels[len(labels)-1])
+	numeric := strings.Trim(last, "0123456789") == "" || strings.HasPrefix(last, "0x")
+	invalid := func(label string) bool { return label == "" || strings.Trim(label, letters) != "" }
+	return len(name) <= maxNameBytes && !numeric && !slices.ContainsFunc(labels, invalid)
 }
 
 // At returns the host that is one address.

@@ -14,7 +14,6 @@ var registries = []string{
 	"proxy.golang.org", "sum.golang.org",
 	"index.crates.io", "static.crates.io",
 	"rubygems.org", "index.rubygems.org",
-	"repo.maven.apache.org", "repo1.maven.org", "plugins.gradle.org", "plugins-artifacts.gradle.org",
 	"api.nuget.org", "repo.packagist.org", "repo.hex.pm", "builds.hex.pm", "pub.dev",
 }
 
