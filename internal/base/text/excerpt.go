@@ -106,8 +106,12 @@ func failures(lines []string) []int {
 			}
 		}
 	}
-	// Only the surest kind that there is gets shown: first by name, and then in full as far as there is room.
-	suspects = slices.DeleteFunc(suspects, func(s suspect) bool { return s.doubt > suspects[0].doubt })
+	// One that stands out makes the less sure kinds needless.
+	if rare := slices.IndexFunc(suspects, func(s suspect) bool { return alike[s.shape] <= maxAlike }); rare >= 0 {
+		most := suspects[rare].doubt
+		suspects = slices.DeleteFunc(suspects, func(s suspect) bool { return s.doubt > most })
+	}
+	// Many are named, and then the first are shown in full.
 	for _, s := range suspects {
 		pick(s.line, s.line, failureBytes*2/3)
 	}
