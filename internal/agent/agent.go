@@ -57,6 +57,8 @@ type Turn interface {
 	Transcript(ctx context.Context, skip int, visit func(transcript.Message)) error
 	// ChangedFiles lists, by absolute path, up to limit of the files that the tree's turns have changed.
 	ChangedFiles(ctx context.Context, limit int) ([]string, error)
+	// Message returns one of them, also if a summary has replaced it. It is zero if there is none.
+	Message(ctx context.Context, n int) (transcript.Message, error)
 	// Environment is that of the turn's commands.
 	Environment() environ.Environment
 	// Redactor knows the turn's secrets. It is for text that reaches a model without being committed.

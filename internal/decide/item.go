@@ -32,6 +32,9 @@ type CallResult struct {
 	// Memos and Lasting are as in [transcript.Block].
 	Memos   []transcript.Memo `json:"memos,omitempty"`
 	Lasting bool              `json:"lasting,omitempty"`
+	// Form and Packed are as in [transcript.Block]. What is packed must have been redacted.
+	Form   transcript.Form `json:"form,omitempty"`
+	Packed []byte          `json:"-" redact:"-"`
 	// Status, if set, is the item's in place of completed or failed.
 	Status thread.Status `json:"status,omitempty"`
 }
@@ -106,11 +109,14 @@ func (tx *Tx) closeCall(turn *Turn, call *Item, result CallResult) {
 		Text: result.Note, IsError: result.Outcome.IsError, Images: result.Images, Saw: result.Saw,
 		Memos: append(todoMemos(result.Outcome.Todos), result.Memos...), Lasting: result.Lasting,
 	}
+	if block.Form, block.Packed = result.Form, result.Packed; call.Kind == thread.KindCommand {
+		block.Form = transcript.Terminal
+	}
 	if !result.Private {
 		block.Item = call.Seq
 	}
 	if call.Metadata.Check {
-		tx.closeCheck(turn, call, result)
+		tx.closeCheck(turn, call, result, block)
 	} else {
 		tx.tell(turn, transcript.Tool, block)
 	}

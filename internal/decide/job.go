@@ -176,8 +176,9 @@ type JobEnd struct {
 	ExitCode *int
 	// Stopped says that it was ended on purpose, although its record may hold no such order.
 	Stopped bool
-	// Output has been redacted.
-	Output JobOutput
+	// Output has been redacted of the Secrets, unless a colour has split one.
+	Output  JobOutput
+	Secrets text.Redactor
 	// Unstarted says that there never was a process, which the call that tried is about to say.
 	Unstarted bool
 }
@@ -200,7 +201,7 @@ func (tx *Tx) EndJob(id thread.JobID, end JobEnd) {
 	}
 	job.ExitCode, job.EndedAt, job.Untold = end.ExitCode, tx.now, true
 	last := max(job.Read, end.Output.Size()-maxLastWords)
-	if job.LastWords = end.Output.Since(last); last > job.Read {
+	if job.LastWords = end.Secrets.Redact(text.Screen(end.Output.Since(last))); last > job.Read {
 		job.LastWords = "[... the job tool shows what came before ...]\n" + job.LastWords
 	}
 	job.Reach, job.Turns, job.Environment, job.Stopping = Reach{}, nil, nil, false

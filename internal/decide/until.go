@@ -80,15 +80,14 @@ func (tx *Tx) checked(turn *Turn) bool {
 
 // closeCheck tells the model of a failure. After a pass, or a check that was refused, cut off or whose command
 // the user has since replaced, the model is as finished as it was, and [Tx.finishIfDone] takes it from there.
-func (tx *Tx) closeCheck(turn *Turn, call *Item, result CallResult) {
+func (tx *Tx) closeCheck(turn *Turn, call *Item, result CallResult, output transcript.Block) {
 	var ran thread.Until
 	_ = json.Unmarshal(call.Metadata.Input, &ran) // [Tx.checked] has encoded it.
 	counts := result.Status == "" && ran.Command == tx.until(turn).Command
 	if result.Outcome.IsError && counts && call.Stage != StageRunning {
 		turn.CheckRefusal, counts = summarize(result.Output), false
 	} else if result.Outcome.IsError && counts {
-		output := textOf(call.Seq)
-		output.Text = result.Note
+		output.Type, output.CallID, output.IsError = transcript.Text, "", false
 		tx.tell(turn, transcript.User, plain(checkFailed+"$ "+ran.Command), output)
 		return
 	}

@@ -28,8 +28,12 @@ type Tool struct {
 	Standalone bool
 	// Futile says that every call will be refused, so the model is not offered it.
 	Futile bool
+	// Suits, if set, says which models are offered it unless the thread names it. Any model may call it.
+	Suits func(model string) bool
 	// Yields says that its name is a common word, so a program's or a client's tool of that name replaces it.
 	Yields bool
+	// Paged says that the model needs all of each result, which the tool keeps within [MaxResultBytes].
+	Paged bool
 	// Instructions are its source's advice on all its tools, for the system prompt.
 	Instructions string
 	// Operating is added to the system prompt of a root turn in operate mode.
@@ -66,6 +70,8 @@ type Scope struct {
 // Plan is a call that is ready to run. It is plain data.
 type Plan struct {
 	Action policy.Action
+	// Also has the further actions of a call that changes several files. All must be allowed.
+	Also []policy.Action
 	// Diff is the change that Run would make to a file.
 	Diff string
 	// Reversal, if set, says how to take that change back. It holds no secret.
@@ -84,6 +90,10 @@ type Result struct {
 	Note     string
 	Failed   bool
 	ExitCode *int
+	// Terminal says that Output has what a program wrote to its terminal. Uncut, if set, has more of
+	// that than Output does, for the model to search.
+	Terminal bool
+	Uncut    string
 	// Images are data URLs, which only the model gets.
 	Images []string
 	// Saw is set if the model now knows a file's content.
@@ -101,9 +111,12 @@ type Result struct {
 	Wait *decide.Wait
 }
 
-// MaxResultBytes is the most text that the model gets from one call. The loop
-// cuts the middle out of a longer result.
-const MaxResultBytes = 48 << 10
+// MaxResultBytes is the most text that the model gets from one call, and MaxOutputBytes the most that a
+// tool should return. The loop gives the model an excerpt of a long result, and a file with all of it.
+const (
+	MaxResultBytes = 48 << 10
+	MaxOutputBytes = 1 << 20
+)
 
 // NamespaceMark joins a namespace and a name into what the model sees.
 const NamespaceMark = "__"

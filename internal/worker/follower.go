@@ -125,7 +125,7 @@ func (f *follower) save(stopped bool) (ended bool, err error) {
 	if ended = exit != nil || errors.Is(err, workspace.ErrNoJob); err != nil && !ended {
 		return false, err
 	}
-	end := decide.JobEnd{Stopped: stopped, Output: f.output(ended)}
+	end := decide.JobEnd{Stopped: stopped, Output: f.output(ended), Secrets: f.intake.Redactor}
 	// Only the last output may use a full disk's reserve, since each has all that those before it had.
 	if end.Output.Taken > f.saved && (ended || f.store.Room() == nil) {
 		if err := f.store.SaveJobOutput(f.writing, f.id, end.Output); err != nil {

@@ -280,3 +280,11 @@ func (t *run) Transcript(ctx context.Context, skip int, visit func(transcript.Me
 		}
 	}
 }
+
+func (t *run) Message(ctx context.Context, n int) (message transcript.Message, err error) {
+	err = t.worker.persist(ctx, func() (err error) {
+		message, err = t.worker.store.Message(ctx, t.claim.Thread, n)
+		return err
+	})
+	return message, err
+}

@@ -7,10 +7,12 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 )
 
-// Of a command's output, MaxEmitBytes are passed on as they come, and the last TailBytes are kept.
+// Of a command's output, MaxEmitBytes are passed on as they come, and the last TailBytes at its end.
+// The last KeptBytes can be searched.
 const (
 	MaxEmitBytes = 256 << 10
 	TailBytes    = 32 << 10
+	KeptBytes    = 4 << 20
 )
 
 // capture turns a command's bytes into valid text of bounded size: it emits the head as it comes and
@@ -24,8 +26,9 @@ type capture struct {
 	partial []byte
 	// invalid says that the head ends with a replacement character, and full that it is complete.
 	invalid, full bool
-	// recent ends with the last TailBytes.
+	// recent ends with the last keep bytes, and at least TailBytes.
 	recent []byte
+	keep   int
 }
 
 // write takes all the bytes of the head. Those between it and the tail may be left out.
@@ -62,24 +65,27 @@ func (c *capture) remember(offset int64, chunk []byte) {
 		c.recent = c.recent[:0]
 	}
 	c.total = offset + int64(len(chunk))
-	if c.recent = append(c.recent, chunk...); len(c.recent) > 2*TailBytes {
-		c.recent = append(c.recent[:0], c.recent[len(c.recent)-TailBytes:]...)
+	keep := max(c.keep, TailBytes)
+	if c.recent = append(c.recent, chunk...); len(c.recent) > 2*keep {
+		c.recent = append(c.recent[:0], c.recent[len(c.recent)-keep:]...)
 	}
 }
 
-// finish returns the text that follows what was emitted.
-func (c *capture) finish() string {
+// finish returns the text that follows what was emitted, cut to about a limit.
+func (c *capture) finish(limit int) string {
 	c.pass(func(rest []byte) bool { return len(rest) > 0 })
 	overflow := c.total - int64(c.used)
-	if overflow <= int64(min(len(c.recent), TailBytes)) {
+	if overflow <= int64(min(len(c.recent), limit)) {
 		return text.Valid(string(c.recent[len(c.recent)-int(overflow):]))
 	}
-	return fmt.Sprintf("\n[... about %d bytes of output cut ...]\n%s", max(overflow-TailBytes, 1), c.tail())
+	tail := c.tail(limit)
+	return fmt.Sprintf("\n[... about %d bytes of output cut ...]\n%s", max(overflow-int64(len(tail)), 1), tail)
 }
 
 // tail returns the end of the output, emitted or not.
-func (c *capture) tail() string {
-	return lastOf(text.Valid(lastOf(string(c.recent), TailBytes)), TailBytes)
+func (c *capture) tail(limit int) string {
+	raw := c.recent[max(len(c.recent)-limit-1, 0):]
+	return lastOf(text.Valid(lastOf(string(raw), limit)), limit)
 }
 
 // lastOf keeps at most limit bytes, and starts at a character.

@@ -25,7 +25,7 @@ func TestCaptureKeepsTextHoweverItIsSplit(t *testing.T) {
 		for rest := whole; rest != ""; rest = rest[min(step, len(rest)):] {
 			output.write(int64(len(whole)-len(rest)), []byte(rest[:min(step, len(rest))]))
 		}
-		end := output.finish()
+		end := output.finish(TailBytes)
 		if _, tail, cut := strings.Cut(end, "cut ...]\n"); cut {
 			if !strings.HasPrefix(whole, head.String()) || !strings.HasSuffix(whole, tail) ||
 				len(tail) <= TailBytes-utf8.UTFMax {
@@ -49,7 +49,7 @@ func TestCaptureGivesTheSameTextForAnySplitOfAnyBytes(t *testing.T) {
 			for at := len(whole) - len(seam); at < len(whole); at += step {
 				output.write(int64(at), []byte(whole[at:min(at+step, len(whole))]))
 			}
-			rest := output.finish()
+			rest := output.finish(TailBytes)
 			return text + rest
 		}
 		if got := textOf(rapid.IntRange(1, 5).Draw(t, "step")); got != textOf(len(whole)) || !utf8.ValidString(got) {

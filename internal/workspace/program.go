@@ -196,7 +196,7 @@ func (p *Process) Explain() string {
 	}
 	p.End()
 	colors := regexp.MustCompile("\x1b\\[[0-9;]*m")
-	tail := strings.TrimSpace(colors.ReplaceAllString(p.stderr.tail(), ""))
+	tail := strings.TrimSpace(colors.ReplaceAllString(p.stderr.tail(TailBytes), ""))
 	if len(tail) > explainBytes {
 		tail = "[... the start is cut ...]\n" + lastOf(tail, explainBytes)
 	}

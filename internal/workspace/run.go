@@ -34,6 +34,8 @@ type Outcome struct {
 	Exit
 	// Rest is the output that follows what was emitted, and Tail the end of all of it.
 	Rest, Tail string
+	// Uncut is set if Rest is cut, and has more of it.
+	Uncut string
 	// Bytes counts what it wrote.
 	Bytes int64
 	// Notes are about the turn's other commands and files.
@@ -57,7 +59,7 @@ func (w *local) Run(ctx context.Context, at Scope, launch Launch, emit func(stri
 		return Outcome{}, err
 	}
 	// The bytes just past the head show whether its last character is whole.
-	command.Head, command.Tail, about.Call = MaxEmitBytes+utf8.UTFMax, TailBytes, at.Item
+	command.Head, command.Tail, about.Call = MaxEmitBytes+utf8.UTFMax, KeptBytes, at.Item
 	c, err := t.start(command, launch.plan, about)
 	if err != nil {
 		return Outcome{}, err
@@ -98,7 +100,7 @@ func (t *turn) await(ctx context.Context, c *supervised, plan *sandbox.Plan,
 			c.End()
 		}
 	})
-	output := &capture{emit: emit}
+	output := &capture{emit: emit, keep: KeptBytes}
 	out.Exit, err = c.Run(output.write)
 	if stopped := !stopWatching(); stopped && out.Lost && leaves() {
 		return Outcome{}, ErrLeft
@@ -110,7 +112,11 @@ func (t *turn) await(ctx context.Context, c *supervised, plan *sandbox.Plan,
 		c.End()
 	}
 	out.Notes = t.finish(c, out.Lingering)
-	out.Rest, out.Tail, out.Bytes, out.Switch = output.finish(), output.tail(), output.total, c.Switch
+	out.Rest, out.Tail = output.finish(TailBytes), output.tail(TailBytes)
+	out.Bytes, out.Switch = output.total, c.Switch
+	if output.total > int64(output.used+TailBytes) {
+		out.Uncut = output.finish(KeptBytes)
+	}
 	if plan != nil {
 		out.Denial, out.Stripped = plan.Denial(out.Tail), plan.Stripped()
 	}

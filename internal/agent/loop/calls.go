@@ -32,6 +32,7 @@ type plannedCall struct {
 	outcome *tool.Result
 	// digest is that of the output that it has emitted.
 	digest uint64
+	packed packed
 }
 
 func (c *plannedCall) note(output string) {
@@ -75,6 +76,7 @@ func (r *run) commitCall(commands agent.Command) error {
 // plan reads the arguments again, since the tool may have changed while the call waited.
 func (r *run) plan(ctx context.Context, t tool.Tool, item decide.Item) *plannedCall {
 	call := &plannedCall{Item: item, tool: t, scope: r.callScope(ctx, r.turn.View(), item)}
+	r.provideOutputs(ctx, call)
 	input, err := tool.Normalize(t.Spec.Schema, item.Metadata.Input)
 	if err == nil {
 		call.Plan, err = t.Plan(ctx, call.scope, input)
@@ -82,7 +84,7 @@ func (r *run) plan(ctx context.Context, t tool.Tool, item decide.Item) *plannedC
 	if err != nil {
 		call.Plan, call.asks.Fault = tool.Plan{Action: policy.Action{Tool: t.Spec.Name, Access: t.Access}}, err.Error()
 	}
-	call.asks.Actions, call.asks.Diff = []policy.Action{call.Action}, call.Diff
+	call.asks.Actions, call.asks.Diff = append([]policy.Action{call.Action}, call.Also...), call.Diff
 	call.asks.Given = item.Metadata.Check && call.Caution == ""
 	call.asks.Description = strings.TrimSpace(t.Describe(item.Metadata.Input) + "\n" + call.Caution)
 	return call
@@ -170,15 +172,19 @@ func (r *run) resume(ctx context.Context, item decide.Item) error {
 }
 
 func (r *run) execute(ctx context.Context, call *plannedCall, work func(emit func(string)) tool.Result) error {
-	saved := call.Streamed
+	saved, emitted := call.Streamed, new(strings.Builder)
 	emit := func(text string) {
 		call.note(text)
+		emitted.WriteString(text)
 		skip := min(saved, len(text))
 		saved -= skip
 		r.turn.Output(call.Seq, text[skip:])
 	}
 	call.outcome = new(fitImages(ctx, work(emit)))
 	crashpoint.Reach(crashpoint.AfterTool)
+	if uncut := call.outcome.Uncut; uncut != "" {
+		call.packed = pack(emitted.String()+uncut, call.scope.Redactor)
+	}
 
 	if call.Kind == thread.KindCommand {
 		// So that a client which follows the deltas has the whole output.
@@ -207,7 +213,7 @@ func (c *plannedCall) conclude(step *decide.Step) {
 	if outcome.Note != "" {
 		result.Note = "\n" + outcome.Note
 	}
-	if !outcome.Failed {
+	if c.shape(&result); !outcome.Failed {
 		result.Outcome.Diff = c.Diff
 	} else if c.Reversal != nil {
 		step.NoteFileChange(c.Seq, c.Action.Path, nil)

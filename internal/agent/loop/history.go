@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/holdfast-runtime/holdfast/internal/agent"
-	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/internal/model"
@@ -33,6 +32,8 @@ type history struct {
 	thread thread.ID
 	model  model.Model
 	gaps   []gap
+	// files says that the model has a tool with which to read a result that is left out.
+	files bool
 	// length counts the transcript's messages, and messages those since its summary.
 	length, messages int
 	// summary and answered are the length at the summary and at the last reply.
@@ -51,7 +52,9 @@ type history struct {
 }
 
 func (h *history) emptied() *history {
-	return &history{Conversation: h.model.NewConversation(), thread: h.thread, model: h.model, gaps: h.gaps}
+	return &history{
+		Conversation: h.model.NewConversation(), thread: h.thread, model: h.model, files: h.files, gaps: h.gaps,
+	}
 }
 
 // catchUp appends what has been committed since the last call. If that leaves out
@@ -185,6 +188,7 @@ func (h *history) leftOutSinceReply() bool {
 func (h *history) each(ctx context.Context, turn agent.Turn, skip int, visit func(transcript.Message)) error {
 	var last transcript.Message
 	err := turn.Transcript(ctx, skip, func(message transcript.Message) {
+		h.excerpt(message, turn.Redactor())
 		message = h.fit(message)
 		remark := message.Aside && message.Role == transcript.User && len(message.Blocks) > 0
 		if remark && last.Role == transcript.Tool && len(last.Blocks) > 0 {
@@ -204,7 +208,7 @@ func (h *history) each(ctx context.Context, turn agent.Turn, skip int, visit fun
 	return err
 }
 
-// fit clips results and applies the gaps. A message that names a gap adds it, and
+// fit applies the gaps. A message that names a gap adds it, and
 // comes back with no blocks.
 func (h *history) fit(message transcript.Message) transcript.Message {
 	if back := message.LeavesOut; back != (transcript.Gap{}) && len(message.Blocks) > 0 {
@@ -213,11 +217,6 @@ func (h *history) fit(message transcript.Message) transcript.Message {
 			h.gaps = append([]gap{g}, h.gaps...) // the newest counts
 		}
 		return transcript.Message{N: message.N}
-	}
-	for i, block := range message.Blocks {
-		if block.Type == transcript.Result {
-			message.Blocks[i].Text = text.Clip(block.Text, tool.MaxResultBytes)
-		}
 	}
 	spellMemos(message)
 	if g := h.gapAt(message.N); g != nil && len(message.Blocks) > 0 {

@@ -165,6 +165,7 @@ func (r *run) takeRoute(view decide.View) (err error) {
 	}
 	r.turn.route, r.address = view.Route, r.settings.Routes.Current(view.Route)
 	r.history = r.histories.take(view.Claim.Thread+thread.ID(view.Life), r.model)
+	r.history.files = r.readsFiles(view.Settings.Tools)
 	return nil
 }
 

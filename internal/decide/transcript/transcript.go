@@ -80,6 +80,11 @@ type Block struct {
 	// Images are the http(s) or data URLs that a result or a prompt carries.
 	Images []string `json:"images,omitempty"`
 
+	// Form says how much of a result's text the model gets. Packed, if set, is the deflated output of
+	// which Text is already an excerpt.
+	Form   Form   `json:"form,omitempty"`
+	Packed []byte `json:"packed,omitempty"`
+
 	// Saw is the content of a file that a result made known to the model.
 	Saw FileVersion `json:"saw,omitzero"`
 	// Memos follow Text, and outlast it.
@@ -101,6 +106,15 @@ type Memo struct {
 	// Quiet says that the model knows it already, and so gets it only after a summary.
 	Quiet bool `json:"quiet,omitempty"`
 }
+
+// Form is the kind of a result's text. The zero value is for one that its tool has cut to size.
+type Form string
+
+// The forms. The model gets an excerpt of a long one, and a program's output as a terminal would show it.
+const (
+	Long     Form = "long"
+	Terminal Form = "terminal"
+)
 
 // FileVersion names a file's content at one time.
 type FileVersion struct {

@@ -30,7 +30,7 @@ func Tools(files workspace.Files) (tools []tool.Tool) {
 		}
 		tools = append(tools, tool.Tool{
 			Spec: model.ToolSpec{Name: d.name, Description: d.description, Schema: json.RawMessage(schema)},
-			Kind: kind, Access: d.access, Describe: d.describeCall, Plan: d.planCall, Run: d.runCall,
+			Kind: kind, Access: d.access, Paged: true, Describe: d.describeCall, Plan: d.planCall, Run: d.runCall,
 		})
 	}
 	return tools

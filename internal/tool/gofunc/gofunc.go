@@ -27,7 +27,6 @@ import (
 const (
 	// lastChance is how long a function gets to notice that its context has ended.
 	lastChance     = 2 * time.Second
-	maxOutputBytes = 1 << 20
 	maxDescription = 280
 )
 
@@ -60,7 +59,7 @@ func New[In, Out any](spec Spec, fn func(context.Context, tool.Scope, In) (Out, 
 			if err != nil {
 				output = err.Error()
 			}
-			return tool.Result{Output: text.Clip(text.Valid(output), maxOutputBytes), Failed: err != nil}
+			return tool.Result{Output: text.Clip(text.Valid(output), tool.MaxOutputBytes), Failed: err != nil}
 		},
 	}, err
 }

@@ -45,8 +45,7 @@ func readReply(reply *sdk.CallToolResult) tool.Result {
 		r.parts = append(r.parts, rest)
 	}
 	output := cmp.Or(strings.Join(r.parts, "\n"), "[The tool returned nothing.]")
-	// The margin is for the notice of the cut, so that the loop does not cut again.
-	output = text.Clip(text.Valid(output), tool.MaxResultBytes-1<<10)
+	output = text.Clip(text.Valid(output), tool.MaxOutputBytes)
 	return tool.Result{Output: output, Images: r.images, Failed: reply.IsError}
 }
 

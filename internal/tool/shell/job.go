@@ -32,8 +32,8 @@ const (
 	jobName = "job"
 	// maxInput is as much as the rules can read of a command.
 	maxInput = 32 << 10
-	// A result has at most maxShown of the output, and repeats its last reminderBytes if there is nothing new.
-	maxShown, reminderBytes = 32 << 10, 1 << 10
+	// A result repeats the output's last reminderBytes if there is nothing new.
+	reminderBytes = 1 << 10
 	// A job has answerTime to answer its input, and has done so once it is silent for answerGap.
 	answerTime, answerGap = time.Second, 100 * time.Millisecond
 )
@@ -136,7 +136,7 @@ func (t jobTool) run(ctx context.Context, scope tool.Scope, plan tool.Plan, _ fu
 	}
 	result := shown(job, output.Size())
 	if news := output.Since(job.Read); news != "" {
-		result.Output += " Its new output:\n" + text.Clip(news, maxShown)
+		result.Output += " Its new output:\n" + news
 	} else if output.Size() > 0 {
 		result.Output += " It has no new output. The last was:\n" + output.Since(output.Size()-reminderBytes)
 	} else {
@@ -147,7 +147,7 @@ func (t jobTool) run(ctx context.Context, scope tool.Scope, plan tool.Plan, _ fu
 
 // shown is a result that tells how a job is, and after which so much of its output counts as read.
 func shown(job decide.Job, read int64) tool.Result {
-	return tool.Result{Output: job.State(), ExitCode: job.ExitCode,
+	return tool.Result{Output: job.State(), ExitCode: job.ExitCode, Terminal: true,
 		Record: func(step *decide.Step) { step.ReadJob(job.ID, read, !job.Running()) }}
 }
 
@@ -172,7 +172,7 @@ func (t jobTool) send(ctx context.Context, scope tool.Scope, job decide.Job, bef
 	}
 	result := tool.Result{Output: fmt.Sprintf("Sent %s to job %s.", text.Count(len(input), "byte"), job.ID)}
 	if answer != "" {
-		result.Output += " Its output since then:\n" + text.Clip(answer, maxShown)
+		result.Output, result.Terminal = result.Output+" Its output since then:\n"+answer, true
 	} else if input[len(input)-1] >= ' ' {
 		result.Note = `A program that reads lines waits for a "\n".`
 	}

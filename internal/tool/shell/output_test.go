@@ -29,7 +29,7 @@ func TestHugeOutputIsCutInBoundedMemory(t *testing.T) {
 	if !utf8.ValidString(got.text) || strings.ContainsRune(got.text, utf8.RuneError) {
 		t.Error("a cut split a character")
 	}
-	if grown := int64(after.HeapAlloc) - int64(before.HeapAlloc); grown > 4<<20 {
+	if grown := int64(after.HeapAlloc) - int64(before.HeapAlloc); grown > workspace.KeptBytes+4<<20 {
 		t.Errorf("the heap grew by %d bytes", grown)
 	}
 	wantContains(t, got.Output, "bytes of output cut")

@@ -37,7 +37,7 @@ const (
 const description = "Run a bash command in the workspace and get its output, stdout and stderr merged. " +
 	"Each call is a new shell with no terminal and an empty stdin, and returns when the shell exits. " +
 	"Use background, not &, for a server or whatever should keep running. " +
-	"Keep scratch files in $TMPDIR, which lasts for the turn. Long output is cut in the middle."
+	"Keep scratch files in $TMPDIR, which lasts for the turn. Long output is kept in a file, so do not pipe to tail."
 
 const schema = `{"type":"object","properties":{` +
 	`"command":{"type":"string","description":"The command or script."},` +
@@ -181,7 +181,7 @@ func resultOf(scope tool.Scope, launch workspace.Launch, out workspace.Outcome, 
 		return tool.Result{Failed: true, Note: strings.Join(notes, " ")}
 	}
 	known := !out.Lost && !out.Ended
-	result := tool.Result{Output: out.Rest, Failed: !known || out.Status != 0}
+	result := tool.Result{Output: out.Rest, Uncut: out.Uncut, Failed: !known || out.Status != 0}
 	if known && out.Status.Exited() {
 		result.ExitCode = new(out.Status.ExitStatus())
 	}
@@ -191,7 +191,7 @@ func resultOf(scope tool.Scope, launch workspace.Launch, out workspace.Outcome, 
 	}
 	if out.Bytes == 0 && !out.Lost {
 		notes = append(notes, "No output.")
-	} else if out.Rest != "" {
+	} else if out.Bytes > workspace.MaxEmitBytes+workspace.KeptBytes {
 		notes = append(notes, fmt.Sprintf(
 			"The output was %d bytes in all; to see the middle, redirect it to a file and search that.", out.Bytes))
 	}
