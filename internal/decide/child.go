@@ -18,6 +18,7 @@ type Task struct {
 	// Wait makes the spawning call wait for the child's result.
 	Wait  bool
 	Route thread.Route
+	Role  Role
 }
 
 // awaitChild starts the child that a call waits for, if it has a task for one. A spawn past the
@@ -40,7 +41,7 @@ func (s *Step) awaitChild(call *Item, r *Request, task *Task) *CallResult {
 	tx.activate(turn)
 
 	watch := tx.addItem(s.turn, thread.Item{
-		Kind: thread.KindStatus, Summary: summarize("Agent: " + task.Prompt),
+		Kind: thread.KindStatus, Summary: summarize(strings.TrimSpace("Agent "+task.Role.Name) + ": " + task.Prompt),
 		Metadata: thread.ItemMetadata{AgentID: child.ID},
 	})
 	tx.emitAgent(s.turn, watch, thread.AgentSpawned, "")
@@ -57,12 +58,14 @@ func (s *Step) checkTask(task Task) error {
 	live, settings := len(lists.Filter(s.tx.tree.Turns, func(t *Turn) bool {
 		return t.Parent != ""
 	})), s.tx.settings(s.turn)
+	parent := s.tx.tree.Threads[s.turn.ThreadID]
+	limited := !Permits(settings, policy.Execute) || settings.Tools != nil || parent.Role.limitsTools()
 	switch {
-	case s.tx.tree.Threads[s.turn.ThreadID].Depth >= thread.MaxChildDepth:
+	case parent.Depth >= thread.MaxChildDepth:
 		return fmt.Errorf("agents may be nested only %d deep, so do this work yourself", thread.MaxChildDepth)
 	case live >= thread.MaxLiveChildren:
 		return fmt.Errorf("%d agents are running, which is the limit: wait for some to end", live)
-	case task.Route.Agent() != "" && (!Permits(settings, policy.Execute) || settings.Tools != nil):
+	case task.Route.Agent() != "" && limited:
 		return invalid("an external agent cannot be held to this thread's limits on tools, so leave agent out")
 	}
 	return nil
@@ -80,6 +83,7 @@ func (tx *Tx) addChildThread(parent *Turn, call *Item, task Task) *Thread {
 			ParentThreadID: parent.ThreadID, ParentTurnID: parent.ID, ParentToolCallID: call.Metadata.ToolUseID,
 		},
 	}}
+	child.Role = task.Role.under(tx.tree.Threads[parent.ThreadID].Role)
 	if child.Agent = task.Route.Agent(); child.Agent != "" {
 		child.ModelProvider, child.ModelProviderID = "", ""
 	}

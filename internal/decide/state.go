@@ -44,6 +44,8 @@ type Thread struct {
 	Session Session    `json:"session,omitzero"`
 	// Environment is nil if no caller gave one.
 	Environment *Environment `json:"environment,omitempty"`
+	// Role is a child's, if it is a named agent or descends from one.
+	Role Role `json:"role,omitzero"`
 	// Rank orders the children that one parent made at the same time.
 	Rank int64 `json:"rank,omitempty"`
 

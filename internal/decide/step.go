@@ -25,6 +25,7 @@ type View struct {
 	Life string
 	// Depth is 0 for a root turn.
 	Depth int
+	Role  Role
 	// Calling says that a model call is noted, and so may be sent. Called says
 	// that the tree has made one before.
 	Calling, Called bool
@@ -65,7 +66,7 @@ func (tx *Tx) view(turn *Turn) View {
 		Calling: turn.Call != nil, Called: tx.rootTurn(turn).Bill.Own.Calls > 0,
 		Context: turn.Context, Compact: turn.Compact, Compacted: turn.Compacted,
 		Stopping: turn.Stop != "", Session: th.Session, Environment: tx.environment(turn),
-		Partial: tx.partial, Part: tx.partOf(turn), OnRestart: turn.OnRestart,
+		Partial: tx.partial, Part: tx.partOf(turn), OnRestart: turn.OnRestart, Role: th.Role,
 	}
 	view.Calls = slices.Grow(view.Calls, len(calls))
 	for _, call := range calls {

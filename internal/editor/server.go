@@ -66,7 +66,7 @@ func Serve(ctx context.Context, cfg Config) {
 	srv := &server{cfg: cfg, policy: policy.New(cfg.Rules, nil), life: ctx, sessions: map[acp.SessionId]*session{}}
 	lines, guarded := io.Pipe()
 	defer lines.Close()
-	srv.editor = acp.NewAgentSideConnection(srv, cfg.Out, lines)
+	srv.editor = acp.NewAgentSideConnection(srv, greeter{cfg.Out, srv}, lines)
 	srv.editor.SetLogger(cfg.Log)
 	go func() { guarded.CloseWithError(guardSize(bufio.NewReader(cfg.In), guarded, cfg.Out)) }()
 	select {
@@ -170,7 +170,11 @@ func (srv *server) reopen(ctx context.Context, cwd string, id acp.SessionId, ser
 			return nil, fmt.Errorf("the session works in %s, and cannot move to %s: %w", th.Workspace, cwd, err)
 		}
 	}
-	return srv.open(ctx, api, id, servers, replay)
+	modes, err := srv.open(ctx, api, id, servers, replay)
+	if s, unknown := srv.session(id); err == nil && unknown == nil {
+		s.offerCommands()
+	}
+	return modes, err
 }
 
 func samePlace(a, b string) bool {
@@ -240,6 +244,7 @@ func (srv *server) Prompt(ctx context.Context, req acp.PromptRequest) (resp acp.
 	s, err := srv.awake(ctx, req.SessionId)
 	if err == nil {
 		resp.StopReason, err = s.prompt(ctx, prompt)
+		go s.offerCommands() // The turn may have added one.
 	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return acp.PromptResponse{StopReason: acp.StopReasonCancelled}, nil

@@ -40,6 +40,8 @@ type session struct {
 	// waiting holds the prompts that have no response yet.
 	waiting  map[thread.TurnID]chan outcome
 	requests []*request
+	// commands are those that the editor has been offered.
+	commands []thread.SetupPart
 }
 
 // outcome is the response to a prompt.
