@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/hosts"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -104,10 +105,7 @@ func ungranted(authority Authority, action Action) []string {
 	needs, granted := action.Needs, authority.Granted
 	env := slices.DeleteFunc(slices.Clone(needs.Env), func(v string) bool { return slices.Contains(granted.Env, v) })
 	paths := slices.DeleteFunc(slices.Clone(needs.Paths), func(path string) bool { return covers(granted.Paths, path) })
-	hosts := slices.DeleteFunc(slices.Clone(needs.Hosts), func(host string) bool {
-		return slices.ContainsFunc(granted.Hosts, func(other string) bool { return strings.EqualFold(other, host) })
-	})
-	return slices.Concat(env, paths, hosts)
+	return slices.Concat(env, paths, hosts.Lacking(granted.Hosts, needs.Hosts))
 }
 
 // covers reports whether a path is, or lies in, one of the granted ones. One that

@@ -63,6 +63,8 @@ type Action struct {
 	NotFiles []string
 	// Needs is what the call asks for beyond the usual.
 	Needs thread.Needs
+	// Online says that the hosts which a tool would fetch from are within the reach of the thread's commands.
+	Online bool
 	// Exposes says which promise the sandbox cannot keep for this call, if any.
 	Exposes string
 	// Confined says that the command will run inside the sandbox.
@@ -122,6 +124,9 @@ func (p *Policy) Judge(authority Authority, action Action) Verdict {
 			verdict.Reason += ". Tell the user, who can grant it with --grant NAME or --grant PATH on holdfast run, " +
 				"chat or rules, under [granted] in the config, or by approving this call under the ask posture"
 		}
+		if len(action.Needs.Hosts) > 0 {
+			verdict.Reason += ". A host goes into the thread's network, as with --network"
+		}
 		verdict.Reviewed = true
 	}
 	return verdict
@@ -133,6 +138,8 @@ func (p *Policy) judge(authority Authority, action Action) Verdict {
 	switch refusal := planRefusal(authority, action); {
 	case refusal.Effect != "":
 		return refusal
+	case action.opaque() && len(action.Needs.Hosts) > 0:
+		return judgeFetch(p.config.with(authority.Rules), authority, action)
 	case action.opaque():
 		return judgeTool(p.config.with(authority.Rules), authority.Posture, action)
 	case action.Access == Execute && !authority.AllowShell:

@@ -26,6 +26,9 @@ func init() {
 	}
 }
 
+// Proxies reports whether a command can be given a proxy as its only way out.
+func (s System) Proxies() bool { return s.Namespaces }
+
 // Loopback is the network of a helper whose command has no other.
 type Loopback struct{ net, user *os.File }
 

@@ -26,6 +26,8 @@ type Setup struct {
 	Lock     *os.File
 	// Loopback, if set, is the network of a sandbox that would otherwise get a new one.
 	Loopback *confine.Loopback
+	// Proxy is the line to the proxy of a sandbox that may reach some hosts.
+	Proxy *os.File
 	// Stdin and Stdout are for a command that has an Argv.
 	Stdin  io.Reader
 	Stdout io.Writer
@@ -83,14 +85,14 @@ func Start(command Command, setup Setup) (*Handle, error) {
 	h := newHandle(command.Mark, ours)
 	cmd := &exec.Cmd{
 		Path: self, Args: []string{processName}, Env: append(slices.Clip(setup.Env), command.Mark.variable()),
-		Stdin: setup.Stdin, Stdout: setup.Stdout, ExtraFiles: []*os.File{theirs, setup.Lock},
+		Stdin: setup.Stdin, Stdout: setup.Stdout, ExtraFiles: []*os.File{theirs, setup.Lock, nil, setup.Proxy},
 		SysProcAttr: supervisorAttr(),
 	}
 	// A full disk must not stop the command that would free it. Only a job cannot do without its socket.
 	if setup.Registry != nil {
 		if dir, listener, failure := setup.Registry.enter(command.Mark); failure == nil {
 			defer listener.Close()
-			h.registry, cmd.ExtraFiles = setup.Registry, []*os.File{theirs, dir, listener}
+			h.registry, cmd.ExtraFiles = setup.Registry, []*os.File{theirs, dir, listener, setup.Proxy}
 		} else if command.Job {
 			err = failure
 		}

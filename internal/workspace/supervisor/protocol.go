@@ -23,11 +23,12 @@ import (
 const processName = "holdfast-supervisor"
 
 // The descriptors that a supervisor inherits. One in a registry has that directory and a listening
-// socket. Any other has the daemon's lock.
+// socket. Any other has the daemon's lock. One whose command has a proxy has the line to that.
 const (
 	lifelineFD = 3 + iota
 	homeFD
 	listenerFD
+	proxyFD
 )
 
 const (
@@ -66,6 +67,8 @@ type Command struct {
 	Switch string
 	// Sandbox is nil for a command that runs unconfined.
 	Sandbox *confine.Profile
+	// Listen has the addresses in the sandbox's network whose connections go to [Setup.Proxy].
+	Listen []syscall.SockaddrInet4
 	// Head and Tail are how many of the output's first and last bytes are kept. What follows a
 	// head is passed on only at the exit.
 	Head, Tail int
@@ -84,6 +87,8 @@ type Exit struct {
 	Ended, TimedOut bool
 	// Lost says that the supervisor died before it told of the exit.
 	Lost bool
+	// Refused has a line for each host that its proxy would not connect to. It is empty for a job.
+	Refused string
 }
 
 // A supervisor may be adopted by a later release. So orders and reports may gain fields and

@@ -29,6 +29,11 @@ func startShell(command *Command) (sh shell, err error) {
 			return sh, fmt.Errorf("start %s in %s: %w", command.Shell, command.Dir, err)
 		}
 	}
+	if len(command.Listen) > 0 {
+		if err := listenForProxy(command); err != nil {
+			return sh, fmt.Errorf("open the way to the allowed hosts: %w", err)
+		}
+	}
 	source, sink, err := sh.connect(command)
 	if err != nil {
 		return sh, err

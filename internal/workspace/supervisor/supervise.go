@@ -40,6 +40,8 @@ type server struct {
 	heirs chan heir
 	// following is held for reading by whoever has yet to report the exit.
 	following sync.RWMutex
+	// refusals is held while the proxy's are taken.
+	refusals sync.Mutex
 }
 
 type heir struct {
@@ -50,7 +52,7 @@ type heir struct {
 // supervise is the supervisor's main function. It returns 0 only if none of
 // the command's processes is left.
 func supervise() int {
-	for _, fd := range []int{lifelineFD, homeFD, listenerFD} {
+	for _, fd := range []int{lifelineFD, homeFD, listenerFD, proxyFD} {
 		syscall.CloseOnExec(fd)
 	}
 	lifeline := newLink(lifelineFD)
@@ -97,10 +99,16 @@ func (s *server) watch() int {
 		if tree.exit.Lingering && command.Switch != "" {
 			offerSwitch(command.Switch, s.stop)
 		}
+		if refused, _ := s.takeRefusals(); !command.Job {
+			tree.exit.Refused = refused
+		}
 		s.spool.finish(tree.exit)
 		// Background processes must never meet a full or closed pipe.
 		_, _ = io.Copy(io.Discard, output)
 	}()
+	if command.Job {
+		go s.followRefusals()
+	}
 	defer os.Remove(command.Switch)
 	if !tree.await(s.stopped, time.After(cmp.Or(command.Timeout, math.MaxInt64))) {
 		return 1
