@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -123,7 +125,33 @@ func lineAfter(before string) int { return strings.Count(before, "\n") + 1 }
 
 var errNotText = errors.New("it is not text: save it as UTF-8")
 
+// version is a file as it was at one time.
+type version struct {
+	path  string
+	stamp workspace.Stamp
+}
+
+const maxRemembered, maxRememberedBytes = 256, 32 << 10
+
+// remembered spares each turn the reading of files that have not changed.
+var remembered = sync.OnceValue(func() *lru.Cache[version, string] {
+	cache, _ := lru.New[version, string](maxRemembered) // It fails only for no room.
+	return cache
+})
+
 func (s *Setup) read(path string) (string, error) {
+	now := version{path, s.files.Stamp(path)}
+	if content, ok := remembered().Get(now); ok {
+		return content, nil
+	}
+	content, err := s.readAnew(path)
+	if err == nil && now.stamp != (workspace.Stamp{}) && len(content) <= maxRememberedBytes {
+		remembered().Add(now, content)
+	}
+	return content, err
+}
+
+func (s *Setup) readAnew(path string) (string, error) {
 	data, err := s.files.Head(s.Project, path, maxFileBytes)
 	if err != nil {
 		return "", fmt.Errorf("%s cannot be read: %w", s.name(path), err)

@@ -270,6 +270,31 @@ func TestAnAgentsFileOnlyTakesToolsAway(t *testing.T) {
 	}
 }
 
+// settled is a machine whose files are old enough to be remembered.
+type settled struct {
+	workspace.Browser
+	changed int64
+}
+
+func (m settled) Stamp(path string) workspace.Stamp {
+	m.Browser.Stamp(path)
+	return workspace.Stamp{Changed: m.changed}
+}
+
+func TestAFileIsReadAgainOnlyOnceItHasChanged(t *testing.T) {
+	place := plant(t, "repo", files{})
+	for _, step := range []struct {
+		machine     workspace.Browser
+		write, want string
+	}{
+		{workspace.Browse(), "1", "1"}, {workspace.Browse(), "2", "2"}, {settled{workspace.Browse(), 1}, "3", "3"},
+		{settled{workspace.Browse(), 1}, "4", "3"}, {settled{workspace.Browse(), 2}, "5", "5"},
+	} {
+		check(t, os.WriteFile(filepath.Join(place.Workspace, "AGENTS.md"), []byte(step.write), 0o644))
+		equal(t, texts(Find(step.machine, place).Instructions), []string{step.want})
+	}
+}
+
 func FuzzDocument(f *testing.F) {
 	f.Add("---\nname: a\ntools: [Read]\npermission: {a: {b: c}}\n---\n$1 !`x` @a.md\n```\n", `"a b" c`)
 	f.Add("\uFEFF ---\r\n  a: &x\n  - *x\n  ---", "$ARGUMENTS[0]")
@@ -304,7 +329,7 @@ func BenchmarkFind(b *testing.B) {
 		place := plant(b, "repo", tree)
 		b.Run(fmt.Sprint(skills, " skills"), func(b *testing.B) {
 			for b.Loop() {
-				Find(workspace.Browse(), place)
+				Find(settled{workspace.Browse(), 1}, place)
 			}
 		})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -34,7 +35,11 @@ func (s *Setup) findSkillsWithin(dir spot, depth int, room *int) {
 			continue
 		}
 		folder := spot{filepath.Join(dir.path, entry.Name), dir.own}
-		if file := s.child(folder, "SKILL.md"); file.path != "" {
+		file := spot{filepath.Join(folder.path, "SKILL.md"), dir.own}
+		if !s.files.Exists(file.path) { // That is quicker than a listing.
+			file = s.child(folder, "SKILL.md")
+		}
+		if file.path != "" {
 			s.readSkill(folder, file)
 		} else if depth > 1 {
 			s.findSkillsWithin(folder, depth-1, room)
@@ -75,9 +80,11 @@ func (s *Setup) Offered() []Skill {
 	return lists.Filter(s.Skills, func(skill Skill) bool { return !skill.Manual })
 }
 
-// Folders are those of the skills, which tools and commands must be able to read.
+// Folders are those of the skills outside the project, which are the user's own or trusted.
+// Tools and commands must be able to read them.
 func (s *Setup) Folders() []string {
-	return lists.Map(s.Skills, func(skill Skill) string { return skill.Folder })
+	folders := lists.Map(s.Skills, func(skill Skill) string { return skill.Folder })
+	return slices.DeleteFunc(folders, func(dir string) bool { return workspace.Within(s.Project, dir) })
 }
 
 // Load returns a skill as the model gets it. Its error is worded for the model.

@@ -3,6 +3,9 @@ package workspace
 import (
 	"io"
 	"io/fs"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/holdfast-runtime/holdfast/internal/workspace/disk"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
@@ -17,6 +20,8 @@ type Browser interface {
 	Exists(path string) bool
 	// Entries returns up to limit entries of a directory, in no order, or none if it cannot be read.
 	Entries(dir string, limit int) []Entry
+	// Stamp changes whenever a file does. It is zero if that cannot be promised.
+	Stamp(path string) Stamp
 	// Head returns the start of a regular file. It follows no symlink, since its caller has judged that very
 	// path, which probably lies in root.
 	Head(root, path string, limit int) ([]byte, error)
@@ -26,6 +31,12 @@ type Browser interface {
 type Entry struct {
 	Name string
 	Type fs.FileMode
+}
+
+// Stamp tells a file's versions apart without reading them.
+type Stamp struct {
+	Inode         uint64
+	Size, Changed int64
 }
 
 // Browse returns this machine's [Browser], for the checks that come before it is opened.
@@ -38,6 +49,16 @@ func (*local) Entries(dir string, limit int) (entries []Entry) {
 		entries = append(entries, Entry{entry.Name(), entry.Type()})
 	}
 	return entries
+}
+
+func (*local) Stamp(path string) Stamp {
+	// A file that is younger than this could change again within one tick of its file system's clock.
+	const settled = 2 * time.Second
+	var stat unix.Stat_t
+	if unix.Lstat(path, &stat) != nil || time.Since(time.Unix(stat.Ctim.Unix())) < settled {
+		return Stamp{}
+	}
+	return Stamp{stat.Ino, stat.Size, stat.Ctim.Nano()}
 }
 
 func (*local) Head(root, path string, limit int) ([]byte, error) {

@@ -276,6 +276,8 @@ func (e *editor) SessionUpdate(_ context.Context, n acp.SessionNotification) err
 		e.chunk("agent", u.AgentMessageChunk.Content)
 	case u.AgentThoughtChunk != nil:
 		e.chunk("thought", u.AgentThoughtChunk.Content)
+	case u.AvailableCommandsUpdate != nil:
+		e.rows = append(e.rows, &row{kind: "commands", text: harness.JSON(u.AvailableCommandsUpdate.AvailableCommands)})
 	case u.CurrentModeUpdate != nil:
 		e.mode = u.CurrentModeUpdate.CurrentModeId
 	case u.ToolCall != nil:
