@@ -33,6 +33,7 @@ type Patch struct {
 	ModelProvider   *string         `json:"model_provider,omitempty"`
 	ModelProviderID *string         `json:"model_provider_id,omitempty"`
 	Workspace       *string         `json:"workspace,omitempty"`
+	Worktree        *bool           `json:"worktree,omitempty"`
 	Rules           []Rule          `json:"rules,omitzero"`
 	Granted         *Needs          `json:"granted,omitempty"`
 	Archived        *bool           `json:"archived,omitempty"`

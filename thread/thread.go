@@ -30,6 +30,9 @@ type Thread struct {
 	Mode            Mode    `json:"mode"`
 	Posture         Posture `json:"permission_posture"`
 	AllowShell      bool    `json:"allow_shell"`
+	// Worktree says that Workspace is in a checkout of the thread's own, which Checkout describes.
+	Worktree bool      `json:"worktree,omitempty"`
+	Checkout *Checkout `json:"checkout,omitempty"`
 	// ReasoningEffort is empty to leave it to the daemon's config and the model.
 	ReasoningEffort Effort `json:"reasoning_effort,omitempty"`
 	Until           Until  `json:"until,omitzero"`

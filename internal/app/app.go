@@ -191,7 +191,8 @@ func (a *App) start(ctx context.Context) (err error) {
 	a.tracer = telemetry.NewTracer(cfg.OTLPEndpoint, opts.Version, a.getenv, opts.Log)
 	a.machine, err = workspace.Open(ctx, workspace.Config{
 		LockPath: opts.Dir.Path(commandsLock), Env: a.programEnviron(), Sandbox: cfg.Sandbox, Log: opts.Log,
-		Grace: cfg.CommandGrace, Options: sandbox.Options{Private: a.private, Writable: cfg.SandboxWritable},
+		Worktrees: cmp.Or(cfg.WorktreeDir, string(opts.Dir)+"-worktrees"),
+		Grace:     cfg.CommandGrace, Options: sandbox.Options{Private: a.private, Writable: cfg.SandboxWritable},
 	})
 	if err != nil {
 		return err
@@ -222,7 +223,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	}
 	a.Service = service.New(a.Worker, service.Config{
 		Runtime: a, Routes: a.live.routes, Metrics: a.metrics, Token: a.Token, Workspace: a.opts.Workspace,
-		Files: a.machine, KeepEnv: a.environments.Keep,
+		Files: a.machine, Worktrees: a.machine.(workspace.Worktrees), KeepEnv: a.environments.Keep,
 	})
 	a.webhooks.Start(a.Store(), opts.Log)
 	a.Repeat("remove unused secrets", worker.Pace{Before: 2 * time.Second, After: 10 * time.Minute, Wake: a.deleted},

@@ -54,7 +54,7 @@ func (p program) root() *cobra.Command {
 	}
 	op := p.Program
 	group("Work:", p.demo(), p.web(), p.chat(), p.run(), p.attach(), p.steer(), p.cancel(), p.schedule(), p.acp())
-	group("Threads:", p.threads(), p.show(), p.fork(), p.rules(), p.jobs(), p.rm())
+	group("Threads:", p.threads(), p.show(), p.fork(), p.worktree(), p.rules(), p.jobs(), p.rm())
 	group("Answer a waiting turn:", p.inbox(), p.approve(), p.deny(), p.answer(), p.wake(), p.signal())
 	group("Data:", p.export(), p.importThreads(), operate.Backup(op))
 	group("The daemon:", operate.Serve(op), operate.Status(op), p.usage(), operate.Reload(op), operate.Restart(op),
@@ -119,6 +119,9 @@ Each of its sessions is a thread in the daemon, and goes on when the editor clos
 	c.Example = `  In Zed's settings.json:
   "agent_servers": {"holdfast": {"type": "custom", "command": "holdfast", "args": ["acp"]}}`
 	f := addTurnFlags(c)
+	c.Refuse("an editor's sessions work in its own directory: leave --worktree out", func() bool {
+		return valueOf(f.settings.Worktree)
+	})
 	return c.Runs(func(ctx context.Context, _ []string) error {
 		cfg, err := command.LoadConfig("")
 		if err != nil {

@@ -77,6 +77,7 @@ with no terminal to ask on, 130 interrupted.`
 				p.Notef(tty.Dim, "The turn runs in the background. To follow it: %s", p.Hint("attach %s", th.ID))
 			})
 		}
+		defer p.mentionWork(insisting, th)
 		return p.follow(ctx, insisting, follow.Config{Thread: th.ID, Turn: started.Turn.ID, After: after})
 	})
 }

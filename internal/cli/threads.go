@@ -203,6 +203,7 @@ func threadFacts(th thread.Thread, cost string) []tty.Line {
 	}
 	add(cost, cost != "")
 	add("archived", th.Archived)
+	add("on "+valueOf(th.Checkout).Branch, th.Checkout != nil)
 	add("fork of "+string(th.ForkedFrom), th.ForkedFrom != "")
 	add("child of "+string(th.ParentThreadID), th.ParentThreadID != "")
 	return []tty.Line{
@@ -246,13 +247,14 @@ id. The first thread is unchanged.`
 func (p program) rm() *cobra.Command {
 	c := p.Declare("rm THREAD...", "Delete threads for good")
 	c.Long = `Delete threads for good, with their child agents. Their forks and their
-workspaces' files stay. At a terminal it asks first.`
+workspaces' files stay, but a worktree goes with the last thread that works in it.
+At a terminal it asks first.`
 	c.Example = `  holdfast rm k3x
   holdfast threads --archived | cut -f1 | xargs holdfast rm --yes`
 	c.Takes(1, command.Many, "the id of each thread to delete")
 	c.Refuse("rm needs the id of each thread to delete", func() bool { return slices.Contains(c.Flags().Args(), "") })
 	c.ValidArgsFunction = p.completer(command.Many, lookUpThreads)
-	yes := c.Flags().BoolP("yes", "y", false, "do not ask")
+	yes, force := c.Flags().BoolP("yes", "y", false, "do not ask"), addForceFlag(c)
 	c.JSON("nothing, as the route does")
 	return c.Calls(func(ctx context.Context, args []string) error {
 		// Every thread is found before any is deleted.
@@ -265,15 +267,19 @@ workspaces' files stay. At a terminal it asks first.`
 			}
 		}
 		if p.CanAsk() && !*yes {
-			return p.askAndDelete(ctx, ids)
+			return p.askAndDelete(ctx, ids, *force)
 		}
-		return p.deleteAll(ctx, ids)
+		return p.deleteAll(ctx, ids, *force)
 	})
 }
 
-func (p program) deleteAll(ctx context.Context, ids []thread.ID) error {
+func (p program) deleteAll(ctx context.Context, ids []thread.ID, force bool) error {
+	remove := p.API.DeleteThread
+	if force {
+		remove = p.API.ForceDeleteThread
+	}
 	for _, id := range ids {
-		switch err := p.API.DeleteThread(ctx, id); {
+		switch err := remove(ctx, id); {
 		case thread.CodeOf(err) == thread.CodeActiveTurn:
 			return fmt.Errorf("thread %s is still at work. To stop it: %s", id, p.Hint("cancel %s", id))
 		case err != nil:
@@ -285,13 +291,13 @@ func (p program) deleteAll(ctx context.Context, ids []thread.ID) error {
 	return nil
 }
 
-func (p program) askAndDelete(ctx context.Context, ids []thread.ID) error {
+func (p program) askAndDelete(ctx context.Context, ids []thread.ID, force bool) error {
 	for _, id := range ids {
 		p.Note(tty.Plain.Line("  %s", id).And(tty.Dim, "  %s", p.titles(ctx, id, 1)[id]))
 	}
 	typed, err := p.Ask(ctx, tty.Bold.Text("Delete for good? [y/N] "))
 	if strings.EqualFold(typed, "y") || strings.EqualFold(typed, "yes") {
-		return p.deleteAll(ctx, ids)
+		return p.deleteAll(ctx, ids, force)
 	} else if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}

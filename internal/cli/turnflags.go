@@ -38,7 +38,9 @@ func addTurnFlags(c *command.Command) *turnFlags {
 	f := new(turnFlags)
 	c.Flags().SortFlags = false
 	for _, s := range setting.All {
-		if s.Flag != "" {
+		if s.Flag != "" && s.Kind() == reflect.Bool {
+			c.Flags().BoolFunc(s.Flag, s.Help, func(text string) error { return f.set(s, text) })
+		} else if s.Flag != "" {
 			c.Parsed(s.Flag, s.Help, func(text string) error { return f.set(s, text) })
 			c.Complete(s.Flag, cobra.FixedCompletions(s.Choices, onlyTheseWords))
 		}

@@ -25,7 +25,9 @@ func (p program) newThread(ctx context.Context, settings thread.Patch) (none thr
 	if err := p.settleHere(ctx, &settings); err != nil {
 		return none, err
 	}
-	return p.API.CreateThread(ctx, thread.Draft{Patch: settings})
+	th, err := p.API.CreateThread(ctx, thread.Draft{Patch: settings})
+	p.announceWorktree(th)
+	return th, err
 }
 
 // settleHere connects, and gives the settings of a new thread the current directory and environment.
@@ -68,7 +70,7 @@ func (p program) latestHere(ctx context.Context) (none thread.Thread, _ error) {
 		return none, err
 	}
 	recent, err := first(p.API.Threads(ctx, client.ThreadFilter{PageSize: maxPageSize}), maxPageSize)
-	if i := slices.IndexFunc(recent, func(th thread.Thread) bool { return sameDir(".", th.Workspace) }); i >= 0 {
+	if i := slices.IndexFunc(recent, func(th thread.Thread) bool { return worksFor(".", th) }); i >= 0 {
 		return recent[i], nil
 	}
 	return none, cmp.Or(err, command.Misuse("no recent thread works in this directory: see %s", p.Hint("threads")))
@@ -96,7 +98,7 @@ func (p program) callerEnv() map[string]string {
 // A shell that is not in or below the workspace may be set up for another project.
 func (p program) envFor(th thread.Thread) map[string]string {
 	dir, _ := filepath.EvalSymlinks(command.Absolute(".")) // A directory that is gone lies nowhere.
-	for ; !sameDir(dir, th.Workspace); dir = filepath.Dir(dir) {
+	for ; !worksFor(dir, th); dir = filepath.Dir(dir) {
 		if dir == "" || dir == filepath.Dir(dir) {
 			p.Notef(tty.Dim, "This thread works in %s, and keeps its own environment.", th.Workspace)
 			return nil
@@ -106,6 +108,11 @@ func (p program) envFor(th thread.Thread) map[string]string {
 		p.Notef(tty.Dim, "This thread works in %s.", th.Workspace)
 	}
 	return p.callerEnv()
+}
+
+// worksFor reports whether a thread works in a directory, or in a worktree of it.
+func worksFor(dir string, th thread.Thread) bool {
+	return sameDir(dir, th.Workspace) || th.Checkout != nil && sameDir(dir, th.Checkout.Source)
 }
 
 func sameDir(a, b string) bool {

@@ -62,6 +62,8 @@ type Config struct {
 	// SandboxWritable holds absolute paths: "~/" has been expanded.
 	SandboxWritable []string      `start:"sandbox_writable"`
 	Rules           []thread.Rule `turn:"rules"`
+	// WorktreeDir is absolute, or empty for a directory beside the data directory.
+	WorktreeDir string `start:"worktree_dir"`
 	// Granted is what every thread's commands get, although it is withheld by default.
 	Granted thread.Needs `turn:"granted"`
 

@@ -57,6 +57,9 @@ func readConfig(top *value) Config {
 		LogFormat:    cmp.Or(choice(top.get("log_format"), "text", "json"), "text"),
 		OTLPEndpoint: top.get("otlp_endpoint").webURL("http://127.0.0.1:4318"),
 	}
+	if dir := top.get("worktree_dir"); dir.given() {
+		cfg.WorktreeDir = readPath(dir, "~/worktrees")
+	}
 	if grace := top.get("command_grace"); grace.given() {
 		cfg.CommandGrace = grace.duration(0)
 	}

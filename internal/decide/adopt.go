@@ -129,6 +129,11 @@ func Adopt(public thread.Thread, given Conditions) (*Adoption, error) {
 	if given.Workspace != "" {
 		patch.Workspace = &given.Workspace
 	}
+	// A file must not name a directory that would be merged, or removed with the thread.
+	if th.Worktree || th.Checkout != nil {
+		th.Checkout, patch.Worktree = nil, new(false)
+		a.Notice("The worktree was not imported, so merging or removing it is not up to this thread.")
+	}
 	a.changes = setting.Apply(&th.Thread, patch)
 	return a, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
@@ -12,6 +13,11 @@ import (
 
 // CreateThread makes the tree's root thread.
 func (tx *Tx) CreateThread(draft thread.Draft) (thread.Thread, error) {
+	return tx.CreateThreadIn(draft, nil)
+}
+
+// CreateThreadIn is [Tx.CreateThread] with the worktree, if any, that has been made for it.
+func (tx *Tx) CreateThreadIn(draft thread.Draft, checkout *thread.Checkout) (thread.Thread, error) {
 	th := &Thread{Thread: thread.Thread{
 		ID: tx.tree.Root, Mode: thread.ModeAgent, Posture: thread.Ask, AllowShell: true,
 	}}
@@ -20,6 +26,7 @@ func (tx *Tx) CreateThread(draft thread.Draft) (thread.Thread, error) {
 		return thread.Thread{}, err
 	}
 	setting.Apply(&th.Thread, patch)
+	th.Worktree, th.Checkout = checkout != nil, checkout
 	tx.addThread(th)
 	err = tx.seed(th, draft.Messages)
 	return th.Thread, err
@@ -47,6 +54,9 @@ func (tx *Tx) UpdateThread(id thread.ID, patch thread.Patch) (thread.Thread, err
 	if patch.Archived != nil && *patch.Archived {
 		tx.stopJobs(func(job *Job) bool { return id == tx.tree.Root || id == job.ThreadID })
 	}
+	if LeavesWorktree(th.Thread, patch) {
+		th.Checkout, patch.Worktree = nil, new(false)
+	}
 	tx.changeSettings(th, patch)
 	if id == tx.tree.Root {
 		tx.applyToTurns(patch)
@@ -60,12 +70,21 @@ func (tx *Tx) checkChange(th *Thread, patch thread.Patch, hasEnv bool) error {
 	case th.ID != tx.tree.Root && (hasEnv || !setting.OnlyLabels(patch)):
 		return thread.Errorf(thread.CodeConflict,
 			"thread %s is a child agent and takes its settings from thread %s: change them there", th.ID, tx.tree.Root)
+	case patch.Worktree != nil && *patch.Worktree != (th.Worktree && !LeavesWorktree(th.Thread, patch)):
+		return thread.Errorf(thread.CodeConflict,
+			"a thread gets its worktree when it is made, and leaves it when it is given another workspace")
 	case busy && patch.Workspace != nil && *patch.Workspace != th.Workspace:
 		return thread.Errorf(thread.CodeActiveTurn, "the workspace cannot change: thread %s has an active turn", th.ID)
 	case busy && patch.Agent != nil && *patch.Agent != th.Agent:
 		return thread.Errorf(thread.CodeActiveTurn, "the agent cannot change: thread %s has an active turn", th.ID)
 	}
 	return nil
+}
+
+// LeavesWorktree reports whether a patch moves a thread out of its worktree.
+func LeavesWorktree(th thread.Thread, patch thread.Patch) bool {
+	return th.Checkout != nil && patch.Workspace != nil &&
+		!strings.HasPrefix(*patch.Workspace+"/", th.Checkout.Path+"/")
 }
 
 // DeleteThread removes an idle root thread and all its children.

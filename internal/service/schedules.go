@@ -119,20 +119,23 @@ func (s *Service) fire(ctx context.Context, who Caller, schedule *decide.Schedul
 	if err := s.checkFiring(ctx, schedule); err != nil {
 		return none, err
 	}
-	return worker.Update(ctx, s.worker, target, func(tx *worker.Tx) (thread.Started, error) {
-		if target.New {
-			if err := s.openThread(tx, schedule); err != nil {
+	commit := func(settings thread.Patch, in *thread.Checkout) (thread.Started, error) {
+		return worker.Update(ctx, s.worker, target, func(tx *worker.Tx) (thread.Started, error) {
+			if target.New {
+				if err := s.openThread(tx, settings, in, schedule.Environment); err != nil {
+					return none, err
+				}
+			}
+			started, err := s.accept(tx, who, target.Thread, nil, func(route thread.Route) (thread.Started, error) {
+				return tx.StartScheduled(schedule, target.Thread, route)
+			})
+			if err != nil {
 				return none, err
 			}
-		}
-		started, err := s.accept(tx, who, target.Thread, nil, func(route thread.Route) (thread.Started, error) {
-			return tx.StartScheduled(schedule, target.Thread, route)
+			return started, record(tx, schedule, started.Turn)
 		})
-		if err != nil {
-			return none, err
-		}
-		return started, record(tx, schedule, started.Turn)
-	})
+	}
+	return inWorktree(ctx, s, target, *cmp.Or(schedule.Settings, new(thread.Patch)), commit)
 }
 
 // checkFiring leaves the settings' paths as they were resolved when a caller gave them.
@@ -147,14 +150,14 @@ func (s *Service) checkFiring(ctx context.Context, schedule *decide.Schedule) er
 }
 
 // openThread chooses the route anew, so a schedule that names none follows the config's default.
-func (s *Service) openThread(tx *worker.Tx, schedule *decide.Schedule) error {
-	draft := thread.Draft{Patch: *schedule.Settings}
+func (s *Service) openThread(tx *worker.Tx, settings thread.Patch, in *thread.Checkout, env *decide.Environment) error {
+	draft := thread.Draft{Patch: settings}
 	err := s.chooseEngine(&draft.Patch, thread.Thread{})
 	if err == nil {
-		_, err = tx.CreateThread(draft)
+		_, err = tx.CreateThreadIn(draft, in)
 	}
 	if err == nil {
-		tx.SetThreadEnvironment(schedule.Environment)
+		tx.SetThreadEnvironment(env)
 	}
 	return err
 }

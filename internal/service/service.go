@@ -7,6 +7,7 @@ package service
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +33,8 @@ type Config struct {
 	Workspace string
 	// Files is where an undo restores them.
 	Files workspace.Files
+	// Worktrees makes, merges and removes those of threads.
+	Worktrees workspace.Worktrees
 	// KeepEnv returns what may be stored of a caller's environment. Its secrets are kept at least until done is called.
 	KeepEnv func(map[string]string) (stored *decide.Environment, done func(), err error)
 }
@@ -54,16 +57,20 @@ type Service struct {
 	revoked atomic.Pointer[chan struct{}]
 	// importing admits one import at a time, copying one export or backup, and restoring one restore of files.
 	importing, copying, restoring gate
+	// merging admits one merge of a worktree, and making is shared by those who make one.
+	merging gate
+	making  sync.RWMutex
 }
 
 // New returns the service of a node.
 func New(w *worker.Worker, cfg Config) *Service {
 	s := &Service{
 		cfg: cfg, worker: w, store: w.Store(), logins: logins.New(w.Store()),
-		importing: make(gate, 1), copying: make(gate, 1), restoring: make(gate, 1),
+		importing: make(gate, 1), copying: make(gate, 1), restoring: make(gate, 1), merging: make(gate, 1),
 	}
 	s.revoked.Store(new(make(chan struct{})))
 	w.Repeat("clear what transfers left", worker.Pace{Before: worker.TidyEvery}, s.sweepTransfers)
+	w.Repeat("remove unused worktrees", worker.Pace{After: sweepWorktreesEvery}, s.sweepWorktrees)
 	w.OnTick(s.tick)
 	return s
 }

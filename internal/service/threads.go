@@ -30,9 +30,14 @@ func (s *Service) CreateThread(ctx context.Context, who Caller, draft thread.Dra
 		if err := s.chooseEngine(&draft.Patch, none); err != nil {
 			return none, err
 		}
-		return s.settle(ctx, who.onNewThread(), draft.Env, func(tx *worker.Tx) (thread.Thread, error) {
-			return tx.CreateThread(draft)
-		})
+		target := who.onNewThread()
+		commit := func(settings thread.Patch, in *thread.Checkout) (thread.Thread, error) {
+			draft.Patch = settings
+			return s.settle(ctx, target, draft.Env, func(tx *worker.Tx) (thread.Thread, error) {
+				return tx.CreateThreadIn(draft, in)
+			})
+		}
+		return inWorktree(ctx, s, target, draft.Patch, commit)
 	})
 }
 
@@ -47,17 +52,29 @@ func (s *Service) UpdateThread(ctx context.Context, who Caller, id thread.ID, pa
 		if err := s.checkPatch(ctx, patch, &patch, before.Thread); err != nil {
 			return none, err
 		}
-		return s.settle(ctx, who.on(id), patch.Env, func(tx *worker.Tx) (thread.Thread, error) {
-			current, err := tx.Thread(id)
-			routed := patch
-			if err == nil && cmp.Or(patch.Agent, patch.Model, patch.ModelProvider, patch.ModelProviderID) != nil {
-				err = s.chooseEngine(&routed, current)
-			}
-			if err != nil {
-				return none, err
-			}
-			return tx.UpdateThread(id, routed)
+		if !decide.LeavesWorktree(before.Thread, patch) {
+			return s.update(ctx, who, id, patch)
+		}
+		var moved thread.Thread
+		err = s.leaveWorktree(ctx, before.Thread, false, func() (err error) {
+			moved, err = s.update(ctx, who, id, patch)
+			return err
 		})
+		return moved, err
+	})
+}
+
+func (s *Service) update(ctx context.Context, who Caller, id thread.ID, patch thread.Patch) (thread.Thread, error) {
+	return s.settle(ctx, who.on(id), patch.Env, func(tx *worker.Tx) (thread.Thread, error) {
+		current, err := tx.Thread(id)
+		routed := patch
+		if err == nil && cmp.Or(patch.Agent, patch.Model, patch.ModelProvider, patch.ModelProviderID) != nil {
+			err = s.chooseEngine(&routed, current)
+		}
+		if err != nil {
+			return thread.Thread{}, err
+		}
+		return tx.UpdateThread(id, routed)
 	})
 }
 
@@ -79,10 +96,16 @@ func (s *Service) settle(ctx context.Context, target store.Target, env map[strin
 	})
 }
 
-// DeleteThread removes an idle thread and its children for good.
-func (s *Service) DeleteThread(ctx context.Context, who Caller, id thread.ID) error {
+// DeleteThread removes an idle thread and its children for good, and its worktree unless a fork works there.
+func (s *Service) DeleteThread(ctx context.Context, who Caller, id thread.ID, query Force) error {
 	return s.perform(ctx, who, toChange, id, func() error {
-		return s.worker.Do(ctx, who.on(id), func(tx *worker.Tx) error { return tx.DeleteThread(id) })
+		th, err := s.store.Thread(ctx, id)
+		if err != nil {
+			return err
+		}
+		return s.leaveWorktree(ctx, th.Thread, query.Force, func() error {
+			return s.worker.Do(ctx, who.on(id), func(tx *worker.Tx) error { return tx.DeleteThread(id) })
+		})
 	})
 }
 

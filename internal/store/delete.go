@@ -13,15 +13,19 @@ import (
 const notTombstone = `name <> '` + string(thread.ThreadDeleted) + `'`
 
 // Unchanged lists some idle root threads that have not changed for so long, and that no schedule or
-// running job needs.
+// running job needs. None has a worktree.
 func (s *Store) Unchanged(ctx context.Context, age time.Duration, limit int) ([]thread.ID, error) {
+	return s.unchanged(ctx, `worktree IS NULL ORDER BY updated_at`, age, limit)
+}
+
+func (s *Store) unchanged(ctx context.Context, which string, age time.Duration, limit int) ([]thread.ID, error) {
 	return db.Read(ctx, s.db, func(tx *db.Tx) []thread.ID {
 		return db.Column[thread.ID](tx, `SELECT id FROM threads t WHERE updated_at <= $1 AND parent_id IS NULL
 			AND NOT EXISTS (SELECT 1 FROM turns WHERE live_root = t.id)
 			AND NOT EXISTS (SELECT 1 FROM operations WHERE live_root = t.id)
 			AND NOT EXISTS (SELECT 1 FROM jobs WHERE root_id = t.id AND home IS NOT NULL)
 			AND NOT EXISTS (SELECT 1 FROM schedules WHERE thread_id = t.id)
-			ORDER BY updated_at LIMIT $2`, tx.Now().Add(-age).UnixMilli(), limit)
+			AND `+which+` LIMIT $2`, tx.Now().Add(-age).UnixMilli(), limit)
 	})
 }
 

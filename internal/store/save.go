@@ -62,11 +62,12 @@ func (tx Tx) saveRecords(changes *decide.Changes, workspace string) {
 
 func (tx Tx) saveThread(root thread.ID, th *decide.Thread) {
 	child := th.ParentThreadID != ""
-	tx.Exec(`INSERT INTO threads (record, id, root_id, parent_id, archived, updated_at) VALUES ($1, $2, $3, $4, $5, $6)
+	tx.Exec(`INSERT INTO threads (record, id, root_id, parent_id, archived, updated_at, worktree)
+		VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (id) DO UPDATE
-		SET record = $1, archived = $5, updated_at = $6, search_mark = abs(threads.search_mark) + 1`,
+		SET record = $1, archived = $5, updated_at = $6, worktree = $7, search_mark = abs(threads.search_mark) + 1`,
 		tx.Encode(th), th.ID, nullUnless(child, root), nullUnless(child, th.ParentThreadID), flag(th.Archived),
-		th.UpdatedAt.UnixMilli())
+		th.UpdatedAt.UnixMilli(), worktreeOf(th.Thread))
 }
 
 func (tx Tx) saveTurn(root thread.ID, turn *decide.Turn, workspace string) {

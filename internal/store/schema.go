@@ -60,6 +60,8 @@ func format2(tx *db.Tx) {
 	addColumn(tx, "requests", "route", "TEXT")
 	addColumn(tx, "requests", "ready_at", tx.Pick("INTEGER", "BIGINT"))
 	addColumn(tx, "turns", "waiting", "TEXT")
+	addColumn(tx, "threads", "worktree", "TEXT")
+	tx.Script(worktreesSQL)
 	// Only ids are wanted, so this garbles the escapes and bytes that PostgreSQL would refuse.
 	asJSON := tx.Pick(`CASE WHEN json_valid(CAST(%s AS TEXT)) THEN CAST(%[1]s AS TEXT) END`,
 		`CASE WHEN substr(%s, 1, 1) = '{' THEN replace(convert_from(%[1]s, 'LATIN1'), E'\\u', E'\\n')::json END`)

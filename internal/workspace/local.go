@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/sandbox"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/supervisor"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/worktree"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -40,6 +41,8 @@ type Config struct {
 	Sandbox string
 	// Grace is how long commands and jobs wait for another daemon, once this one has gone.
 	Grace time.Duration
+	// Worktrees is the directory for threads' worktrees. Commands must be able to reach it.
+	Worktrees string
 	// Options are the sandbox's. Temp defaults to the system's temporary directory.
 	sandbox.Options
 	// Log, if set, gets the notices that came too late for their turn.
@@ -48,6 +51,7 @@ type Config struct {
 
 // local is this machine.
 type local struct {
+	*worktree.Keeper
 	config   Config
 	lock     *runLock
 	registry *supervisor.Registry
@@ -86,6 +90,7 @@ func Open(ctx context.Context, cfg Config) (Workspace, error) {
 	w.life, w.stop = context.WithCancelCause(context.Background())
 	// The probe starts a process, which the daemon's start should not wait for.
 	w.sandbox = sync.OnceValues(func() (*sandbox.Sandbox, error) { return sandbox.New(cfg.Env, cfg.Options) })
+	w.Keeper = w.newKeeper()
 	w.SetEnv(cfg.Env)
 	if err := w.recover(); err != nil {
 		w.Leave()

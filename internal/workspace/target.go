@@ -55,6 +55,11 @@ func (w *local) Locate(at Scope, tool string, access policy.Access, name string)
 	}
 	t := Target{Action: policy.Action{Tool: tool, Access: access, Path: path}, Given: name, Name: at.Relative(path)}
 	inside, writes := fspath.Within(at.Workspace, path), access == policy.Write
+	if writes && !inside {
+		if err := sparesSource(at.Workspace, path); err != nil {
+			return Target{}, err
+		}
+	}
 	if !inside || scratchPrefix().MatchString(name) {
 		scratch, err := w.scratch(at.Turn)
 		t.Scratch = err == nil && fspath.Within(scratch, path)

@@ -48,6 +48,7 @@ func useAll(t *testing.T, site *harness.Site, u user) {
 	ctx := t.Context()
 	harness.Check(t, u.Health(ctx))
 	defer useSchedules(t, u)
+	defer useWorktrees(t, site, u)
 	equal(t, must(u.Info(ctx))(t).Service, "holdfast")
 	equal(t, must(u.WorkspaceStatus(ctx))(t), client.WorkspaceStatus{Workspace: site.Workspace})
 	equal(t, must(u.Setup(ctx, ""))(t).Project, site.Workspace)

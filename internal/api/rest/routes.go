@@ -65,6 +65,10 @@ func (s *server) threadRoutes() []*route {
 		at("POST "+turn+"/interrupt", "interruptTurn", "Stop a turn and its children, as interrupted", do.Interrupt),
 		at("POST "+turn+"/cancel", "cancelTurn", "Stop or withdraw a turn and its children, as canceled", do.Cancel),
 
+		at("GET "+one+"/worktree", "getWork", "Describe what a thread's worktree holds", do.Work),
+		at("POST "+one+"/worktree/merge", "mergeWorktree", "Bring its work into the user's checkout", do.MergeWorktree),
+		at("DELETE "+one+"/worktree", "removeWorktree", "Remove it, and keep the thread", do.RemoveWorktree),
+
 		at("GET "+one+"/jobs", "listJobs", "List a thread's background commands, oldest first", do.Jobs),
 		at("GET "+one+"/jobs/{job}", "getJob", "Get a job, with its output", do.Job),
 		at("DELETE "+one+"/jobs/{job}", "stopJob", "Stop a job, and wait until it has ended", do.StopJob),

@@ -134,6 +134,9 @@ func Like(th thread.Thread) thread.Patch {
 			s.of(&p).SetZero()
 		}
 	}
+	if th.Checkout != nil {
+		p.Workspace = &th.Checkout.Source
+	}
 	p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r thread.Rule) bool {
 		return r.Effect == thread.EffectAllow
 	})

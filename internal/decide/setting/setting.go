@@ -67,6 +67,7 @@ var All = located([]Setting{
 		Flag: "network", Help: "what commands may reach: on, off, or `HOSTS` such as registries,example.com",
 		emptyCounts: true},
 	{Name: "workspace", clean: checkWorkspace},
+	{Name: "worktree", Flag: "worktree", Help: "work in a new checkout of this repository, on a branch of its own"},
 	{Name: "system_prompt", maxBytes: thread.MaxPromptBytes},
 	{Name: "on_restart", Choices: texts(thread.RestartResume, thread.RestartInterrupt)},
 	{Name: "tools", emptyCounts: true},

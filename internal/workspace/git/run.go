@@ -129,3 +129,9 @@ func (h *Head) Write(data []byte) (int, error) {
 }
 
 func (h *Head) String() string { return h.kept.String() }
+
+// Nobody is the identity for a commit where the user has set none.
+var Nobody = []string{
+	"GIT_AUTHOR_NAME=holdfast", "GIT_AUTHOR_EMAIL=holdfast@localhost",
+	"GIT_COMMITTER_NAME=holdfast", "GIT_COMMITTER_EMAIL=holdfast@localhost",
+}
