@@ -31,6 +31,31 @@ type Command struct {
 	Outside bool
 	// TTY gives it a pseudo-terminal, and Job says that it is for [Jobs.StartJob].
 	TTY, Job bool
+	// Acts says that it needs the usual sandbox, although it may seem only to look.
+	Acts bool
+}
+
+// Confinement is how far a machine sandboxes commands.
+type Confinement int
+
+// With FullSandbox, but not with PartialSandbox, a command can be kept from changing anything at all.
+const (
+	NoSandbox Confinement = iota
+	PartialSandbox
+	FullSandbox
+)
+
+func (w *local) Confinement() Confinement {
+	if w.config.Sandbox == sandboxOff {
+		return NoSandbox
+	}
+	switch box, err := w.sandbox(); {
+	case err != nil:
+		return NoSandbox
+	case box.Freezes():
+		return FullSandbox
+	}
+	return PartialSandbox
 }
 
 // Launch is a command that is ready to run.
@@ -59,7 +84,12 @@ func (w *local) Plan(ctx context.Context, at Scope, command Command) (launch Lau
 	if launch.Job = command.Job; dir != at.Workspace {
 		action.Dir = dir
 	}
-	if action.Needs, err = w.lacking(at, dir, command.Needs); err == nil && w.config.Sandbox != sandboxOff {
+	action.Needs, err = w.lacking(at, dir, command.Needs)
+	if at.Guard != nil && !command.Acts && !command.Job && !command.Outside && at.Guard.Looks(*action) {
+		action.Looks = w.Confinement() == FullSandbox
+		action.WouldLook = !action.Looks
+	}
+	if err == nil && w.config.Sandbox != sandboxOff {
 		err = w.confine(ctx, at, &launch, command.Outside)
 	}
 	if !action.Confined {
@@ -133,8 +163,8 @@ func (w *local) confine(ctx context.Context, at Scope, launch *Launch, outside b
 	}
 	plan, err := box.Plan(ctx, w.request(at, launch.Action))
 	if err != nil {
-		return fmt.Errorf("the command cannot be sandboxed: %w. Tell the user, or ask them with outside_sandbox: true",
-			err)
+		return fmt.Errorf("the command cannot be sandboxed: %w. %s", err,
+			at.Advise("Tell the user, or ask them with outside_sandbox: true"))
 	}
 	if launch.Job && len(plan.ReadOnly) > 0 && !plan.System.KeepsReadOnly() {
 		plan.Exposes = cmp.Or(plan.Exposes,
@@ -160,10 +190,24 @@ func (w *local) request(at Scope, action policy.Action) sandbox.Request {
 		guard := at.Guard.Granting(action.Needs.Paths)
 		request.Forbidden = func(path string) bool { return guard.Forbids(bashTool, path) != nil }
 	}
+	if action.Looks {
+		request = request.ToLook(policy.NamedPaths(action, at.Workspace), at.Guard.Conceals)
+	}
 	return request
 }
 
+// Advise returns advice on how to ask for more, unless following it would only be refused.
+func (at Scope) Advise(advice string) string {
+	if at.Guard == nil {
+		return advice
+	}
+	return at.Guard.Advise(advice)
+}
+
 func (at Scope) environment(action policy.Action) []string {
+	if action.Looks {
+		return at.Env // Nobody sees the command, which could print a granted secret in a form that is not redacted.
+	}
 	return environ.Environment{Open: at.Env, Withheld: at.Withheld}.With(at.Granted.With(action.Needs).Env)
 }
 

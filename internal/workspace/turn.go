@@ -24,8 +24,7 @@ const (
 	maxNotices    = 16
 
 	// ControlNote tells the model what to do about git's config and hooks.
-	ControlNote = "Sandboxed commands cannot change git's config and hooks. Use `git -c name=value` for one command; " +
-		"for a lasting change, call bash again with outside_sandbox: true, which asks the user."
+	ControlNote = "Sandboxed commands cannot change git's config and hooks. Use `git -c name=value` for one command."
 )
 
 // turn is what a turn's commands hold until it is over, or what one job does. Its methods need mu, unless
@@ -64,7 +63,8 @@ func (c *supervised) alive() bool { return !c.exited || c.lingering }
 func (t *turn) start(command supervisor.Command, plan *sandbox.Plan, about label) (*supervised, error) {
 	// The supervisor is outside the sandbox, so it gets nothing of a caller's environment.
 	setup := supervisor.Setup{Env: *t.local.env.Load(), Lock: t.local.lock.file}
-	if about.Offline {
+	looks := about.Launch.Action.Looks
+	if about.Offline && !looks {
 		setup.Loopback = t.local.loopback(about.Root)
 		defer setup.Loopback.Close()
 	}
@@ -94,7 +94,7 @@ func (t *turn) start(command supervisor.Command, plan *sandbox.Plan, about label
 		return nil, err
 	}
 	c := &supervised{Handle: handle, label: about}
-	if t.commands = append(t.commands, c); plan != nil {
+	if t.commands = append(t.commands, c); plan != nil && !looks {
 		t.setWatch(t.local.warden.Begin(plan))
 	}
 	return c, nil

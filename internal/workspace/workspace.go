@@ -61,6 +61,8 @@ type Files interface {
 
 // Commands is the part of a [Workspace] that runs shell commands, so that none outlives its turn.
 type Commands interface {
+	// Confinement says how far commands can be sandboxed.
+	Confinement() Confinement
 	// Plan works out how a command would run, and changes nothing.
 	Plan(ctx context.Context, at Scope, command Command) (Launch, error)
 	// Run passes on the start of the output as it comes. Its error is [ErrLeft], or says why nothing ran.

@@ -57,6 +57,11 @@ func (g Guard) Looks(action Action) bool {
 		!slices.ContainsFunc(s.parts, func(p *part) bool { return !p.looks() || g.showsHistory(s, p) })
 }
 
+// NamedPaths returns the paths that a command seems to use. Some are patterns, or start with ~ or $.
+func NamedPaths(action Action, workspace string) []string {
+	return lists.Map(parseScript(action, workspace).files, func(file namedFile) string { return file.path })
+}
+
 // Conceals reports whether a path is hidden from a command that only looks. That sees no more than
 // a search would, although a rule may open more to the commands that a person has allowed.
 func (g Guard) Conceals(path string) bool { return g.Hides(shellTool, path) || g.Hides("grep", path) }

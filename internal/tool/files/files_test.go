@@ -85,7 +85,7 @@ func newBench(t testing.TB, rules ...thread.Rule) *bench {
 	})
 	must(t, err)
 	t.Cleanup(machine.Close)
-	guard, sights := policy.New(rules, options.Private).Guard(policy.Authority{Workspace: dir}), new(tool.Sights)
+	guard, sights := policy.New(rules, options.Private).Guard(shellIn(dir)), new(tool.Sights)
 	return &bench{t: t, sights: sights, machine: machine, scope: tool.Scope{
 		Scope: workspace.Scope{Turn: "turn_1", Workspace: dir, Guard: &guard},
 		Seen:  func() (*tool.Sights, error) { return sights, nil },
@@ -200,7 +200,9 @@ func (b *bench) also(c request) tool.Result {
 }
 
 func (b *bench) fullAccess() policy.Authority {
-	return policy.Authority{Workspace: b.scope.Workspace, Posture: thread.FullAccess, TrustMode: b.scope.Trusted}
+	authority := shellIn(b.scope.Workspace)
+	authority.Posture, authority.TrustMode = thread.FullAccess, b.scope.Trusted
+	return authority
 }
 
 func (b *bench) ok(c request) string {
@@ -320,3 +322,5 @@ func TestCallsStopWhenTheContextEnds(t *testing.T) {
 		t.Errorf("a canceled write left %s", b.names("."))
 	}
 }
+
+func shellIn(dir string) policy.Authority { return policy.Authority{Workspace: dir, AllowShell: true} }

@@ -18,7 +18,8 @@ import (
 func (f *fixture) moveTo(name string) {
 	f.scope.Workspace = filepath.Join(f.root, name)
 	must(f.t, os.MkdirAll(f.scope.Workspace, 0o755))
-	f.scope.Guard = new(policy.New(nil, f.config.Private).Guard(policy.Authority{Workspace: f.scope.Workspace}))
+	authority := policy.Authority{Workspace: f.scope.Workspace, AllowShell: true}
+	f.scope.Guard = new(policy.New(nil, f.config.Private).Guard(authority))
 }
 
 // fillHome makes the files that no command may read unasked, and returns a command that tries.

@@ -22,7 +22,8 @@ const secret = "opensesame"
 // newSandboxed returns a sandboxed fixture under the real default deny list.
 func newSandboxed(t testing.TB, rules ...thread.Rule) *fixture {
 	f := newFixture(t, sandboxRequired)
-	f.scope.Guard = new(policy.New(rules, f.config.Private).Guard(policy.Authority{Workspace: f.scope.Workspace}))
+	authority := policy.Authority{Workspace: f.scope.Workspace, AllowShell: true}
+	f.scope.Guard = new(policy.New(rules, f.config.Private).Guard(authority))
 	f.write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
 	return f
 }

@@ -45,6 +45,7 @@ const schema = `{"type":"object","properties":{` +
 	`"timeout_seconds":{"type":"number","description":"When to kill the command. Default 120, at most 21600."},` +
 	`"background":{"type":"boolean","description":"Run it as a job, which outlives the turn and has no timeout."},` +
 	`"tty":{"type":"boolean","description":"Give it a pseudo-terminal."},` +
+	`"writes":{"type":"boolean","description":"Only if it failed for being taken to only look."},` +
 	`"needs":{"type":"object","description":"Ask the user for what is withheld from commands.","properties":{` +
 	`"env":{"type":"array","items":{"type":"string"},"description":"Secret variables."},` +
 	`"paths":{"type":"array","items":{"type":"string"},"description":"Files or directories to read, or sockets."},` +
@@ -61,6 +62,7 @@ type input struct {
 	TimeoutSeconds float64      `json:"timeout_seconds"`
 	Background     bool         `json:"background"`
 	TTY            bool         `json:"tty"`
+	Writes         bool         `json:"writes"`
 	Needs          thread.Needs `json:"needs"`
 	OutsideSandbox bool         `json:"outside_sandbox"`
 }
@@ -102,7 +104,7 @@ func (b bash) plan(ctx context.Context, scope tool.Scope, raw json.RawMessage) (
 	}
 	launch, err := b.Plan(ctx, scope.Scope, workspace.Command{
 		Script: in.Command, Workdir: in.Workdir, Needs: in.Needs, Outside: in.OutsideSandbox,
-		Timeout: timeout, TTY: in.TTY, Job: in.Background,
+		Timeout: timeout, TTY: in.TTY, Job: in.Background, Acts: in.Writes,
 	})
 	return tool.Plan{Action: launch.Action, Caution: caution(launch), Work: launch}, err
 }
@@ -150,13 +152,16 @@ func describe(raw json.RawMessage) string {
 
 const (
 	denialNote = "The sandbox seems to have stopped this: commands write only to the workspace, $TMPDIR and caches, " +
-		"and cannot signal other commands' processes. To read a secret file or one in the home directory, or to use " +
-		`a socket, ask for it with needs: {"paths": [...]}. ` +
-		"For more, call bash again with outside_sandbox: true, which asks the user."
+		"and cannot signal other commands' processes. "
+	denialAdvice = "To read a secret file or one in the home directory, or to use a socket, ask for it with " +
+		`needs: {"paths": [...]}. For more, call bash again with outside_sandbox: true, which asks the user.`
+	controlAdvice = "For a lasting change, call bash again with outside_sandbox: true, which asks the user."
+	lookNote      = "This was taken to only look, so it could write nothing, had no network, and could read little " +
+		"outside the repository. "
+	lookAdvice    = "If it needs more, call bash again with writes: true, which may ask the user."
 	lingeringNote = "It left background processes, which end with the turn and whose output is dropped. " +
 		"For ones that last, call bash with background: true."
-	offlineNote = `The network is off. If the command must have it, call bash again with needs: {"hosts": ["NAME"]}, ` +
-		"which asks the user."
+	offlineAdvice = `If the command must have it, call bash again with needs: {"hosts": ["NAME"]}, which asks the user.`
 )
 
 var loginErrors = text.Lazy(`(?i)\bE?40[13]\b|unauthori[sz]ed|authenticat|needauth|credential|could not read username`)
@@ -208,11 +213,16 @@ func resultOf(scope tool.Scope, launch workspace.Launch, out workspace.Outcome, 
 		}
 	}
 	result.Note = strings.Join(append(notes, out.Notes...), " ")
+	if strings.Contains(result.Note, workspace.ControlNote) {
+		result.Note += " " + scope.Advise(controlAdvice)
+	}
 	return result
 }
 
 func failure(launch workspace.Launch, out workspace.Outcome) string {
 	switch status := out.Status; {
+	case out.TimedOut && launch.Action.Looks:
+		return fmt.Sprintf("Timed out after %g s. Narrow it, or raise timeout_seconds.", launch.Timeout.Seconds())
 	case out.TimedOut:
 		return fmt.Sprintf("Timed out after %g s, and all its processes were killed. "+
 			"Raise timeout_seconds, or run it with background: true.", launch.Timeout.Seconds())
@@ -233,25 +243,27 @@ func explain(scope tool.Scope, action policy.Action, out workspace.Outcome, fail
 	ask := func(field, state string, names ...string) {
 		if names = names[:min(len(names), maxNeeds)]; len(names) > 0 {
 			list := strings.ReplaceAll(fmt.Sprintf("%.300q", names), `" "`, `", "`)
-			notes = append(notes, fmt.Sprintf("%s: %s. If the task requires it, call bash again with "+
-				"needs: {%q: %s}, which asks the user.", strings.Join(names, ", "), state, field, list))
+			notes = append(notes, fmt.Sprintf("%s: %s. %s", strings.Join(names, ", "), state, scope.Advise(fmt.Sprintf(
+				"If the task requires it, call bash again with needs: {%q: %s}, which asks the user.", field, list))))
 		}
 	}
 	given := scope.Granted.With(action.Needs).Env
 	ask("env", "withheld as secret", slices.DeleteFunc(environ.Names(scope.Withheld), func(name string) bool {
 		named := strings.Contains(action.Command, name) || failed && strings.Contains(out.Tail, name)
-		return !named || slices.Contains(given, name)
+		return !named || slices.Contains(given, name) && !action.Looks
 	})...)
 	// A script often goes on after one of its parts was stopped.
 	switch denial := out.Denial; {
 	case denial.Withheld != "":
 		ask("paths", "closed to commands by the sandbox", denial.Withheld)
+	case action.Looks && failed && denial.Line != "":
+		notes = append(notes, lookNote+scope.Advise(lookAdvice))
 	case denial.Control:
 		notes = append(notes, workspace.ControlNote)
 	case failed && denial.Offline:
-		notes = append(notes, offlineNote)
+		notes = append(notes, "The network is off. "+scope.Advise(offlineAdvice))
 	case failed && denial.Line != "":
-		notes = append(notes, denialNote)
+		notes = append(notes, denialNote+scope.Advise(denialAdvice))
 	}
 	if len(out.Stripped) == 0 {
 		return notes

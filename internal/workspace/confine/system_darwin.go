@@ -53,6 +53,10 @@ func (*Profile) Isolate(*syscall.SysProcAttr) {}
 func (p *Profile) Enter() (ForkExec, error) { return p.forkExec, nil }
 
 func (p *Profile) forkExec(path string, argv []string, attr *syscall.ProcAttr) (int, error) {
-	argv = append([]string{"sandbox-exec", "-p", p.Seatbelt(p.System.UserTemp), path}, argv[1:]...)
+	temp := p.System.UserTemp
+	if len(p.Writable) == 0 {
+		temp = ""
+	}
+	argv = append([]string{"sandbox-exec", "-p", p.Seatbelt(temp), path}, argv[1:]...)
 	return syscall.ForkExec(sandboxExec, argv, attr)
 }

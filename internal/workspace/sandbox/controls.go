@@ -82,6 +82,8 @@ func (p *Plan) controlConfigs(workTree string, fixed bool, configs ...*git.Confi
 				p.controlConfigs(workTree, fixed, entry.Included)
 			case entry.Key == "core.excludesfile":
 				p.excludes = fspath.From(workTree, named)
+			case entry.Key == "core.attributesfile":
+				p.attributes = fspath.From(workTree, named)
 			case entry.Key == "core.hookspath":
 				p.controlHooks(fspath.From(workTree, named), workTree, fixed)
 			case runsProgram(entry.Key):

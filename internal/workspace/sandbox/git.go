@@ -69,7 +69,8 @@ func (p *Plan) replaceSecret(path string, info os.FileInfo) {
 	top, gitDir := git.Find(filepath.Dir(path))
 	tracked := p.tracks(path, false)
 	// A checkout or `git add -f` can make a file tracked, but a new repository must be free to set its config.
-	filtered := top != "" && (tracked || !slices.Contains(p.request.Made, gitDir)) && p.filter(top, path)
+	mayTrack := tracked || !p.request.look && !slices.Contains(p.request.Made, gitDir)
+	filtered := top != "" && mayTrack && p.filter(top, path)
 	switch {
 	case !tracked:
 		p.standIns = append(p.standIns, standIn{original: path, text: placeholder})
@@ -130,7 +131,7 @@ func (p *Plan) prepareOverlays() {
 // Script returns what the shell runs for a command. `git reset --hard` would try to rewrite a
 // stand-in whose times are not those in the index, so git first looks at each, as `git status` does.
 func (p *Plan) Script(command string) string {
-	if !strings.Contains(command, "git ") {
+	if !strings.Contains(command, "git ") || p.request.look {
 		return command
 	}
 	for _, top := range p.filtered {
@@ -151,19 +152,25 @@ func (p *Plan) adjustGit() {
 		settings = append(settings, git.Entry{Key: "branch.autosetupmerge", Value: "false"})
 	}
 	if rules := p.ignoreRules(); rules != "" {
-		ignore := standIn{text: p.usersIgnoreRules() + rules}
+		ignore := standIn{text: p.usersGitFile(p.excludes, "git/ignore") + rules}
 		p.replace(ignore)
 		settings = append(settings, git.Entry{Key: "core.excludesfile", Value: standInMark + "/" + ignore.name()})
+	}
+	var keys []string
+	for _, dir := range fspath.Outermost([]string{p.top, p.git}) {
+		pattern := strings.ReplaceAll(globEscapes.Replace(strings.TrimSuffix(dir, "/")), "\n", "?")
+		keys = append(keys, "includeIf.gitdir:"+pattern+"/.path")
+	}
+	if p.request.look {
+		settings, keys = append(settings, p.lookingGit()...), []string{"include.path"}
 	}
 	count, err := strconv.Atoi(cmp.Or(p.env.get("GIT_CONFIG_COUNT"), "0"))
 	if err != nil || len(settings) == 0 {
 		return
 	}
-	for _, dir := range fspath.Outermost([]string{p.top, p.git}) {
-		pattern := strings.ReplaceAll(globEscapes.Replace(strings.TrimSuffix(dir, "/")), "\n", "?")
+	for _, key := range keys {
 		p.variables = append(p.variables,
-			fmt.Sprintf("GIT_CONFIG_KEY_%d=includeIf.gitdir:%s/.path", count, pattern),
-			fmt.Sprint("GIT_CONFIG_COUNT=", count+1))
+			fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprint("GIT_CONFIG_COUNT=", count+1))
 		p.replace(standIn{variable: fmt.Sprint("GIT_CONFIG_VALUE_", count), text: git.FormatConfig(settings)})
 		count++
 	}
@@ -185,8 +192,9 @@ func (p *Plan) ignoreRules() string {
 	return rules.String()
 }
 
-func (p *Plan) usersIgnoreRules() string {
-	path := fspath.Real(cmp.Or(p.excludes, under(p.env.dir("XDG_CONFIG_HOME", ".config"), "git/ignore")))
+// usersGitFile returns the text of the file that git's config names, or else of the one in its usual place.
+func (p *Plan) usersGitFile(named, usual string) string {
+	path := fspath.Real(cmp.Or(named, under(p.env.dir("XDG_CONFIG_HOME", ".config"), usual)))
 	if p.Closes(path) || p.Hidden().Has(path) || p.request.Forbidden(path) {
 		return ""
 	}

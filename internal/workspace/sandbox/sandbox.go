@@ -69,6 +69,9 @@ type Request struct {
 	Made []string
 	// Forbidden says which files are secret and not granted.
 	Forbidden func(path string) bool
+	// look and named are set by [Request.ToLook].
+	look  bool
+	named []string
 }
 
 // Plan is the profile of a command that has not started, and how it came about.
@@ -95,9 +98,9 @@ type Plan struct {
 	indexed   string
 	// logins are the repositories' config files whose overlays lack a login.
 	logins []string
-	// gitConfigs are the user's own, and excludes the file of ignore rules that git's config names.
-	gitConfigs []*git.Config
-	excludes   string
+	// gitConfigs are the user's own, and excludes and attributes the files of such rules that git's config names.
+	gitConfigs           []*git.Config
+	excludes, attributes string
 	// variables point tools at the commands' own caches.
 	variables []string
 	// path has the directories of the PATH, and programs those that are open although no known toolchain holds them.
@@ -143,6 +146,9 @@ func (s *Sandbox) bounds(request Request) *Plan {
 // outline is the part of a plan that takes no search of the workspace.
 func (s *Sandbox) outline(request Request) *Plan {
 	p := s.bounds(request)
+	if request.look {
+		p.closeMachine()
+	}
 	p.openToolchains()
 	p.openSettings()
 	p.Open = append(p.Open, p.top)
@@ -227,12 +233,14 @@ func (p *Plan) Prepare(temp string) ([]string, error) {
 		return nil, fmt.Errorf("the temporary directory lies in %s, which commands must not reach: "+
 			"start holdfast with another TMPDIR", private)
 	}
+	p.prepareOverlays()
+	if p.Writable = fspath.Outermost(append(p.Writable, temp)); p.request.look {
+		p.freeze()
+	}
 	for _, cache := range p.caches {
 		cache.create()
 	}
 	p.makeMountPoints()
-	p.prepareOverlays()
-	p.Writable = fspath.Outermost(append(p.Writable, temp))
 	variables, err := p.writeStandIns(temp)
 	return slices.Concat(p.variables, variables), err
 }

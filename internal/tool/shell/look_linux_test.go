@@ -1,0 +1,94 @@
+package shell
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// asking puts a fixture under the posture in which commands that only look are set apart.
+func (f *fixture) asking(rules ...thread.Rule) *fixture {
+	authority := policy.Authority{Workspace: f.scope.Workspace, Posture: thread.Ask, AllowShell: true}
+	f.scope.Guard = new(policy.New(rules, f.config.Private).Guard(authority))
+	return f
+}
+
+// look runs a command that must be taken to only look, and must not show the secret.
+func (f *fixture) look(command string) ran {
+	f.t.Helper()
+	plan := f.plan(input{Command: command})
+	got := execute(f.t.Context(), plan, nil)
+	if !plan.Action.Looks || strings.Contains(got.text, secret) {
+		f.t.Errorf("%s\nonly looks is %v, and gave %+v", command, plan.Action.Looks, got)
+	}
+	return got
+}
+
+func TestSandboxLetsALookChangeNothing(t *testing.T) {
+	t.Parallel()
+	f := newSandboxed(t).asking()
+	if !hasNamespaces() {
+		if action := f.plan(input{Command: "ls"}).Action; action.Looks || !action.WouldLook {
+			t.Errorf("without namespaces: %+v", action)
+		}
+		return
+	}
+	server, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer server.Close()
+	// It stands for whatever PATH or git's config may have a command run.
+	must(t, os.Chmod(f.write("project/bin/tree", fmt.Sprintf(`#!/bin/bash
+		for act in 'echo x >new' 'echo x >>kept' 'chmod 777 kept' 'touch kept' 'rm kept' 'echo x >$TMPDIR/new' \
+			'echo x >~/.cache/go-build/new' 'echo x >/dev/tcp/127.0.0.1/%d'; do
+			(eval "$act") 2>/dev/null && echo -n "did "
+		done; echo "$TOKEN"`, server.Addr().(*net.TCPAddr).Port)), 0o755))
+	f.write("project/kept", "kept")
+	f.write("home/.cache/go-build/old", "")
+	f.scope.Env[0] = strings.Replace(f.scope.Env[0], "=", "="+f.scope.Workspace+"/bin:", 1)
+	f.scope.Withheld, f.scope.Granted.Env = []string{"TOKEN=" + secret}, []string{"TOKEN"}
+
+	f.ok("echo note >$TMPDIR/note")
+	if got := f.look(`tree; cat kept "$TMPDIR/note"`); got.text != "\nkeptnote\n" {
+		t.Errorf("a look gave %+v", got)
+	}
+	got := execute(t.Context(), f.plan(input{Command: "tree", Writes: true}), nil)
+	wantContains(t, got.text, strings.Repeat("did ", 8)+secret)
+	for _, in := range []input{{Command: "ls", Background: true}, {Command: "ls", OutsideSandbox: true}} {
+		if action := f.plan(in).Action; action.Looks || action.WouldLook {
+			t.Errorf("%+v only looks", in)
+		}
+	}
+	f.scope.Network, f.scope.Root = false, "tree"
+	f.write("project/bin/tree", "#!/bin/sh\n"+whichNetwork)
+	if job := f.networkOfJob("job"); f.ok("bin/tree") != job || strings.Contains(f.look("tree").text, job) {
+		t.Error("only a command that does more than look should reach a job")
+	}
+}
+
+func TestLookShowsNoSecret(t *testing.T) {
+	t.Parallel()
+	f := newSandboxed(t).asking(thread.Rule{Effect: thread.EffectAllow, Tool: "bash", Path: "./.env"},
+		thread.Rule{Effect: thread.EffectAsk, Path: "held"})
+	for _, name := range []string{"project/.env", "project/old.key", "project/held", "other/.env", "home/notes"} {
+		f.write(name, "KEY="+secret+"\n")
+	}
+	f.write("project/.env.example", "KEY=sample\n")
+	f.write("other/plain", "KEY=public\n")
+	f.outside("git init -q && git add -A && git commit -qm one && git rm -q old.key && git commit -qm two && " +
+		"echo change >>.env.example")
+	const state = "find . -type f -newer .env.example"
+	before := f.ok(state)
+	f.want("git status --short", "M .env.example")
+	wantContains(t, f.look("git diff").text, "+change")
+	wantContains(t, f.look("git log -p").text, "Binary files a/old.key")
+	wantContains(t, f.look("git grep KEY HEAD~1; grep -r KEY .").text, "KEY=sample")
+	wantContains(t, f.look("grep -r KEY ../other ~").text, "KEY=public")
+	// What it does not name has not been searched for secrets.
+	wantContains(t, f.look(`d=other; grep -r KEY "$PWD/../$d"`).Note, "the sandbox")
+	f.want(state, before)
+}

@@ -1,0 +1,73 @@
+package sandbox
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/git"
+)
+
+// systemDirs hold programs and their settings, and none of the user's work.
+const systemDirs = "bin sbin lib lib32 lib64 libx32 usr etc opt proc sys dev nix gnu snap " +
+	"System Library Applications private"
+
+// Freezes reports whether this system can keep a command from changing anything at all.
+func (s *Sandbox) Freezes() bool { return s.system.KeepsReadOnly() }
+
+// ToLook returns the request of a command that may only look: it can write nothing and reach no network.
+// Named are the paths in its text, and concealed says which files it may not see.
+func (r Request) ToLook(named []string, concealed func(path string) bool) Request {
+	return Request{
+		Workspace: r.Workspace, Dir: r.Dir, Env: r.Env, Granted: r.Granted, Readable: r.Readable, Made: r.Made,
+		Forbidden: concealed, look: true, named: named,
+	}
+}
+
+// closeMachine keeps a command that only looks, which nobody has seen, out of the places that have not been
+// searched for secrets. Those that it names are searched, and opened, unless they are closed to all commands.
+func (p *Plan) closeMachine() {
+	closed := p.Closed
+	for _, entry := range p.list("/") {
+		if entry.kind.IsDir() && !slices.Contains(strings.Fields(systemDirs), entry.name) {
+			p.Closed = append(slices.Clip(p.Closed), "/"+entry.name)
+		}
+	}
+	p.Closed = fspath.Outermost(p.Closed)
+	for _, path := range append(p.request.named, p.request.Dir) {
+		if at := strings.IndexAny(path, "*?[$"); at >= 0 {
+			path = filepath.Dir(path[:at+1])
+		}
+		target := fspath.Real(path)
+		if !fspath.Within(p.top, target) && !closed.Has(target) && !p.request.Forbidden(target) &&
+			!fspath.Trees([]string{"/proc", "/sys", "/dev"}).Has(target) && p.open(target) != "" {
+			p.programs = append(p.programs, target)
+		}
+	}
+}
+
+// freeze leaves a command that only looks nothing to write or connect to.
+func (p *Plan) freeze() {
+	p.Open = fspath.Outermost(append(p.Open, p.Writable...))
+	p.Writable, p.ReadOnly, p.Sockets, p.caches = nil, nil, nil, nil
+}
+
+// lookingGit returns the settings for a command that only looks. A secret that was once committed is in the
+// history whether or not it is still there to hide, so git is told to leave every such file out of its diffs.
+func (p *Plan) lookingGit() []git.Entry {
+	rules := p.usersGitFile(p.attributes, "git/attributes")
+	for glob := range strings.FieldsSeq(policy.SecretGlobs) {
+		rules += "\n" + glob + " -diff"
+	}
+	for glob := range strings.FieldsSeq(policy.PublicGlobs) {
+		rules += "\n" + glob + " !diff"
+	}
+	attributes := standIn{text: rules + "\n"}
+	p.replace(attributes)
+	return []git.Entry{
+		{Key: "core.attributesfile", Value: standInMark + "/" + attributes.name()},
+		{Key: "core.fsmonitor", Value: "false"}, // It could not start, or would outlive the command.
+	}
+}
