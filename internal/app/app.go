@@ -32,6 +32,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/tool"
 	"github.com/holdfast-runtime/holdfast/internal/tool/files"
 	"github.com/holdfast-runtime/holdfast/internal/tool/mcp"
+	"github.com/holdfast-runtime/holdfast/internal/tool/mcp/oauth"
 	"github.com/holdfast-runtime/holdfast/internal/tool/shell"
 	"github.com/holdfast-runtime/holdfast/internal/worker"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
@@ -197,7 +198,9 @@ func (a *App) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	a.mcp = mcp.New(mcp.Config{Servers: servers, Programs: a.machine, Version: opts.Version})
+	a.mcp = mcp.New(mcp.Config{
+		Servers: servers, Programs: a.machine, Version: opts.Version, Logins: oauth.Open(opts.Dir, a.redactor),
+	})
 	a.agents = acp.New(acp.Config{
 		Workspace: a.machine, Version: opts.Version, Settings: a.agentSettings, Environment: a.agentEnvironment,
 	})

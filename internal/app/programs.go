@@ -35,7 +35,7 @@ func mcpServers(cfg config.Config, getenv func(string) string, own text.Redactor
 	servers = map[string]mcp.Server{}
 	for name, entry := range cfg.MCPServers {
 		server := mcp.Server{
-			Command: entry.Command, Env: programEnviron(entry.Program, getenv),
+			Name: name, Command: entry.Command, Env: programEnviron(entry.Program, getenv),
 			URL: entry.URL, Header: http.Header{}, Timeout: entry.Timeout,
 		}
 		for header, value := range entry.Headers {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"math"
 	"strings"
 	"time"
 )
@@ -31,9 +32,18 @@ type MCPServer struct {
 	URL            string
 	Headers        map[string]string
 	BearerTokenEnv string
+	OAuth          OAuth
 	// Timeout is zero if unset.
 	Timeout time.Duration
 	Line    int `json:"-"`
+}
+
+// OAuth is for a login to an MCP server that admits only clients which it knows, or needs other scopes than it names.
+type OAuth struct {
+	ClientID, ClientSecretEnv string
+	// CallbackPort is zero for any.
+	CallbackPort int
+	Scopes       []string
 }
 
 // WebhookEvent is a reason to call a webhook.
@@ -86,15 +96,30 @@ func readMCPServer(t *value) MCPServer {
 	case t.has("url"):
 		t.refuse("has no effect without command", "remove it", "env", "pass_env")
 	default:
-		t.refuse("has no effect without url", "remove it", "headers", "bearer_token_env")
+		t.refuse("has no effect without url", "remove it", "headers", "bearer_token_env", "oauth")
 	}
 	return MCPServer{
 		Program:        readProgram(t),
 		URL:            t.get("url").webURL("https://mcp.example.com/mcp"),
 		Headers:        t.get("headers").pairs(`{ X-Team = "blue" }`, usableName, "\x00\r\n"),
 		BearerTokenEnv: t.get("bearer_token_env").variable("SOME_TOKEN"),
+		OAuth:          readOAuth(t.section("oauth", `{ client_id = "...", callback_port = 8123 }`)),
 		Timeout:        t.get("timeout").duration(time.Millisecond),
 		Line:           t.line(),
+	}
+}
+
+func readOAuth(t *value) OAuth {
+	if !t.has("client_id") {
+		t.refuse("has no effect without client_id", "remove it", "client_secret_env")
+	}
+	port := t.get("callback_port")
+	if count[int](port) > math.MaxUint16 {
+		port.fail("is out of range", "use a number from 1 to 65535")
+	}
+	return OAuth{
+		ClientID: t.get("client_id").text("..."), ClientSecretEnv: t.get("client_secret_env").variable("SOME_SECRET"),
+		CallbackPort: count[int](port), Scopes: list(t.get("scopes"), "read", (*value).text),
 	}
 }
 

@@ -54,10 +54,27 @@ func newRedactor(least int, secrets []string) Redactor {
 	return r
 }
 
-// Add covers more secrets, also as a URL or JSON spells them. It may run beside
-// the other methods, but not beside itself.
+// Add covers more secrets, also as a URL or JSON spells them.
 func (r Redactor) Add(secrets ...string) {
-	r.set.Store(r.set.Load().with(secrets, func(secret string) bool { return len(secret) >= r.least }))
+	r.change(func(set *secretSet) *secretSet {
+		return set.with(secrets, func(secret string) bool { return len(secret) >= r.least })
+	})
+}
+
+// Remove takes back secrets that open nothing any more.
+func (r Redactor) Remove(secrets ...string) {
+	gone := noSecrets.with(secrets, func(secret string) bool { return secret != "" }).secrets
+	r.change(func(set *secretSet) *secretSet {
+		isGone := func(form string) bool { return slices.Contains(gone, form) }
+		return &secretSet{slices.DeleteFunc(slices.Clone(set.secrets), isGone), set.begins}
+	})
+}
+
+// change tries again only if another change has come first.
+func (r Redactor) change(next func(*secretSet) *secretSet) {
+	for old := r.set.Load(); !r.set.CompareAndSwap(old, next(old)); {
+		old = r.set.Load()
+	}
 }
 
 // With returns a Redactor that also removes one caller's secrets, and leaves r as it

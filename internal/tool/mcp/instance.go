@@ -47,7 +47,7 @@ type start struct {
 }
 
 // current returns the start to wait for. It begins one if the server is down,
-// unless the last failed less than holdOff ago.
+// unless the last failed less than holdOff ago, for want of anything but a login.
 func (in *instance) current(holdOff time.Duration) *start {
 	p := in.pool
 	p.mu.Lock()
@@ -59,7 +59,7 @@ func (in *instance) current(holdOff time.Duration) *start {
 		return next
 	case last == nil:
 	case last.done.Err() == nil, last.err == nil && last.link.alive(),
-		last.err != nil && time.Since(last.ended) < holdOff:
+		last.err != nil && time.Since(last.ended) < holdOff && !errors.Is(last.err, errLogin):
 		return last
 	case last.err != nil && last.ended.Sub(last.began) > p.timing.probe:
 		// A server that is slow to fail holds up no second turn.

@@ -76,7 +76,7 @@ func (l *link) open(in *instance) (transport sdk.Transport, err error) {
 	case server.Unusable != nil:
 		return nil, server.Unusable
 	case server.URL != "":
-		l.web, err = newWebTransport(server)
+		l.web, err = newWebTransport(server, in.pool.cfg.Logins)
 		return &sdk.StreamableClientTransport{
 			Endpoint: server.URL, HTTPClient: &http.Client{Transport: l.web},
 			MaxRetries: maxResumes, MaxEventSize: maxMessageBytes, DisableStandaloneSSE: true,

@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/tool"
+	"github.com/holdfast-runtime/holdfast/internal/tool/mcp/oauth"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 )
 
@@ -26,6 +27,8 @@ var errClosed = errors.New("the runtime is shutting down")
 
 // Server says how to reach one server: by Command or by URL.
 type Server struct {
+	// Name is the one that the user knows it by.
+	Name    string
 	Command []string
 	// Env holds NAME=value entries.
 	Env    []string
@@ -52,6 +55,8 @@ type Config struct {
 	// Programs starts the servers that have a command.
 	Programs workspace.Programs
 	Version  string
+	// Logins, if set, are for the servers that have a URL and no Authorization header.
+	Logins *oauth.Logins
 }
 
 // timing holds the bounds on waits, which tests shorten.

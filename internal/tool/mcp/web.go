@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/pause"
+	"github.com/holdfast-runtime/holdfast/internal/tool/mcp/oauth"
 )
 
 const (
@@ -28,10 +29,11 @@ const (
 )
 
 // webTransport adds to each request what the SDK leaves to its caller: the
-// headers, a bound on the reply, and an end.
+// headers, the login, a bound on the reply, and an end.
 type webTransport struct {
 	endpoint *url.URL
-	header   http.Header
+	server   Server
+	logins   *oauth.Logins
 	base     *http.Transport
 	// version is that of the protocol, once it is agreed.
 	version atomic.Pointer[string]
@@ -39,12 +41,12 @@ type webTransport struct {
 	end     context.CancelFunc
 }
 
-func newWebTransport(server Server) (*webTransport, error) {
+func newWebTransport(server Server, logins *oauth.Logins) (*webTransport, error) {
 	endpoint, err := url.Parse(server.URL)
 	if err != nil || endpoint.Host == "" {
 		return nil, errors.New("its URL is not valid")
 	}
-	t := &webTransport{endpoint: endpoint, header: server.Header, base: &http.Transport{
+	t := &webTransport{endpoint: endpoint, server: server, logins: logins, base: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout: connectTimeout, ForceAttemptHTTP2: true,
 		// A call on a connection that the server has just closed could not be
@@ -72,6 +74,12 @@ func (l *link) watchDelivery(ctx context.Context) (context.Context, *atomic.Poin
 	return context.WithValue(ctx, fateKey{}, last), last
 }
 
+func noteFate(req *http.Request, f *fate) {
+	if last, ok := req.Context().Value(fateKey{}).(*atomic.Pointer[fate]); ok && req.Method == http.MethodPost {
+		last.Store(f)
+	}
+}
+
 // RoundTrip implements [http.RoundTripper].
 func (t *webTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.URL.Scheme != t.endpoint.Scheme || req.URL.Host != t.endpoint.Host {
@@ -81,11 +89,11 @@ func (t *webTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	unlink := context.AfterFunc(t.life, cancel)
 	context.AfterFunc(ctx, func() { unlink() })
 	req = req.Clone(ctx)
-	maps.Copy(req.Header, t.header)
+	maps.Copy(req.Header, t.server.Header)
 	if version := t.version.Load(); version != nil {
 		req.Header.Set("Mcp-Protocol-Version", *version)
 	}
-	resp, err := t.insist(req)
+	resp, err := t.authorized(req)
 	if err == nil {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessageBytes)
 	}
@@ -100,9 +108,7 @@ func (t *webTransport) insist(req *http.Request) (*http.Response, error) {
 		if req.Method != http.MethodPost {
 			return resp, err
 		}
-		if last, ok := ctx.Value(fateKey{}).(*atomic.Pointer[fate]); ok {
-			last.Store(fateOf(req, resp, err))
-		}
+		noteFate(req, fateOf(req, resp, err))
 		if err != nil || !busy(resp) {
 			return resp, err
 		}
