@@ -19,6 +19,8 @@ type Course struct {
 	Checked bool `json:"checked,omitempty"`
 	// CheckRefusal says why it was not allowed to run.
 	CheckRefusal string `json:"check_refusal,omitempty"`
+	// Hooked stays zero in a turn that has no hooks.
+	Hooked Hooked `json:"hooked,omitzero"`
 	// SteerBytes is the size of the steers that the model has yet to read.
 	SteerBytes int `json:"steer_bytes,omitempty"`
 	// Noticed holds digests of the notices that are shown once a turn.

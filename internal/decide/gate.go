@@ -59,6 +59,8 @@ type Plan struct {
 	Confined bool
 	// Given says that the user wrote it, so the posture does not ask. Rules still hold.
 	Given bool
+	// Hook is what hooks have said of it, if they allow it or ask. Their denial is a Fault.
+	Hook thread.Effect
 	// Vague says that its actions look like those of very different calls, so no rule may remember it.
 	Vague bool
 }
@@ -70,6 +72,7 @@ func (p Plan) digest() string {
 	for _, a := range p.Actions {
 		sum.Write([]byte(a.Path + "\x00" + p.Diff + a.Dir + a.Exposes + strings.Join(a.Needs.Paths, "\x00")))
 	}
+	sum.Write(p.Input)
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
@@ -146,7 +149,7 @@ func (g Gate) judge(settings thread.Thread, call CallState, plan Plan) policy.Ve
 	}
 	strictest := policy.Verdict{Effect: thread.EffectAllow}
 	for _, action := range plan.Actions {
-		verdict := g.Policy.Judge(authority, action)
+		verdict := g.advised(authority, action, plan.Hook)
 		if inside := strings.HasPrefix(action.Path+"/", strings.TrimSuffix(g.Workspace, "/")+"/"); plan.Confined &&
 			!inside && !settings.TrustMode && plan.Fault == "" {
 			plan.Fault = fmt.Sprintf("Denied: %.300q is outside the workspace, and trust_mode is off", action.Path)
@@ -170,7 +173,7 @@ func (s *Step) rulesFor(authority policy.Authority, plan Plan) (rules []thread.R
 	revealing := func(rule thread.Rule) bool { return redacted(s, rule) != rule }
 	for _, action := range plan.Actions {
 		more := policy.Remember(authority, action)
-		if plan.Vague || more == nil || slices.ContainsFunc(more, revealing) {
+		if plan.Vague || plan.Hook == thread.EffectAsk || more == nil || slices.ContainsFunc(more, revealing) {
 			return nil
 		}
 		rules = append(rules, more...)

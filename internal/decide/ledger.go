@@ -118,7 +118,7 @@ func (s *Step) callsNext() bool {
 // that has yet to be noted.
 func (tx *Tx) needsModel(turn *Turn) bool {
 	return turn.Call == nil && turn.Stop == "" && len(tx.openCalls(turn)) == 0 && !tx.blocked(turn) &&
-		(turn.Compact == nil || tx.compacting(turn))
+		!turn.awaitsHooks() && (turn.Compact == nil || tx.compacting(turn))
 }
 
 func (tx *Tx) compacting(turn *Turn) bool { return tx.streaming(turn, thread.KindCompaction) != nil }

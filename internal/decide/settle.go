@@ -95,7 +95,7 @@ func (tx *Tx) finishIfDone(turn *Turn) {
 	if !turn.ModelDone || turn.Stop != "" || len(tx.children(turn)) > 0 {
 		return
 	}
-	if tx.readNews(turn); turn.ModelDone && tx.checked(turn) && tx.acceptOutput(turn) {
+	if tx.readNews(turn); turn.ModelDone && !turn.awaitsHooks() && tx.checked(turn) && tx.acceptOutput(turn) {
 		tx.settle(turn, ending{status: thread.Completed})
 	}
 }

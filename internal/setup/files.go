@@ -11,9 +11,7 @@ import (
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -156,7 +154,7 @@ func (s *Setup) readAnew(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s cannot be read: %w", s.name(path), err)
 	}
-	content := Decode(data)
+	content := text.Decode(data)
 	if strings.ContainsRune(content, 0) {
 		return "", errNotText
 	}
@@ -164,13 +162,6 @@ func (s *Setup) readAnew(path string) (string, error) {
 		content = strings.TrimSuffix(content, "\uFFFD") // The limit may have halved a character.
 	}
 	return content, nil
-}
-
-// Decode turns a file that a user has saved into text, whose lines end in \n.
-func Decode(data []byte) string {
-	// It replaces what it cannot read.
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	return strings.ReplaceAll(strings.ReplaceAll(string(decoded), "\r\n", "\n"), "\r", "\n")
 }
 
 // walk visits the Markdown files below a directory, in order, each with its path from there, less the extension.

@@ -68,7 +68,7 @@ func format2(tx *db.Tx) {
 	tx.Script(strings.NewReplacer(
 		"{bytes}", tx.Pick("BLOB", "BYTEA"),
 		"{answer}", fmt.Sprintf(asJSON, "answer"), "{record}", fmt.Sprintf(asJSON, "record"),
-	).Replace(format2SQL + jobsSQL + schedulesSQL + routesSQL + waitingSQL + tx.Pick(format2SQLite, "")))
+	).Replace(format2SQL + jobsSQL + schedulesSQL + routesSQL + trustSQL + waitingSQL + tx.Pick(format2SQLite, "")))
 	Tx{tx}.noteBilledAddresses()
 	Tx{tx}.noteWaits()
 }

@@ -52,6 +52,8 @@ type label struct {
 	Switch  string   `json:"switch"`
 	Offline bool     `json:"offline"`
 	Secrets []string `json:"secrets"`
+	// stdin and stdout are a hook's, whose output is then only its stderr.
+	stdin, stdout *os.File
 }
 
 func (l label) encode() []byte {

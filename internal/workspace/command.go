@@ -185,6 +185,7 @@ func (w *local) request(at Scope, action policy.Action) sandbox.Request {
 		Workspace: at.Workspace, Dir: action.Dir, Network: at.Network || len(action.Needs.Hosts) > 0,
 		Env: at.environment(action), Granted: granted.Paths, SecretEnv: len(granted.Env) > 0, Readable: at.Readable,
 	}
+	request.Pinned = at.Pinned
 	w.with(at.Turn, func(t *turn) { request.Made = t.record.Made })
 	if request.Forbidden = func(string) bool { return false }; at.Guard != nil {
 		guard := at.Guard.Granting(action.Needs.Paths)

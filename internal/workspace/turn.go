@@ -89,6 +89,10 @@ func (t *turn) start(command supervisor.Command, plan *sandbox.Plan, about label
 	if command.Job || about.Call != "" && t.local.config.Grace > 0 {
 		setup.Registry, command.Note = t.local.registry, about.encode()
 	}
+	if about.stdin != nil {
+		command.Argv = []string{command.Shell, "-c", "--", command.Script}
+		setup.Stdin, setup.Stdout = about.stdin, about.stdout
+	}
 	handle, err := supervisor.Start(command, setup)
 	if err != nil {
 		return nil, err

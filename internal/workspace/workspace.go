@@ -71,6 +71,9 @@ type Commands interface {
 	Resume(ctx context.Context, at Scope, emit func(text string)) (Launch, Outcome, error)
 	// Release says that a call's result is saved, or not wanted. It ends a command whose shell still runs.
 	Release(id thread.TurnID, call thread.ItemID)
+	// RunHook runs a hook of the scope's turn on an input. It runs outside the sandbox only if all that it
+	// runs of the project has been trusted. The error says why it has no exit code, and may be [ErrChanged].
+	RunHook(ctx context.Context, at Scope, hook Hook, input []byte) (HookOutput, error)
 	// Status describes the repository of the scope's directory.
 	Status(ctx context.Context, at Scope) (Status, error)
 	// EndTurn ends all that the turn left running, and returns once that is gone.
@@ -121,6 +124,8 @@ type Scope struct {
 	Env, Withheld []string
 	// Granted is what commands get without asking, although it is withheld by default.
 	Granted thread.Needs
+	// Pinned lists the scripts of trusted hooks and servers, which sandboxed commands cannot change.
+	Pinned []string
 	// Readable lists more directories that commands and file tools may read. Their secret files stay hidden.
 	Readable []string
 }

@@ -43,6 +43,11 @@ func (p *Plan) findControls() {
 		}
 	}
 	p.controlConfigs(p.Workspace, true, p.gitConfigs...)
+	for _, path := range p.request.Pinned {
+		if path = fspath.Real(path); p.System.KeepsReadOnly() && p.Writable.Has(path) && !p.Writable.Under(path) {
+			p.ReadOnly = append(p.ReadOnly, path)
+		}
+	}
 	p.ReadOnly = fspath.Outermost(p.ReadOnly)
 	if len(p.ReadOnly) > maxSecrets {
 		p.ReadOnly = p.ReadOnly[:maxSecrets]

@@ -62,6 +62,8 @@ type Request struct {
 	Granted fspath.Trees
 	// Readable lists more directories that it may read, but for the secret files in them.
 	Readable []string
+	// Pinned lists what runs outside the sandbox, and so is read-only where the system can make it so.
+	Pinned []string
 	// SecretEnv says that Env holds a secret that was granted.
 	SecretEnv bool
 	// Made lists the git directories and keys that this turn's commands created. They are
