@@ -12,7 +12,7 @@ RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates curl git \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --create-home --uid 1000 holdfast \
- && install -d -o holdfast -g holdfast /data /workspaces
+ && install -d -o holdfast -g holdfast /data /data-worktrees /workspaces
 COPY --from=build /holdfast /usr/local/bin/holdfast
 USER holdfast
 WORKDIR /workspaces

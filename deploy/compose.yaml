@@ -35,15 +35,17 @@ services:
   node-a:
     <<: *node
     ports: ["127.0.0.1:7878:7878"]
-    volumes: [node-a:/data, workspaces:/workspaces]
+    volumes: [node-a:/data, worktrees-a:/data-worktrees, workspaces:/workspaces]
 
   node-b:
     <<: *node
     ports: ["127.0.0.1:7879:7878"]
-    volumes: [node-b:/data, workspaces:/workspaces]
+    volumes: [node-b:/data, worktrees-b:/data-worktrees, workspaces:/workspaces]
 
 volumes:
   database:
   node-a:
   node-b:
+  worktrees-a:
+  worktrees-b:
   workspaces:

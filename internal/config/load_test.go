@@ -70,6 +70,7 @@ func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
 		Models:          []Model{{Provider: "openai", Model: "m", ContextWindow: 64000, TextOnly: new(true), Line: 70}},
 		Sandbox:         "required",
 		SandboxWritable: []string{"/var/cache/café", "/home/ada/.cache/tool"},
+		WorktreeDir:     "/home/ada/worktrees",
 		AllowedHosts:    []string{"agents.example.com"},
 		CORSOrigins:     []string{"https://app.example.com", "http://localhost:3000"},
 		Providers: map[string]Provider{"local": {
