@@ -63,6 +63,8 @@ type ApprovalAsk struct {
 	Rules []Rule `json:"rules,omitempty"`
 	// Edits says that it is a change of the kind that an allow remembered with [ScopeEdits] lets run unasked.
 	Edits bool `json:"edits,omitempty"`
+	// Routine says that [AutoReview] would have let it run.
+	Routine bool `json:"routine,omitempty"`
 }
 
 // UserInput is a set of questions that waits for a person's answers.

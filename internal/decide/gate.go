@@ -110,6 +110,7 @@ func (s *Step) Admit(seq thread.Seq, gate Gate, plan Plan) thread.Effect {
 		ask := thread.ApprovalAsk{
 			Description: plan.Description, Diff: plan.Diff, Input: plan.Input,
 			Rules: s.rulesFor(gate.Authority(settings), plan), Edits: gate.isPlainEdit(settings, plan),
+			Routine: gate.isRoutine(settings, plan),
 		}
 		for _, action := range plan.Actions {
 			ask.Needs = ask.Needs.With(action.Needs)
@@ -125,6 +126,12 @@ func (g Gate) isPlainEdit(settings thread.Thread, plan Plan) bool {
 	settings.Rules = append(slices.Clip(settings.Rules), policy.AllEdits)
 	return slices.ContainsFunc(plan.Actions, func(a policy.Action) bool { return a.Access == policy.Write }) &&
 		g.judge(settings, CallState{}, plan).Effect == thread.EffectAllow
+}
+
+// isRoutine reports whether a plan that is asked about would run under auto_review.
+func (g Gate) isRoutine(settings thread.Thread, plan Plan) bool {
+	settings.Posture = thread.AutoReview
+	return g.judge(settings, CallState{}, plan).Effect == thread.EffectAllow
 }
 
 // pinRules keeps the config's deny and ask rules in the turn's record. Whichever process or node goes on

@@ -3,7 +3,6 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -246,14 +245,7 @@ const statusCommand = `git --no-optional-locks status --porcelain=v2 --branch 2>
 
 // Status runs git as an agent's command would, since a repository's config can make it run code.
 func (w *local) Status(ctx context.Context, at Scope) (Status, error) {
-	at.Turn = thread.TurnID("status_" + rand.Text())
-	defer w.EndTurn(at.Turn)
-	defer w.Over(at.Turn)
-	var out Outcome
-	launch, err := w.Plan(ctx, at, Command{Script: statusCommand, Timeout: 2 * time.Minute})
-	if err == nil {
-		out, err = w.Run(ctx, at, launch, func(string) {})
-	}
+	out, err := RunOnce(ctx, w, at, Command{Script: statusCommand, Timeout: 2 * time.Minute})
 	if err != nil {
 		return Status{}, thread.Errorf(thread.CodeConflict, "git cannot be run: %v", err)
 	}

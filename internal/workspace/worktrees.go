@@ -75,3 +75,6 @@ func sparesSource(workspace, path string) error {
 	return fmt.Errorf("%.300q is the user's own, which a thread in a worktree never changes: work in %s",
 		path, workspace)
 }
+
+// RemoveTree removes a directory of this user's in which commands have worked, as far as it can.
+func RemoveTree(dir string) { removeTempDir(dir) }

@@ -151,6 +151,7 @@ func (s *Sandbox) outline(request Request) *Plan {
 	if request.look {
 		p.closeMachine()
 	}
+	p.borrow()
 	p.openToolchains()
 	p.openSettings()
 	p.Open = append(p.Open, p.top)
