@@ -94,23 +94,3 @@ func (tx *Tx) ExpireThread(retention time.Duration) error {
 	}
 	return tx.DeleteThread(tx.tree.Root)
 }
-
-// FileChange says how to take back one call's change to a file. It belongs to
-// the root turn, so it outlives the child that made it.
-type FileChange struct {
-	Turn thread.Seq
-	Call thread.ItemID
-	Path string
-	// Reversal is for the file tools to read. If it is nil, the call changed nothing after all.
-	Reversal json.RawMessage
-}
-
-// NoteFileChange records a change before it is made, or with no reversal takes
-// that record back.
-func (s *Step) NoteFileChange(seq thread.Seq, path string, reversal json.RawMessage) {
-	if call := s.call(seq); call != nil {
-		root := s.tx.rootTurn(s.turn)
-		s.tx.changes.Files = append(s.tx.changes.Files,
-			FileChange{Turn: root.Seq, Call: call.ID, Path: path, Reversal: redacted(s, reversal)})
-	}
-}

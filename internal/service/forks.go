@@ -147,16 +147,10 @@ func (s *Service) restore(ctx context.Context, branch store.Branch) ([]thread.Re
 		return nil, thread.Errorf(thread.CodeConflict,
 			"this node lacks the workspace %s: ask one that has it to restore the files", source.Workspace)
 	}
-	changed, err := s.store.ChangedFiles(ctx, branch)
+	s.cfg.Files.SettleSpans(source.Workspace)
+	changed, err := s.store.DroppedFiles(ctx, branch)
 	if err != nil {
 		return nil, err
 	}
-	files := make([]thread.RestoredFile, len(changed))
-	// A directory can go only after the last file in it, so the file that made it comes last.
-	for i, file := range changed {
-		if files[i], err = s.cfg.Files.Restore(source.Workspace, file.Path, file.Reversals); err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
+	return s.cfg.Files.Restore(source.ID, source.Workspace, histories(changed))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/checkpoint"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -32,16 +33,15 @@ type countedRestores struct {
 	t     *testing.T
 }
 
-func (c *countedRestores) Restore(dir, _ string, reversals []func() (json.RawMessage, error),
-) (thread.RestoredFile, error) {
+func (c *countedRestores) Restore(_ thread.ID, dir string, files []checkpoint.History) ([]thread.RestoredFile, error) {
 	c.count.Add(1)
 	file := must(os.Open(dir))
 	defer file.Close()
 	if syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
 		c.t.Error("another node could restore meanwhile")
 	}
-	_, err := reversals[0]()
-	return thread.RestoredFile{}, err
+	_, err := files[0].Reversals[0]()
+	return nil, err
 }
 
 func TestRequestsThatRaceWithOneKeyRestoreFilesOnce(t *testing.T) {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
@@ -91,50 +90,5 @@ func (tx Tx) holdSource(fork Target) {
 	if at < 0 || !tx.Exists(`UPDATE forks SET entries = entries WHERE thread_id = $1 AND source_id = $2 RETURNING 1`,
 		spans[at-1].Thread, fork.Shared) {
 		tx.Fail(errSpanMoved)
-	}
-}
-
-// ChangedFile is a file that some dropped turns changed.
-type ChangedFile struct {
-	Path string
-	// Reversals load the changes, newest first. Each may be as large as the file.
-	Reversals []func() (json.RawMessage, error)
-	// first is how far back its earliest change is.
-	first int
-}
-
-// ChangedFiles lists the files that a branch's dropped turns and their children
-// changed, in the reverse order of their first changes.
-func (s *Store) ChangedFiles(ctx context.Context, b Branch) ([]*ChangedFile, error) {
-	return Read(ctx, s, func(tx Tx) (files []*ChangedFile) {
-		byPath, changes := map[string]*ChangedFile{}, 0
-		var n int64
-		var path []byte
-		for _, turn := range b.dropped {
-			for range tx.Query(`SELECT n, path`+changesOf+` ORDER BY n DESC`, turn.thread, turn.seq).Each(&n, &path) {
-				file := byPath[string(path)]
-				if file == nil {
-					file = &ChangedFile{Path: string(path)}
-					byPath[file.Path], files = file, append(files, file)
-				}
-				changes++
-				file.Reversals, file.first = append(file.Reversals, s.reversal(ctx, turn, n)), changes
-			}
-		}
-		slices.SortFunc(files, func(a, b *ChangedFile) int { return a.first - b.first })
-		return files
-	})
-}
-
-const changesOf = ` FROM file_changes WHERE thread_id = $1 AND turn_seq = $2`
-
-func (s *Store) reversal(ctx context.Context, turn itemKey, n int64) func() (json.RawMessage, error) {
-	return func() (json.RawMessage, error) {
-		return Read(ctx, s, func(tx Tx) (reversal []byte) {
-			if !tx.Query(`SELECT reversal`+changesOf+` AND n = $3`, turn.thread, turn.seq, n).Scan(&reversal) {
-				tx.Fail(decide.NotFound("thread", turn.thread))
-			}
-			return reversal
-		})
 	}
 }

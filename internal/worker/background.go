@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/base/pause"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/store/search"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/checkpoint"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -62,6 +63,7 @@ func (w *Worker) keepTidy() {
 	pace := Pace{Before: TidyEvery}
 	w.Repeat("forget old keys and notices", pace, w.store.ForgetOld)
 	w.Repeat("index for search", pace, func(ctx context.Context) error { return search.Index(ctx, w.store) })
+	w.Repeat("tidy checkpoints", Pace{After: checkpoint.SweepEvery}, w.Machine.SweepCheckpoints)
 	if w.Retention > 0 {
 		w.Repeat("delete old threads", Pace{After: TidyEvery}, w.expireThreads)
 	}

@@ -118,6 +118,7 @@ func (w *Worker) quiesce(turns []thread.TurnID) {
 func (w *Worker) endTurn(id thread.TurnID) {
 	w.Engine.EndTurn(id)
 	w.Agents.EndTurn(id)
+	w.Machine.PauseSpans(id)
 }
 
 // work runs the engine, and sees to it that the turn is not left held by nobody.
@@ -234,6 +235,9 @@ func (t *run) View() decide.View { return *t.view.Load() }
 func (t *run) Draining() <-chan struct{} { return t.worker.draining.Done() }
 
 func (t *run) Commit(commands func(*decide.Step)) error {
+	if t.worker.Machine.Recording(t.claim.Turn) {
+		return t.stopRecording(commands)
+	}
 	return t.commit(decide.Part{}, func(tx *decide.Tx) (decide.View, error) { return tx.Step(t.claim, commands) })
 }
 

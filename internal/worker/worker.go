@@ -119,6 +119,7 @@ func Start(ctx context.Context, cfg Config) (_ *Worker, err error) {
 	w.writing, w.stopWriting = context.WithCancel(context.Background())
 	w.working, w.stopWorking = context.WithCancel(w.writing)
 	w.draining, w.drain = context.WithCancel(w.working)
+	w.Machine.RecordIn(ledger{w})
 	w.cluster = cluster.Start(w.store, w.hinted)
 	if err := w.begin(ctx); err != nil {
 		return nil, errors.Join(err, w.Close(0))

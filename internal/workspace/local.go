@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/holdfast-runtime/holdfast/internal/workspace/checkpoint"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/sandbox"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/supervisor"
@@ -52,14 +53,15 @@ type Config struct {
 // local is this machine.
 type local struct {
 	*worktree.Keeper
-	config   Config
-	lock     *runLock
-	registry *supervisor.Registry
-	sandbox  func() (*sandbox.Sandbox, error)
-	warden   sandbox.Warden
-	env      atomic.Pointer[[]string]
-	commands atomic.Uint64
-	closing  sync.Once
+	config      Config
+	lock        *runLock
+	registry    *supervisor.Registry
+	sandbox     func() (*sandbox.Sandbox, error)
+	warden      sandbox.Warden
+	checkpoints *checkpoint.Keeper
+	env         atomic.Pointer[[]string]
+	commands    atomic.Uint64
+	closing     sync.Once
 	// life ends, under mu, when it is closed.
 	life context.Context
 	stop context.CancelCauseFunc
@@ -91,6 +93,7 @@ func Open(ctx context.Context, cfg Config) (Workspace, error) {
 	// The probe starts a process, which the daemon's start should not wait for.
 	w.sandbox = sync.OnceValues(func() (*sandbox.Sandbox, error) { return sandbox.New(cfg.Env, cfg.Options) })
 	w.Keeper = w.newKeeper()
+	w.checkpoints = w.newCheckpoints()
 	w.SetEnv(cfg.Env)
 	if err := w.recover(); err != nil {
 		w.Leave()
@@ -111,6 +114,7 @@ func (w *local) shutDown(finish func(*turn)) {
 		w.stop(errors.New("the runtime is shutting down"))
 		w.mu.Unlock()
 		inParallel(w.holders(), finish)
+		w.checkpoints.Close()
 		w.exiting.Wait()
 		w.registry.Close()
 		w.lock.release(w.Lasting())

@@ -17,6 +17,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/base/diff"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/checkpoint"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/disk"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 )
@@ -48,7 +49,7 @@ type Listing struct {
 }
 
 // Digest tells a file's versions apart.
-func Digest(content string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(content))) }
+func Digest(content string) string { return checkpoint.Digest(content) }
 
 func (w *local) Read(ctx context.Context, at Scope, t Target, from int, each func(Line) bool) (r Reading, err error) {
 	file, err := w.open(ctx, at, t)

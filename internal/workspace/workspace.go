@@ -4,7 +4,6 @@ package workspace
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +32,7 @@ type Workspace interface {
 // the name has come to lead elsewhere since it was located.
 type Files interface {
 	Browser
+	Checkpoints
 	// Resolve returns a thread's directory without symlinks, or an error that says why it cannot be worked in.
 	Resolve(dir string) (string, error)
 	// Locate resolves a name as a model wrote it, and refuses one that no approval could open.
@@ -47,9 +47,6 @@ type Files interface {
 	Load(at Scope, t Target, mustExist bool) (File, error)
 	// Replace makes a change durable, if the file still is as it was loaded.
 	Replace(ctx context.Context, at Scope, change Change) error
-	// Restore takes back a file's changes, which come newest first: all of them at once, or
-	// none. Doing so again changes nothing. An error is one of loading them.
-	Restore(dir, path string, reversals []func() (json.RawMessage, error)) (thread.RestoredFile, error)
 	// Lock keeps other processes from restoring files in dir, where the file system has such locks.
 	Lock(ctx context.Context, dir string) (io.Closer, error)
 	// Peek returns the start of a file that the read tool could open unasked, or "".

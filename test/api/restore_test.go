@@ -56,22 +56,22 @@ func TestRestoreFilesTakesBackWritesAndEditsAndNothingElse(t *testing.T) {
 		for range 2 {
 			equal(t, outcomes(r.undo(fork, `{"depth":1,"restore_files":true}`).Files), map[string]string{
 				"odd.txt": "restored ", "kept.txt": "restored ", "new/a.txt": "removed ",
-				"new/deep/child.txt": "removed ", "shared/a.txt": "removed ",
+				"new/deep/child.txt": "removed ", "shared/a.txt": "removed ", "shared/command.txt": "removed ",
 				"theirs.txt": "conflict it was changed by someone else",
 				"gone.txt":   "conflict it was changed by someone else",
-				"link.txt":   "conflict it is a symlink, not a regular file",
+				"link.txt":   "conflict it was changed by someone else",
 				"key.txt":    "conflict its earlier content held a key or token, and so was not stored",
 			})
 		}
 		for name, want := range map[string]string{
 			"odd.txt": odd, "kept.txt": "first turn\n", "theirs.txt": "1\nmine\n", "target.txt": "1\n",
-			"key.txt": "none\n", "shared/command.txt": "x\n",
+			"key.txt": "none\n",
 		} {
 			equal(t, r.site.Read(name), want)
 		}
 		left, err := filepath.Glob(in("*"))
 		harness.Check(t, err)
-		lacks(t, fmt.Sprint(left), "/new", "gone.txt")
+		lacks(t, fmt.Sprint(left), "/new", "/shared", "gone.txt")
 		info, err := os.Stat(in("odd.txt"))
 		harness.Check(t, err)
 		equal(t, info.Mode().Perm(), 0o751)

@@ -37,7 +37,7 @@ type ask struct {
 	effect thread.Effect
 }
 
-func (r *run) requestPermission(m message) error {
+func (r *run) requestPermission(ctx context.Context, m message) error {
 	request := rawjson.As[struct {
 		SessionID string `json:"sessionId"`
 		ToolCall  update `json:"toolCall"`
@@ -64,8 +64,9 @@ func (r *run) requestPermission(m message) error {
 	}
 	r.assess(a)
 	r.asks = append(r.asks, a)
+	r.pauseFor(a)
 	r.turn.Later(0, func(step *decide.Step) { step.HoldCall(a.call.seq) })
-	return r.takeAnswers()
+	return r.takeAnswers(ctx)
 }
 
 // askedCall logs the call that a request is about. An item can have one request
@@ -117,12 +118,13 @@ func (r *run) assess(a *ask) {
 }
 
 // takeAnswers commits what has become of each request, and only then tells the agent.
-func (r *run) takeAnswers() error {
-	err := r.turn.Commit(func(step *decide.Step) {
+func (r *run) takeAnswers(ctx context.Context) error {
+	err := r.record(ctx, func(step *decide.Step) bool {
 		step.TakeAnswers()
 		for _, a := range r.asks {
 			a.effect = step.Permit(a.call.seq, r.settings.Gate, a.plan)
 		}
+		return slices.ContainsFunc(r.asks, func(a *ask) bool { return a.effect != thread.EffectAsk })
 	})
 	r.asks = slices.DeleteFunc(r.asks, func(a *ask) bool {
 		if a.effect == thread.EffectDeny {

@@ -83,7 +83,7 @@ func (r *run) prompt(ctx context.Context) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.turn.Commit(func(step *decide.Step) { step.BeginPrompt(session) }); err != nil {
+	if err := r.record(ctx, func(step *decide.Step) bool { step.BeginPrompt(session); return true }); err != nil {
 		return nil, err
 	}
 	if !r.prompted {
@@ -117,7 +117,7 @@ func (r *run) listen(ctx context.Context, prompt json.RawMessage) (message, erro
 			draining = nil
 			silence.Reset(time.Until(last.Add(r.patience())))
 		}
-		err := cmp.Or(r.checkLimits(), r.checkMode())
+		err := cmp.Or(r.checkLimits(), r.checkMode(), r.keepRecording(ctx))
 		if err != nil {
 			return message{}, err
 		}
@@ -129,10 +129,10 @@ func (r *run) listen(ctx context.Context, prompt json.RawMessage) (message, erro
 			if m.answers(prompt) {
 				return m, nil
 			}
-			err, last = r.handle(m), time.Now()
+			err, last = r.handle(ctx, m), time.Now()
 		case <-r.turn.Answered():
 			crashpoint.Reach(crashpoint.BeforeAnswer)
-			err, last = r.takeAnswers(), time.Now()
+			err, last = r.takeAnswers(ctx), time.Now()
 		case <-r.turn.Flushed: // The thread's settings may have changed.
 		case <-silence.C:
 			// It is not silent if a slow store kept it waiting.
@@ -159,13 +159,13 @@ func (r *run) patience() time.Duration {
 	return r.settings.IdleTimeout
 }
 
-func (r *run) handle(m message) error {
+func (r *run) handle(ctx context.Context, m message) error {
 	switch {
 	case m.Method == sdk.ClientMethodSessionUpdate && m.ID == nil:
 		r.update(m.Params)
 		return nil
 	case m.Method == sdk.ClientMethodSessionRequestPermission && m.ID != nil:
-		return r.requestPermission(m)
+		return r.requestPermission(ctx, m)
 	}
 	return r.agent.ignore(m)
 }
@@ -178,7 +178,7 @@ func (r *run) endPrompt(answer message) error {
 	r.heard()
 	said := r.stream.said.String()
 	r.endStream()
-	err := r.turn.Commit(func(step *decide.Step) {
+	err := agent.Conclude(r.turn, r.cfg.Workspace, r.turn.Commit, func(step *decide.Step) {
 		switch step.EndModelCall(decide.CallEnd{Usage: usageOf(end.Usage)}); {
 		case end.StopReason == sdk.StopReasonMaxTokens:
 			step.FallShort(thread.LimitOutput, "The reply was cut short by the model's output limit.")

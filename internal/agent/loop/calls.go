@@ -145,14 +145,15 @@ func (r *run) runAlone(ctx context.Context, t tool.Tool, item decide.Item) error
 		return err
 	}
 	var effect thread.Effect
-	err := r.commitCall(func(step *decide.Step) {
+	err := agent.Record(ctx, r.turn, r.cfg.Workspace, call.scope.Scope, r.commitCall, func(step *decide.Step) bool {
 		if effect = step.Admit(call.Seq, r.settings.Gate, call.asks); effect != thread.EffectAllow {
-			return
+			return false
 		}
 		if call.Reversal != nil {
 			step.NoteFileChange(call.Seq, call.Action.Path, call.Reversal)
 		}
 		step.Start(call.Seq, t.Repeatable)
+		return call.needsSpan()
 	})
 	if err != nil || effect != thread.EffectAllow {
 		return err
@@ -194,9 +195,9 @@ func (r *run) execute(ctx context.Context, call *plannedCall, work func(emit fun
 	}
 	if stopped := ctx.Err(); stopped != nil && call.outcome.Failed {
 		// Whatever stopped the call also closes it, and says why.
-		return stopped
+		return r.cfg.Workspace.EndSpan(call.scope.Turn, func([]decide.FileChange) error { return stopped })
 	}
-	err := r.commitCall(call.conclude)
+	err := agent.Conclude(r.turn, r.cfg.Workspace, r.commitCall, call.conclude)
 	if err == nil && call.tool.Release != nil {
 		call.tool.Release(call.scope)
 	}

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/holdfast-runtime/holdfast/internal/workspace/checkpoint"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -61,8 +62,9 @@ func TestAllThatBelongsToAFileSurvivesAChangeAndARestore(t *testing.T) {
 		}
 		changed := b.belongings(name)
 		load := func() (json.RawMessage, error) { return plan.Reversal, nil }
-		restored, err := b.machine.Restore(b.scope.Workspace, b.path(name), []func() (json.RawMessage, error){load})
-		if got := b.belongings(name); err != nil || restored.Outcome != thread.FileRestored ||
+		restored, err := b.machine.Restore("thr", b.scope.Workspace,
+			[]checkpoint.History{{Path: b.path(name), Reversals: []func() (json.RawMessage, error){load}}})
+		if got := b.belongings(name); err != nil || restored[0].Outcome != thread.FileRestored ||
 			changed != want || got != want {
 			t.Errorf("%s had %s\nthen %s\nthen %s (%v, %v)", name, want, changed, got, restored, err)
 		}

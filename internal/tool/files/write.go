@@ -55,7 +55,7 @@ func (c *call) propose(written string, known bool) error {
 	c.shown.Diff = diff.Unified(c.Target.Name, c.Before.Content, c.After, !c.Before.Exists)
 	// The scratch directory ends with the turn, so there is nothing to restore in it.
 	if !c.Target.Scratch {
-		c.shown.Reversal = c.Reversal(c.at.Redactor)
+		c.shown.Reversal = c.Reversal(c.at.Scope, c.at.Redactor)
 	}
 	if known {
 		c.Result.Saw = transcript.FileVersion{Path: c.Target.Path, Hash: workspace.Digest(c.After)}

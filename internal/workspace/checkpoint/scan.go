@@ -1,0 +1,305 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/holdfast-runtime/holdfast/internal/workspace/disk"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/git"
+)
+
+const (
+	// Past these, a directory that is new to the baseline is not looked into.
+	maxEntries  = 400_000
+	maxDepth    = 128
+	maxScanTime = 30 * time.Second
+)
+
+// change is a difference between the baseline and the workspace.
+type change struct {
+	path          string
+	before, after entry
+	// at is no earlier than when it was made.
+	at int64
+}
+
+// scan is one comparison of a workspace with its baseline, of which it changes only the pack.
+type scan struct {
+	*baseline
+	ctx     context.Context
+	secrets guard
+	began   time.Time
+	// fresh has the listings that were made anew, and nil for those that have gone.
+	fresh   map[string]*listing
+	changes []change
+	views   map[string]git.View
+	// added counts new entries, and stored their bytes. linked says that a changed file has another name.
+	added  int
+	stored int64
+	linked bool
+}
+
+// manner says how to look at a directory.
+type manner struct {
+	// deep also looks at all below it, and judges anew what is ignored.
+	deep bool
+	// quiet takes it as it is, since what it was is not known.
+	quiet bool
+}
+
+func (b *baseline) compare(ctx context.Context, secrets guard) *scan {
+	ctx, cancel := context.WithTimeout(ctx, maxScanTime)
+	defer cancel()
+	s := &scan{
+		baseline: b, ctx: ctx, secrets: secrets, began: time.Now(),
+		fresh: map[string]*listing{}, views: map[string]git.View{},
+	}
+	all := func() []string { return stale(b.listings, slices.Collect(maps.Keys(b.listings))) }
+	if b.listings[b.Workspace] == nil {
+		s.list(b.Workspace, manner{quiet: true})
+	} else if touched, unsure, known := b.watch.drain(b.listings); !known {
+		s.relist(all())
+	} else if s.relist(append(touched, stale(b.listings, unsure)...)); s.linked {
+		s.relist(all()) // The system tells only of the name through which a file was changed.
+	}
+	maps.DeleteFunc(s.fresh, func(path string, l *listing) bool { return l != nil && l.equal(b.listings[path]) })
+	return s
+}
+
+func (s *scan) relist(dirs []string) {
+	slices.Sort(dirs) // A directory comes before those in it.
+	for _, dir := range dirs {
+		s.list(dir, manner{})
+	}
+}
+
+func (s *scan) list(path string, how manner) {
+	if _, done := s.fresh[path]; done {
+		return
+	}
+	old, now := s.listings[path], &listing{}
+	s.fresh[path] = now
+	known := old != nil && old.Blind == ""
+	if how.quiet = how.quiet || old != nil && !known; old == nil {
+		old = &listing{}
+	}
+	dir, names := s.open(path, now, known)
+	defer dir.Close()
+	if now.Blind != "" {
+		s.drop(path, old.Entries, manner{quiet: true}, 0)
+		return
+	}
+	has := func(name string) bool {
+		_, found := slices.BinarySearchFunc(names, name, func(e fs.DirEntry, name string) int {
+			return strings.Compare(e.Name(), name)
+		})
+		return found
+	}
+	now.Rules = rulesAt(int(dir.Fd()), has)
+	how.deep = how.deep || now.Rules != old.Rules || now.Stamp.Inode != old.Stamp.Inode
+	now.Entries = make([]entry, 0, len(names))
+	for _, name := range names {
+		if e := s.visit(dir, name, old.find(name.Name()), how); e.Hold != absent {
+			now.Entries = append(now.Entries, e)
+			now.Racy, now.Linked = now.Racy || e.Racy, now.Linked || e.Stamp.Linked
+		}
+	}
+	s.added += len(now.Entries) - len(old.Entries)
+	gone := slices.DeleteFunc(slices.Clone(old.Entries), func(e entry) bool { return now.find(e.Name).Hold != absent })
+	s.drop(path, gone, how, now.Stamp.Ctime)
+}
+
+// open lists a directory, or says in its new listing why it does not.
+func (s *scan) open(path string, now *listing, known bool) (dir disk.Dir, names []fs.DirEntry) {
+	now.Stamp, _ = stampAt(unix.AT_FDCWD, path)
+	switch {
+	case known:
+	case s.ctx.Err() != nil:
+		now.Blind, now.Racy = "there was no time to look into it", true
+		return dir, nil
+	case s.entries+s.added >= maxEntries || strings.Count(path, "/") > maxDepth:
+		now.Blind = fmt.Sprintf("the workspace has more than %d files, or %d levels", maxEntries, maxDepth)
+		return dir, nil
+	}
+	s.watch.add(path)
+	dir, err := disk.OpenDir(s.Workspace, path, false)
+	if err == nil {
+		now.Stamp, err = stampAt(int(dir.Fd()), ".")
+	}
+	if err == nil {
+		names, err = dir.List()
+	}
+	switch now.Racy = now.Stamp.racy(s.began); {
+	case errors.Is(err, fs.ErrNotExist):
+		now.Racy = true
+	case err != nil:
+		now.Blind = "it cannot be read"
+	case len(names) == disk.MaxEntries:
+		now.Blind = fmt.Sprintf("it has %d names or more", disk.MaxEntries)
+	}
+	return dir, names
+}
+
+// drop notes that some entries of a directory have gone, with all below them.
+func (s *scan) drop(dir string, entries []entry, how manner, at int64) {
+	for _, e := range entries {
+		path := filepath.Join(dir, e.Name)
+		if e.Hold == directory {
+			below, made := s.fresh[path]
+			if !made {
+				below = s.listings[path]
+			}
+			if s.fresh[path] = nil; below != nil {
+				s.drop(path, below.Entries, how, at)
+			}
+		}
+		s.note(change{path: path, before: e, at: at}, how)
+	}
+}
+
+func (s *scan) note(c change, how manner) {
+	if !how.quiet && c.before.Hold != ignored && !c.before.same(c.after) {
+		s.changes, s.linked = append(s.changes, c), s.linked || c.after.Stamp.Linked
+	}
+}
+
+func (e entry) same(other entry) bool {
+	a, b := e.Stamp, other.Stamp
+	if e.Digest != "" && other.Digest != "" {
+		return e.Digest == other.Digest && a.Mode == b.Mode
+	}
+	a.Ctime, a.Linked = b.Ctime, b.Linked
+	return a == b && (e.Hold == absent) == (other.Hold == absent)
+}
+
+// visit returns a name's new entry.
+func (s *scan) visit(dir disk.Dir, name fs.DirEntry, old entry, how manner) entry {
+	path := filepath.Join(dir.Name(), name.Name())
+	if name.Name() == ".git" {
+		now := entry{Name: ".git", Hold: repository}
+		s.note(change{path: path, before: old, after: now}, how)
+		return now
+	}
+	unfollowed := entry{Name: name.Name(), Hold: ignored, Stamp: stamp{Mode: name.Type()}}
+	shown := old.followed()
+	if how.deep || old.Hold == absent || old.Stamp.Mode.Type() != name.Type() {
+		shown = s.shows(path, name.Type())
+	}
+	if !shown && !old.followed() {
+		return unfollowed
+	}
+	// What was ignored until now is not new.
+	how.quiet = how.quiet || old.Hold == ignored
+	now := s.follow(dir, path, old, how)
+	if !shown && now.Hold != absent {
+		s.drop(dir.Name(), []entry{now}, manner{quiet: true}, 0)
+		return unfollowed
+	}
+	return now
+}
+
+func (s *scan) shows(path string, kind fs.FileMode) bool {
+	dir := filepath.Dir(path)
+	// The dot files of a home are a person's own, and their programs' caches.
+	return kind&^(fs.ModeDir|fs.ModeSymlink) == 0 && !slices.Contains(s.keeper.Skip, path) &&
+		(dir != s.Home || path[len(dir)+1] != '.') && s.view(dir).Shows(path, kind.IsDir())
+}
+
+func (s *scan) view(dir string) git.View {
+	if _, known := s.views[dir]; !known && dir == s.Workspace {
+		s.views[dir] = git.ViewAbove(dir, dir).Enter(dir)
+	} else if !known {
+		s.views[dir] = s.view(filepath.Dir(dir)).Enter(dir)
+	}
+	return s.views[dir]
+}
+
+// Ignored reports whether git ignores a file in a workspace.
+func Ignored(workspace, path string) bool {
+	s := &scan{baseline: &baseline{state: state{Workspace: workspace}}, views: map[string]git.View{}}
+	return path != workspace && fspath.Within(workspace, path) && !s.view(filepath.Dir(path)).Shows(path, false)
+}
+
+// follow compares a name that is not ignored with its old entry.
+func (s *scan) follow(dir disk.Dir, path string, old entry, how manner) entry {
+	name := filepath.Base(path)
+	found, err := stampAt(int(dir.Fd()), name)
+	now := entry{Name: name, Stamp: found.ofEntry(), Hold: directory}
+	switch {
+	case errors.Is(err, fs.ErrNotExist), found.Mode.Type() == fs.ModeIrregular:
+		return entry{}
+	case err != nil:
+		now.Hold = unreadable
+	case found.Mode.IsDir():
+	case found == old.Stamp && !old.Racy:
+		return old
+	default:
+		now = s.read(dir, path, now, old)
+	}
+	if old.followed() && (old.Hold == directory) != (now.Hold == directory) {
+		s.drop(dir.Name(), []entry{old}, how, found.Ctime)
+		old = entry{}
+	}
+	s.note(change{path: path, before: old, after: now, at: found.Ctime}, how)
+	if now.Hold == directory && (how.deep || old.Hold != directory) {
+		s.list(path, how)
+	}
+	return now
+}
+
+// read takes a copy of a file or symlink, if it may.
+func (s *scan) read(dir disk.Dir, path string, now, old entry) entry {
+	switch {
+	case s.secrets.File(path):
+		now.Hold = secretFile
+	case now.Stamp.Size > disk.MaxFileBytes:
+		now.Hold = tooLarge
+	case s.live+s.stored >= maxPackBytes && old.Digest == "":
+		now.Hold = noRoom
+	default:
+		content, err := contentAt(dir, now)
+		switch digest := Digest(content); {
+		case err != nil:
+			now.Hold = unreadable
+		case digest == old.Digest:
+			now.Digest, now.Hold, now.At, now.Length = digest, old.Hold, old.At, old.Length
+		case s.secrets.Holds(content):
+			now.Hold = holdsKey
+		default:
+			now = s.store(now, content, digest)
+		}
+	}
+	now.Racy = now.Digest != "" && now.Stamp.racy(s.began)
+	return now
+}
+
+func contentAt(dir disk.Dir, e entry) (string, error) {
+	if e.Stamp.Mode.Type() == fs.ModeSymlink {
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(int(dir.Fd()), e.Name, target)
+		return string(target[:max(n, 0)]), err
+	}
+	file, info, err := dir.Open(e.Name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	// If it is being written, its stamp will not be the same next time.
+	content := make([]byte, min(info.Size(), disk.MaxFileBytes))
+	n, err := io.ReadFull(file, content)
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return string(content[:n]), err
+}

@@ -1,0 +1,125 @@
+package checkpoint
+
+import (
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// minWatched is the number of entries from which it is worth asking the system what has changed.
+	minWatched = 2000
+	// maxWatches leaves most of the system's to the user's editors.
+	maxWatches = 30_000
+
+	watched = unix.IN_ATTRIB | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE |
+		unix.IN_DELETE_SELF | unix.IN_MOVE_SELF | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
+	zfsMagic = 0x2fc12fc1
+)
+
+// local are the file systems to which every change goes through this kernel.
+var local = []uint32{
+	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC,
+	unix.OVERLAYFS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, zfsMagic,
+}
+
+// watch has inotify say which directories have changed. An event is queued before the call that causes it
+// returns, so none can be late. A nil watch knows nothing.
+type watch struct {
+	fd    int
+	paths map[int32]string
+	ids   map[string]int32
+	// complete says that no event has been missed since the last drain.
+	complete bool
+	// exhausted says that the system has run out of watches, and has been given these back.
+	exhausted bool
+	buffer    []byte
+}
+
+func newWatch(listings map[string]*listing) *watch {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return nil
+	}
+	w := &watch{fd: fd, paths: map[int32]string{}, ids: map[string]int32{}, buffer: make([]byte, 16<<10)}
+	for path := range listings {
+		w.add(path)
+	}
+	return w
+}
+
+// add must come before a directory is read.
+func (w *watch) add(path string) {
+	if w == nil {
+		return
+	}
+	delete(w.ids, path)
+	var stat unix.Statfs_t
+	if w.exhausted || len(w.paths) >= maxWatches || unix.Statfs(path, &stat) != nil ||
+		!slices.Contains(local, uint32(stat.Type)) {
+		return
+	}
+	id, err := unix.InotifyAddWatch(w.fd, path, watched)
+	if errors.Is(err, unix.ENOSPC) {
+		for id := range w.paths {
+			_, _ = unix.InotifyRmWatch(w.fd, uint32(id))
+		}
+		w.exhausted = true
+	} else if err == nil {
+		w.forget(int32(id)) // It may have had another name.
+		w.paths[int32(id)], w.ids[path] = path, int32(id)
+	}
+}
+
+func (w *watch) forget(id int32) {
+	if path, known := w.paths[id]; known && w.ids[path] == id {
+		delete(w.ids, path)
+	}
+	delete(w.paths, id)
+}
+
+// drain returns the directories that have changed since the last call, and those of which it cannot tell.
+// If nothing is known, any may have changed.
+func (w *watch) drain(listings map[string]*listing) (touched, unsure []string, known bool) {
+	const maxReads = 256
+	if w == nil {
+		return nil, nil, false
+	}
+	changed, reads := map[string]bool{}, 0
+	for ; reads < maxReads; reads++ {
+		n, err := unix.Read(w.fd, w.buffer)
+		if err != nil {
+			w.complete = w.complete && errors.Is(err, unix.EAGAIN)
+			break
+		}
+		w.take(w.buffer[:n], changed)
+	}
+	for path, l := range listings {
+		if _, has := w.ids[path]; !has || l.Linked || l.Blind != "" {
+			unsure = append(unsure, path)
+		}
+	}
+	maps.DeleteFunc(changed, func(path string, _ bool) bool { return listings[path] == nil })
+	known, w.complete = w.complete && reads < maxReads, true
+	return slices.Collect(maps.Keys(changed)), unsure, known
+}
+
+func (w *watch) take(events []byte, changed map[string]bool) {
+	for len(events) >= unix.SizeofInotifyEvent {
+		id, mask := int32(binary.NativeEndian.Uint32(events)), binary.NativeEndian.Uint32(events[4:])
+		events = events[unix.SizeofInotifyEvent+binary.NativeEndian.Uint32(events[12:]):]
+		if changed[w.paths[id]] = true; mask&unix.IN_IGNORED != 0 {
+			w.forget(id)
+		}
+		w.complete = w.complete && mask&(unix.IN_Q_OVERFLOW|unix.IN_UNMOUNT) == 0
+	}
+}
+
+func (w *watch) close() {
+	if w != nil {
+		unix.Close(w.fd)
+	}
+}
