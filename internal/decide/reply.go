@@ -46,6 +46,8 @@ type Reply struct {
 	Origin          string
 	Calls           []Call
 	Usage           *thread.Usage
+	// Facts are those of the system prompt, if no earlier reply has stored them.
+	Facts []transcript.Fact
 	// Notices tell the user what the request gave up.
 	Notices []string
 	// Flaw is set only on a reply with no calls. Explanation may say more of it.
@@ -139,7 +141,9 @@ func (s *Step) recordReply(reply Reply, blocks []transcript.Block) {
 		item.Intent = text.Summary(reply.Text, maxIntentChars)
 		items[i], blocks = item, append(blocks, block)
 	}
-	s.tx.record(s.turn, transcript.Message{Role: transcript.Assistant, Blocks: blocks, Origin: reply.Origin})
+	s.tx.record(s.turn, transcript.Message{
+		Role: transcript.Assistant, Blocks: blocks, Origin: reply.Origin, Facts: reply.Facts,
+	})
 	for i, call := range reply.Calls {
 		if call.Fault != "" {
 			s.tx.endCall(s.turn, items[i], Failure(call.Fault))

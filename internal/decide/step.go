@@ -25,7 +25,11 @@ type View struct {
 	Life string
 	// Depth is 0 for a root turn.
 	Depth int
-	Role  Role
+	// Scheduled says that a schedule started the root turn.
+	Scheduled bool
+	// Now is the transaction's time.
+	Now  time.Time
+	Role Role
 	// Calling says that a model call is noted, and so may be sent. Called says
 	// that the tree has made one before.
 	Calling, Called bool
@@ -67,6 +71,7 @@ func (tx *Tx) view(turn *Turn) View {
 		Context: turn.Context, Compact: turn.Compact, Compacted: turn.Compacted,
 		Stopping: turn.Stop != "", Session: th.Session, Environment: tx.environment(turn),
 		Partial: tx.partial, Part: tx.partOf(turn), OnRestart: turn.OnRestart, Role: th.Role,
+		Scheduled: tx.rootTurn(turn).ScheduleID != "", Now: tx.now,
 	}
 	view.Calls = slices.Grow(view.Calls, len(calls))
 	for _, call := range calls {

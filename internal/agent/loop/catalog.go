@@ -75,7 +75,10 @@ func (r *run) offered(view decide.View) catalog {
 	for _, own := range view.Settings.ClientTools {
 		tools = append(tools, entry{Tool: handoff.Client(own, 0)})
 	}
-	return slices.DeleteFunc(tools, func(e entry) bool { return e.Futile || !decide.Permits(view.Settings, e.Access) })
+	return slices.DeleteFunc(tools, func(e entry) bool {
+		mayLook := e.Kind == thread.KindCommand && view.Settings.AllowShell // Even in plan mode.
+		return e.Futile || !mayLook && !decide.Permits(view.Settings, e.Access)
+	})
 }
 
 func (c catalog) names() (names []string) {

@@ -19,6 +19,9 @@ import (
 // callModel gets and commits the model's next reply, or the next part of one.
 func (r *run) callModel(ctx context.Context) error {
 	for attempt := 1; ; attempt++ {
+		if err := r.tellFacts(ctx); err != nil {
+			return err
+		}
 		request := r.request()
 		conversation, err := r.conversation(ctx, &request)
 		if err != nil {
@@ -104,7 +107,7 @@ func (r *run) commitReply(reply model.Reply, tools []model.ToolSpec) error {
 	}
 	record := decide.Reply{
 		Text: reply.Text, ReasoningOpaque: reply.ReasoningOpaque, Origin: r.model.Origin(),
-		Usage: reply.Usage, Notices: reply.Notices, Explanation: reply.Explanation,
+		Usage: reply.Usage, Notices: reply.Notices, Explanation: reply.Explanation, Facts: r.told().unsaved,
 	}
 	r.tooLong = r.full(reply)
 	if len(reply.Calls) == 0 || reply.Stop == model.StopMalformed {

@@ -41,8 +41,18 @@ type Message struct {
 	// Clears marks a message that is not sent itself either. It takes the output of calls out of the
 	// model's view, up to the message that is so far back.
 	Clears int `json:"clears,omitempty"`
+	// Facts, on a history's first reply, are those in the system prompt that it answered. On a later
+	// remark they are the changes that it tells of.
+	Facts []Fact `json:"facts,omitempty"`
 	// N is the message's place in its transcript, from 1. The store sets it.
 	N int `json:"-"`
+}
+
+// Fact is one part of the model's instructions that may change. One with no text is withdrawn.
+type Fact struct {
+	// Key is also its heading.
+	Key  string `json:"key"`
+	Text string `json:"text,omitempty"`
 }
 
 // Gap is a run of messages, from First to Last. Both count back from the message
