@@ -44,16 +44,26 @@ func (s *Sights) Add(message transcript.Message) {
 		if block.Saw.Path != "" {
 			s.files[block.Saw.Path] = append(s.files[block.Saw.Path], sight{block.Saw, s.replies})
 		}
-		for _, mask := range []string{SecretMask, ByteMask} {
-			sign := mask
-			if block.Saw.Path != "" {
-				sign += StandsFor
-			}
-			if (block.Type == transcript.Result || message.Summary) && strings.Contains(block.Text, sign) {
+		if block.Type == transcript.Result || message.Summary {
+			for _, mask := range MasksIn(block) {
 				s.masks[mask] = true
 			}
 		}
 	}
+}
+
+// MasksIn lists the masks in a block that may stand for something.
+func MasksIn(block transcript.Block) (masks []string) {
+	for _, mask := range []string{SecretMask, ByteMask} {
+		sign := mask
+		if block.Saw.Path != "" {
+			sign += StandsFor
+		}
+		if strings.Contains(block.Text, sign) {
+			masks = append(masks, mask)
+		}
+	}
+	return masks
 }
 
 // Of lists what the model knows of a file, oldest first. Each comes with whether the

@@ -80,7 +80,8 @@ func (r *run) compact(ctx context.Context) error {
 	}
 	record, err := r.record(ctx, 0)
 	images, unreadable := r.unseenImages(ctx)
-	if err = cmp.Or(err, unreadable); err != nil {
+	memos, unlisted := r.memosToCarry(ctx)
+	if err = cmp.Or(err, unreadable, unlisted); err != nil {
 		return err
 	}
 	var reply model.Reply
@@ -96,7 +97,7 @@ func (r *run) compact(ctx context.Context) error {
 	}
 	// Signed reasoning is bound to the history that it followed.
 	r.begun.ReasoningOpaque = nil
-	summary := decide.Summary{Text: reply.Text, Images: images, Memos: r.memosToCarry()}
+	summary := decide.Summary{Text: reply.Text, Images: images, Memos: memos}
 	return r.turn.Commit(func(step *decide.Step) {
 		step.NotifyOnce(reply.Notices...)
 		step.Compact(summary)

@@ -49,20 +49,24 @@ type history struct {
 	// sights are what the model knows of files.
 	sights tool.Sights
 	memos  memos
+	// cleared is the last message whose output is. Outputs are those after it, among so many replies.
+	cleared, replies int
+	outputs          []output
 }
 
 func (h *history) emptied() *history {
 	return &history{
 		Conversation: h.model.NewConversation(), thread: h.thread, model: h.model, files: h.files, gaps: h.gaps,
+		cleared: h.cleared,
 	}
 }
 
 // catchUp appends what has been committed since the last call. If that leaves out
 // what came before, it begins again.
 func (h *history) catchUp(ctx context.Context, turn agent.Turn) error {
-	known := len(h.gaps)
+	known, cleared := len(h.gaps), h.cleared
 	err := h.each(ctx, turn, h.length, h.add)
-	if len(h.gaps) == known {
+	if len(h.gaps) == known && h.cleared == cleared {
 		return err
 	}
 	*h = *h.emptied()
@@ -79,11 +83,12 @@ func (h *history) add(message transcript.Message) {
 		closing.N = message.N - 1
 		h.add(closing)
 	}
+	h.Append(message)
 	if h.length = message.N; len(message.Blocks) == 0 {
 		return
 	}
-	h.Append(message)
 	h.sights.Add(message)
+	h.noteOutputs(message)
 	size := 0
 	for _, block := range message.Blocks {
 		size += len(block.Text) + len(block.Input)
@@ -208,9 +213,13 @@ func (h *history) each(ctx context.Context, turn agent.Turn, skip int, visit fun
 	return err
 }
 
-// fit applies the gaps. A message that names a gap adds it, and
+// fit applies what has been cleared or left out. A message that says what has is noted, and
 // comes back with no blocks.
 func (h *history) fit(message transcript.Message) transcript.Message {
+	if message.Clears > 0 {
+		h.cleared = max(h.cleared, message.N-message.Clears)
+		return transcript.Message{N: message.N, Clears: message.Clears}
+	}
 	if back := message.LeavesOut; back != (transcript.Gap{}) && len(message.Blocks) > 0 {
 		g := gap{message.N - back.First, message.N - back.Last, message.Blocks[0].Text}
 		if !slices.Contains(h.gaps, g) {
@@ -218,6 +227,7 @@ func (h *history) fit(message transcript.Message) transcript.Message {
 		}
 		return transcript.Message{N: message.N}
 	}
+	h.clearOutputs(message)
 	spellMemos(message)
 	if g := h.gapAt(message.N); g != nil && len(message.Blocks) > 0 {
 		message.Blocks = g.cover(message)

@@ -168,7 +168,9 @@ func (r *run) step(ctx context.Context) error {
 		return err
 	}
 	next := r.callModel
-	if r.mustCompact() {
+	if clearing := r.clearing(); clearing != nil {
+		next = clearing
+	} else if r.mustCompact() {
 		next = r.compact
 	}
 	if err := next(ctx); !errors.Is(err, errAnew) {

@@ -2,7 +2,9 @@ package loop
 
 import (
 	"cmp"
+	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
@@ -11,9 +13,10 @@ import (
 
 const (
 	// maxMemoBytes is the most that follows a summary. A small window allows less.
-	maxMemoBytes = 192 << 10
-	maxMemoTitle = 300
-	memoLeftOut  = "\n[The rest was left out when the history was compacted. Get it again if you need it.]"
+	maxMemoBytes    = 192 << 10
+	maxMemoTitle    = 300
+	maxChangedFiles = 200
+	memoLeftOut     = "\n[The rest was left out when the history was compacted. Get it again if you need it.]"
 )
 
 // memos are the newest under each key that a history holds, oldest first.
@@ -68,9 +71,31 @@ func spellMemos(message transcript.Message) {
 	}
 }
 
+// withoutMemos undoes [spellMemos], as far as the length of the text goes.
+func withoutMemos(block transcript.Block) transcript.Block {
+	for _, memo := range block.Memos {
+		if !memo.Quiet {
+			block.Text = block.Text[:max(len(block.Text)-len(memo.Text), 0)]
+		}
+	}
+	return block
+}
+
 // memosToCarry takes at most a quarter of the room that a summary makes.
-func (r *run) memosToCarry() memos {
-	return r.history.memos.within(min(r.room()/4, maxMemoBytes))
+func (r *run) memosToCarry(ctx context.Context) (memos, error) {
+	paths, err := r.turn.ChangedFiles(ctx, maxChangedFiles+1)
+	changed := transcript.Memo{Key: "changed files"}
+	for i, path := range paths {
+		switch name := strings.TrimPrefix(path, r.workspace+"/"); i {
+		case 0:
+			changed.Text = "Files that have been changed in this conversation:\n" + strconv.Quote(name)
+		case maxChangedFiles:
+			changed.Text += "\nand more"
+		default:
+			changed.Text += "\n" + strconv.Quote(name)
+		}
+	}
+	return r.history.memos.with(changed).within(min(r.room()/4, maxMemoBytes)), err
 }
 
 // room is how many bytes of history the model can take before a compaction is due.

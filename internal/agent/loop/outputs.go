@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/flate"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"slices"
@@ -31,7 +32,7 @@ const (
 	outputPrefix    = "tool-output-"
 )
 
-var outputNames = text.Lazy(outputPrefix + `(\d{1,9})(?:-(\d{1,4}))?\.txt`)
+var outputNames = text.Lazy(outputPrefix + `(\d{1,9})(?:-(\d{1,4}))?\.(?:txt|(\d{1,2})\.[a-z]{3,4})`)
 
 // outputName is the file in which a tool finds a block of a transcript's message.
 func outputName(message, block int) string {
@@ -39,6 +40,12 @@ func outputName(message, block int) string {
 		return fmt.Sprintf("$TMPDIR/%s%d-%d.txt", outputPrefix, message, block)
 	}
 	return fmt.Sprintf("$TMPDIR/%s%d.txt", outputPrefix, message)
+}
+
+// imageName is the same for one of a block's images, which is a data URL.
+func imageName(message, block, image int, url string) string {
+	kind, _, _ := strings.Cut(strings.TrimPrefix(url, "data:image/"), ";")
+	return fmt.Sprintf("%s%d.%.4s", strings.TrimSuffix(outputName(message, block), "txt"), image, kind)
 }
 
 // readsFiles reports whether a thread with these tools can look into such a file.
@@ -124,16 +131,29 @@ func (r *run) provideOutputs(ctx context.Context, call *plannedCall) {
 	for _, name := range outputNames().FindAllStringSubmatch(string(input), maxOutputsNamed) {
 		n, _ := strconv.Atoi(name[1])
 		i, _ := strconv.Atoi(name[2])
-		target, err := files.Locate(call.scope.Scope, call.tool.Spec.Name, policy.Read, outputName(n, i))
+		target, err := files.Locate(call.scope.Scope, call.tool.Spec.Name, policy.Read, "$TMPDIR/"+name[0])
 		if err != nil || !target.Scratch || target.Size > 0 {
 			continue
 		}
 		if message, err := r.turn.Message(ctx, n); err == nil && i < len(message.Blocks) {
-			if content, ok := fullText(message.Blocks[i], r.turn.Redactor()); ok {
+			content, ok := fullText(message.Blocks[i], r.turn.Redactor())
+			if image, err := strconv.Atoi(name[3]); ok && err == nil {
+				content, ok = imageOf(message.Blocks[i], image)
+			}
+			if ok {
 				_ = files.Replace(ctx, call.scope.Scope, workspace.Change{Target: target, After: content})
 			}
 		}
 	}
+}
+
+func imageOf(block transcript.Block, image int) (content string, found bool) {
+	if image >= len(block.Images) {
+		return "", false
+	}
+	_, encoded, inline := strings.Cut(block.Images[image], ";base64,")
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	return string(data), inline && err == nil
 }
 
 // fullText returns all that is kept of a result.

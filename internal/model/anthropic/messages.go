@@ -34,12 +34,15 @@ var (
 	claude = model.Words(`claude`)
 	// Models up to Claude 4.5 think only within a budget.
 	olderClaude = model.Words(`claude-([23]|([a-z]+-)?4([-.][015](\D|$)|[-@]20|-[a-z]|$))`)
+	// Other makers' models that are served on this wire sign nothing that binds, and some demand their reasoning back.
+	otherMakers = model.Words(`deepseek|kimi|minimax|glm|qwen|mimo`)
 )
 
 // chooseThinking takes a Claude that it does not know for a new one, and so any other
 // model of a provider whose quirks say that its models are adaptive.
 func chooseThinking(name string, q *wire.Quirks) {
 	older := olderClaude().MatchString(name)
+	q.BoundReasoning = !older && !otherMakers().MatchString(name)
 	switch q.Adaptive = !older && (q.Adaptive || claude().MatchString(name)); {
 	case q.Adaptive:
 		q.Summaries = true

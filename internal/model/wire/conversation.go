@@ -89,6 +89,9 @@ func (t Tail) size() int {
 // Append implements [model.Conversation].
 func (c *Conversation) Append(messages ...transcript.Message) {
 	for _, message := range messages {
+		if message.Clears > 0 && c.model.endpoint.Quirks.BoundReasoning {
+			c.history = c.history.without(Reasoning)
+		}
 		if message.Role == transcript.Assistant {
 			c.addAssistant(message)
 			continue

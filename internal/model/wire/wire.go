@@ -139,6 +139,8 @@ type Quirks struct {
 	// On Messages, Adaptive lets the model decide when to think. ThinkingBudget sends
 	// an effort as a number of tokens instead and, with EffortAndBudget, as well.
 	Adaptive, ThinkingBudget, EffortAndBudget bool
+	// BoundReasoning says that signed reasoning is refused once anything before it has changed.
+	BoundReasoning bool
 	// Each of these leaves out a field, on the wires that have it: stream, the output
 	// cap, cache_control, and on Responses include and store.
 	NoStream, NoCap, NoMarkers, NoInclude, NoStore bool
