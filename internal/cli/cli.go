@@ -88,7 +88,8 @@ running. /help lists the commands and the keys.`
 		}
 		cfg := chat.Config{
 			Terminal: p.Terminal, Fresh: len(args) == 0 && !*last, Prompt: f.prompt, Wake: p.Connect,
-			ReadImage: readImage, Cost: costSoFar, Resume: func(id thread.ID) string { return p.Hint("chat %s", id) },
+			ReadImage: readImage, Desk: p.desk(), Cost: costSoFar,
+			Resume: func(id thread.ID) string { return p.Hint("chat %s", id) },
 		}
 		// The settings go to the thread, where a slash command can change them.
 		var th thread.Thread

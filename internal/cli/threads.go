@@ -15,6 +15,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/client"
 	"github.com/holdfast-runtime/holdfast/internal/cli/command"
+	"github.com/holdfast-runtime/holdfast/internal/cli/desk"
 	"github.com/holdfast-runtime/holdfast/internal/tui/follow"
 	"github.com/holdfast-runtime/holdfast/internal/tui/tty"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -286,6 +287,11 @@ func (p program) deleteAll(ctx context.Context, ids []thread.ID, force bool) err
 			return err
 		case !p.AsJSON:
 			p.Printf("Deleted %s.", id)
+		}
+		if data, exists, _ := p.DataDir(); exists {
+			if err := (desk.Desk{Data: data}).Forget(ctx, id); err != nil {
+				p.Warn("chat's history still has what was sent to %s: %v", id, err)
+			}
 		}
 	}
 	return nil

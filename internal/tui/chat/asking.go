@@ -123,7 +123,7 @@ func (c *chat) answer(step follow.Step) {
 	typed := a.answer.text()
 	if findCommand(typed) != nil {
 		a.answer.set("")
-		c.command(typed)
+		c.command(typed, false)
 		return
 	}
 	if err := a.dialog.Take(typed); err != nil {

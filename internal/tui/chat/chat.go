@@ -43,6 +43,7 @@ type Config struct {
 	Wake func(context.Context) error
 	// ReadImage turns a file's name into what a prompt takes.
 	ReadImage func(source string) (string, error)
+	Desk      Desk
 	// Cost words what a thread has spent.
 	Cost func(thread.UsageTotals) string
 	// Resume returns the command that leads back to a thread.
@@ -64,6 +65,10 @@ type chat struct {
 	leave          func()
 	// unfollow, if set, ends the following of the thread. The worker owns it, and the Config.
 	unfollow func()
+	// forgetful, which the worker owns too, says that the history could not be saved.
+	forgetful bool
+	// background is what goes on beside the worker, until the loop ends.
+	background sync.WaitGroup
 
 	mu      sync.Mutex
 	screen  *tty.Screen
@@ -72,6 +77,14 @@ type chat struct {
 	draft   editor
 	history history
 	asking  *asking
+	files   fileIndex
+	// own are the repository's commands.
+	own []command
+	// shell is the person's command that is running, and ran are those that the model has yet to hear of.
+	shell *shell
+	ran   []follow.Attachment
+	// stopAside is set while a side question has no answer.
+	stopAside func()
 	// flash stands in for the status line until the next key.
 	flash   string
 	lastKey time.Time
@@ -92,6 +105,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	worker.Go(func() error { return c.work(ctx) })
 	err = c.loop(ctx)
 	err = cmp.Or(worker.Wait(), err)
+	c.background.Wait()
 	c.update(func() {
 		c.farewell()
 		err = cmp.Or(err, c.screen.Draw(tty.Frame{Done: c.sheet.Done}), c.screen.Close())
@@ -136,6 +150,7 @@ func (c *chat) loop(ctx context.Context) error {
 			for range len(keys) {
 				c.press(<-keys, time.Now())
 			}
+			c.listFiles(ctx, time.Now())
 			c.mu.Unlock()
 		case <-c.changed:
 		case <-resized:
@@ -150,7 +165,7 @@ func (c *chat) loop(ctx context.Context) error {
 func (c *chat) draw(now time.Time) (next <-chan time.Time, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.offer(now) || c.asking == nil && c.state.busy() && len(c.state.parked()) == 0 {
+	if c.offer(now) || c.shell != nil || c.asking == nil && c.state.busy() && len(c.state.parked()) == 0 {
 		next = time.After(tick)
 	}
 	columns, rows := c.screen.Size()
@@ -173,6 +188,8 @@ func (c *chat) act(typed string, do func(context.Context) error) {
 func (c *chat) work(ctx context.Context) error {
 	defer c.leave()
 	defer c.closeThread()
+	saved := c.Desk.History()
+	c.update(func() { c.history.entries = saved[max(len(saved)-maxHistory, 0):] })
 	if err := c.open(ctx, opening{id: c.Thread, turns: recapTurns, fresh: c.Fresh}); err != nil && ctx.Err() == nil {
 		return err
 	}
@@ -203,6 +220,8 @@ func (c *chat) restore(typed string) {
 func (c *chat) quit() {
 	if c.leaving {
 		c.leave()
+	} else if c.shell != nil {
+		c.shell.stop()
 	}
 	c.leaving, c.flash = true, "Leaving once the daemon has answered. Ctrl-C leaves now."
 	c.act("", func(ctx context.Context) error { return c.leaveNow(ctx, "") })

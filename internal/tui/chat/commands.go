@@ -8,15 +8,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/internal/tui/follow"
 	"github.com/holdfast-runtime/holdfast/internal/tui/tty"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// command is a slash command. The worker runs it.
+// command is a slash command. The worker runs it, unless it is the repository's.
 type command struct {
 	name, takes, help string
 	run               func(c *chat, ctx context.Context, argument string) error
@@ -31,6 +31,10 @@ func commands() []command {
 		{"effort", "LEVEL", "change how hard the model reasons", set("Effort", "reasoning_effort")},
 		{"title", "[TEXT]", "name the thread", set("Title", "title")},
 		{"image", "FILE", "attach an image to the next prompt", (*chat).attachImage},
+		{"drop", "", "attach no image or output after all", (*chat).dropAttached},
+		{"btw", "QUESTION", "ask on the side; the thread is not told", (*chat).askAside},
+		{"diff", "[last]", "show what the thread, or its last turn, changed", (*chat).showDiff},
+		{"todo", "", "show the agent's to-do list", (*chat).showTodos},
 		{"queue", "TEXT", "send after this turn, as Ctrl-Q does", (*chat).enqueue},
 		{"unqueue", "", "take back the last queued prompt", (*chat).unqueue},
 		{"wake", "[[PROVIDER] MODEL]", "end the turn's wait, or move it to a model", (*chat).wakeTurn},
@@ -43,54 +47,48 @@ func commands() []command {
 	}
 }
 
+// commandName is a word. A repository's may have parts, as in review:security or fix-issue.
+var commandName = text.Lazy(`^(\pL[\pL\pN:_-]*)?$`)
+
 // splitCommand lets a message start with a path, such as /etc/hosts.
 func splitCommand(typed string) (name, argument string, isCommand bool) {
 	rest, slashed := strings.CutPrefix(typed, "/")
 	after := strings.TrimLeftFunc(rest, isNotSpace)
 	name = strings.TrimSuffix(rest, after)
-	return name, strings.TrimSpace(after), slashed && strings.TrimFunc(name, unicode.IsLetter) == ""
+	return name, strings.TrimSpace(after), slashed && commandName().MatchString(name)
 }
 
+func findIn(list []command, name string) *command {
+	if i := slices.IndexFunc(list, func(cmd command) bool { return strings.EqualFold(cmd.name, name) }); i >= 0 {
+		return &list[i]
+	}
+	return nil
+}
+
+// findCommand finds one of the chat's own.
 func findCommand(typed string) *command {
-	name, _, isCommand := splitCommand(typed)
-	for _, cmd := range commands() {
-		if isCommand && strings.EqualFold(cmd.name, name) {
-			return &cmd
-		}
+	if name, _, isCommand := splitCommand(typed); isCommand {
+		return findIn(commands(), name)
 	}
 	return nil
 }
 
 // suggestions lists the commands that a draft may become.
-func suggestions(typed string) []command {
+func (c *chat) suggestions(typed string) []command {
 	name, _, isCommand := splitCommand(typed)
-	return slices.DeleteFunc(commands(), func(cmd command) bool {
-		return !isCommand || cmd.name != name && !strings.HasPrefix("/"+cmd.name, typed)
+	if !isCommand {
+		return nil
+	}
+	return slices.DeleteFunc(append(commands(), c.own...), func(cmd command) bool {
+		return cmd.name != name && !strings.HasPrefix("/"+cmd.name, typed)
 	})
 }
 
-// complete extends a command's name as far as is certain, and reports whether it could.
-func (c *chat) complete() bool {
-	typed := c.draft.text()
-	common := ""
-	for _, cmd := range suggestions(typed) {
-		common = cmp.Or(common, "/"+cmd.name+" ")
-		for !strings.HasPrefix("/"+cmd.name+" ", common) {
-			common = common[:len(common)-1]
-		}
-	}
-	if len(common) > len(typed) {
-		c.draft.set(common)
-	}
-	return len(common) > len(typed)
-}
-
-func (c *chat) command(typed string) {
-	name, argument, _ := splitCommand(typed)
+func (c *chat) command(typed string, queue bool) {
+	_, argument, _ := splitCommand(typed)
 	switch cmd := findCommand(typed); {
 	case cmd == nil:
-		c.restore(typed)
-		c.flash = fmt.Sprintf("There is no /%s: see /help. To send it as a message, start with a space.", name)
+		c.act(typed, func(ctx context.Context) error { return c.sendCommand(ctx, typed, queue) })
 	case argument == "" && cmd.takes != "" && !strings.HasSuffix(cmd.takes, "]"):
 		c.restore("/" + cmd.name + " ")
 	case argument != "" && cmd.takes == "":
@@ -101,6 +99,29 @@ func (c *chat) command(typed string) {
 	}
 }
 
+// sendCommand sends one of the repository's as it is, for the daemon to expand. Anything attached
+// to it would become its arguments.
+func (c *chat) sendCommand(ctx context.Context, typed string, queue bool) error {
+	if err := c.Wake(ctx); err != nil {
+		return err
+	}
+	c.loadCommands(ctx)
+	name, _, _ := splitCommand(typed)
+	var cmd *command
+	c.update(func() {
+		if cmd = findIn(c.own, name); cmd == nil {
+			c.restore(typed)
+			c.flash = fmt.Sprintf("There is no /%s: see /help. To send it as a message, start with a space.", name)
+		}
+	})
+	if cmd == nil {
+		return nil
+	}
+	prompt := c.Prompt
+	prompt.Prompt = "/" + cmd.name + typed[1+len(name):]
+	return c.deliver(ctx, prompt, queue)
+}
+
 func commandLines(list []command) []tty.Line {
 	var table tty.Table
 	for _, cmd := range list {
@@ -109,14 +130,16 @@ func commandLines(list []command) []tty.Line {
 	return table.Lines()
 }
 
-func (c *chat) help(context.Context, string) error {
+func (c *chat) help(ctx context.Context, _ string) error {
 	var table tty.Table
 	for _, key := range [][2]string{
 		{"Enter", "send, or steer the running turn"},
 		{"Ctrl-Q", "send after the running turn"},
 		{`Ctrl-J, \ Enter`, "start a new line"},
+		{"@FILE", "attach a file, a directory or an image"},
+		{"!COMMAND", "run it yourself, and tell the model"},
 		{"↑ ↓", "recall what you sent"},
-		{"Tab", "move between a prompt and your draft"},
+		{"Tab", "complete, or move between a prompt and your draft"},
 		{"Ctrl-O", "show the last call's whole output"},
 		{"Esc", "stop the turn"},
 		{"Ctrl-C", "clear the draft, or stop the turn"},
@@ -125,6 +148,12 @@ func (c *chat) help(context.Context, string) error {
 		table.Add(tty.Cyan.Line("  %s", key[0]), tty.Plain.Text(key[1]))
 	}
 	c.Aside(slices.Concat(commandLines(commands()), []tty.Line{nil}, table.Lines())...)
+	c.loadCommands(ctx)
+	c.update(func() {
+		if len(c.own) > 0 {
+			c.sheet.Aside(append([]tty.Line{tty.Dim.Line("  Your commands and skills:")}, commandLines(c.own)...)...)
+		}
+	})
 	return nil
 }
 
@@ -161,7 +190,7 @@ func (c *chat) attachImage(_ context.Context, path string) error {
 	return err
 }
 
-func (c *chat) enqueue(ctx context.Context, text string) error { return c.send(ctx, text, true) }
+func (c *chat) enqueue(ctx context.Context, typed string) error { return c.send(ctx, typed, true) }
 
 func (c *chat) unqueue(ctx context.Context, _ string) error {
 	snapshot, err := c.recent(ctx, c.Thread)
@@ -233,7 +262,11 @@ func (c *chat) undo(ctx context.Context, argument string) error {
 	c.Note(follow.Restored(undone.Files)...)
 	const how = "This is a fork, from before the prompt that is now your draft."
 	if err = c.open(ctx, opening{id: undone.Thread.ID, turns: 1, how: how}); err == nil {
-		c.Keep(undone.OriginalUserText)
+		typed, attached := follow.Detach(undone.OriginalUserText)
+		c.Keep(typed)
+		// Files are read again when the draft is sent, but the commands are not run again.
+		ran := slices.DeleteFunc(attached, func(a follow.Attachment) bool { return !strings.HasPrefix(a.Name, ranLead) })
+		c.update(func() { c.ran = append(ran, c.ran...) })
 	}
 	return err
 }

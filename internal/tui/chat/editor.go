@@ -8,6 +8,7 @@ import (
 
 	"github.com/clipperhouse/displaywidth"
 
+	"github.com/holdfast-runtime/holdfast/internal/tui/follow"
 	"github.com/holdfast-runtime/holdfast/internal/tui/tty"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -155,14 +156,14 @@ type history struct {
 	unsent string
 }
 
-// seed starts an empty history with a thread's own prompts.
+// seed adds those of a thread's prompts that were sent some other way.
 func (h *history) seed(items []thread.Item) {
-	if len(h.entries) > 0 {
-		return
-	}
 	for _, item := range items {
-		if item.Kind == thread.KindUserMessage {
-			h.add(item.Detail)
+		if item.Kind != thread.KindUserMessage {
+			continue
+		}
+		if typed, _ := follow.Detach(item.Detail); !slices.Contains(h.entries, typed) {
+			h.add(typed)
 		}
 	}
 }

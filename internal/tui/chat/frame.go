@@ -32,22 +32,27 @@ func (c *chat) frame(now time.Time, width, height int) tty.Frame {
 	switch {
 	case c.asking != nil:
 		f.prompt(c.asking)
+	case c.shell != nil:
+		f.shell(c.shell, now)
 	case len(c.state.parked()) > 0:
 		f.wait(c.state.parked())
 	case c.state.busy():
 		f.activity(&c.state, now)
 	}
 	f.queue(c.state.Turns)
+	if f.attached(c.ran); c.stopAside != nil {
+		f.add(tty.Dim.Line("  Asking on the side · Esc drops the question"))
+	}
 	if !c.asking.hasKeyboard() || !c.draft.empty() {
 		f.add(nil)
 		f.field(tty.Bold.With(tty.Cyan).Line("› "), &c.draft, !c.asking.hasKeyboard(), c.placeholder())
 	}
 	f.add(nil)
-	switch suggested := suggestions(c.draft.text()); {
+	switch hints := c.hints(max(height/2, 1)); {
 	case c.flash != "":
 		f.add(tty.Yellow.Line("  %s", c.flash).Hang(width)...)
-	case len(suggested) > 0:
-		f.add(commandLines(suggested[:min(len(suggested), max(height/2, 1))])...)
+	case len(hints) > 0:
+		f.add(hints...)
 	default:
 		f.add(c.state.status(width))
 	}
@@ -140,9 +145,14 @@ func (f *layout) answerField(step follow.Step, a *asking) {
 }
 
 func (f *layout) activity(s *state, now time.Time) {
-	elapsed := max(now.Sub(s.Active().StartedAt), 0)
-	frames := []rune(spinner)
 	what, output := s.doing()
+	f.working(what, output, now.Sub(s.Active().StartedAt))
+	f.todos(s.Todos)
+}
+
+func (f *layout) working(what, output string, elapsed time.Duration) {
+	elapsed = max(elapsed, 0)
+	frames := []rune(spinner)
 	f.add(nil, tty.Cyan.Line("%c ", frames[int(elapsed/tick)%len(frames)]).
 		And(tty.Plain, "%s", what).And(tty.Dim, " · %s · Esc stops", elapsed.Truncate(time.Second)))
 	tail := follow.Tail(output)

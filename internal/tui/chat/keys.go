@@ -3,6 +3,7 @@ package chat
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,7 +53,7 @@ func (c *chat) pressInDraft(key tty.Key) {
 	case "ctrl+q":
 		c.submit(true)
 	case "tab":
-		if !c.complete() && c.asking != nil && c.asking.seen {
+		if !c.completeMention() && !c.completeCommand() && c.asking != nil && c.asking.seen {
 			c.asking.focused = true
 		}
 	case "up", "ctrl+p":
@@ -89,17 +90,37 @@ func (c *chat) submit(queue bool) {
 		c.flash, c.asking.declined = "That came before the prompt took the keyboard, so it was not sent.", false
 		return
 	}
-	c.history.add(typed)
-	if _, _, isCommand := splitCommand(typed); isCommand {
-		c.command(typed)
-		return
+	c.remember(typed)
+	line, isShell := strings.CutPrefix(typed, "!")
+	switch _, _, isCommand := splitCommand(typed); {
+	case isCommand:
+		c.command(typed, queue)
+	case isShell && strings.TrimSpace(line) != "":
+		c.act(typed, func(ctx context.Context) error { return c.runShell(ctx, strings.TrimSpace(line)) })
+	default:
+		c.act(typed, func(ctx context.Context) error { return c.send(ctx, typed, queue) })
 	}
-	c.act(typed, func(ctx context.Context) error { return c.send(ctx, typed, queue) })
 }
 
-// send steers the active turn if it can, and otherwise starts or queues one. It
+// send sends a message with the files that it mentions, and the output of the commands before it.
+func (c *chat) send(ctx context.Context, typed string, queue bool) error {
+	files, images := c.gather(c.thread(), typed)
+	prompt := c.Prompt
+	prompt.Images = slices.Concat(prompt.Images, images)
+	c.update(func() { prompt.Prompt = follow.Attach(typed, slices.Concat(c.ran, files)...) })
+	if prompt.Prompt != typed {
+		prompt.InputSummary = typed
+	}
+	err := c.deliver(ctx, prompt, queue)
+	if err == nil {
+		c.update(func() { c.ran = nil })
+	}
+	return err
+}
+
+// deliver steers the active turn if it can, and otherwise starts or queues one. It
 // asks the daemon which turn that is, since the events may be behind.
-func (c *chat) send(ctx context.Context, text string, queue bool) error {
+func (c *chat) deliver(ctx context.Context, prompt thread.Prompt, queue bool) error {
 	if err := c.Wake(ctx); err != nil {
 		return err
 	}
@@ -107,14 +128,13 @@ func (c *chat) send(ctx context.Context, text string, queue bool) error {
 	if err != nil {
 		return err
 	}
-	if !queue && th.LatestTurnID != "" && len(c.Prompt.Images) == 0 {
-		_, err := c.Client.Steer(ctx, th.ID, th.LatestTurnID, thread.Steer{Prompt: text})
+	if !queue && th.LatestTurnID != "" && len(prompt.Images) == 0 {
+		_, err := c.Client.Steer(ctx, th.ID, th.LatestTurnID, thread.Steer{Prompt: prompt.Prompt})
 		if code := thread.CodeOf(err); code != thread.CodeTurnNotActive && code != thread.CodeConflict {
 			return err
 		}
 	}
-	prompt := c.Prompt
-	prompt.Prompt, prompt.Queue = text, true
+	prompt.Queue = true
 	started, err := c.Client.StartTurn(ctx, th.ID, prompt)
 	if err == nil {
 		c.Prompt.Images, c.Fresh = nil, false
@@ -123,8 +143,16 @@ func (c *chat) send(ctx context.Context, text string, queue bool) error {
 	return err
 }
 
-// stop interrupts the turn that is on the screen, or else one that was just sent.
+// stop ends what the person began last: their own command, their side question, the turn that is
+// on the screen, or else one that was just sent.
 func (c *chat) stop() {
+	if c.shell != nil {
+		c.shell.stop()
+		return
+	} else if c.stopAside != nil {
+		c.stopAside()
+		return
+	}
 	shown := c.state.Active().ID
 	c.act("", func(ctx context.Context) error {
 		var id thread.ID

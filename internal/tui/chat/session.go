@@ -38,7 +38,7 @@ func (c *chat) open(ctx context.Context, to opening) error {
 	c.update(func() {
 		c.sheet.Print()
 		c.sayWayBack()
-		c.state = state{Live: follow.NewLive(snapshot)}
+		c.state, c.files = state{Live: follow.NewLive(snapshot)}, fileIndex{}
 		th := snapshot.Thread
 		banner := []tty.Line{tty.Bold.Line("holdfast").And(tty.Dim, "  %s  %s", th.ID, th.Workspace)}
 		hidden := max(len(snapshot.Turns)-to.turns, 0)
@@ -64,6 +64,7 @@ func (c *chat) open(ctx context.Context, to opening) error {
 	follower.Recap(snapshot)
 	running.Go(func() { c.follow(ctx, follower) })
 	running.Go(func() { c.watchCost(ctx) })
+	running.Go(func() { c.loadCommands(ctx) })
 	return nil
 }
 
@@ -132,9 +133,11 @@ func (c *chat) observe(event thread.Event) {
 	case thread.ThreadDeleted:
 		c.noteDeletion()
 	case thread.ItemCompleted, thread.ApprovalRequired, thread.AgentProgress, thread.TurnCompleted:
-		pause.Wake(c.spent)
+		c.noteSpending()
 	}
 }
+
+func (c *chat) noteSpending() { pause.Wake(c.spent) }
 
 func (c *chat) noteDeletion() {
 	if !c.state.deleted {

@@ -25,11 +25,16 @@ const (
 
 func promptLines(message thread.Item, unfolded bool) []tty.Line {
 	prompt, limit := message.Detail, math.MaxInt-1
+	var attached []Attachment
 	if !unfolded {
+		prompt, attached = Detach(prompt)
 		prompt, limit = text.Summary(prompt, maxPromptChars), maxPromptLines
 	}
 	lines := Head(marked(tty.Bold, "", "  ", strings.TrimSpace(strings.ReplaceAll(prompt, "\r\n", "\n"))), limit, "")
 	lines[0] = append(tty.Bold.With(tty.Cyan).Text("› "), lines[0]...)
+	for _, a := range attached {
+		lines = append(lines, tty.Dim.Line("  [%s · %s]", short(a.Name), text.Count(strings.Count(a.Text, "\n")+1, "line")))
+	}
 	if images := message.Metadata.ImageCount; images > 0 {
 		lines = append(lines, tty.Dim.Line("  [%s]", text.Count(images, "image")))
 	}

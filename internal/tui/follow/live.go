@@ -12,6 +12,8 @@ type Live struct {
 	thread.Snapshot
 	// LastCall is the tool call that ended last.
 	LastCall thread.Item
+	// Todos is the last to-do list among those that it has seen.
+	Todos []thread.Todo
 	// told holds the waits that [Live.News] has returned since the turn last advanced.
 	told []told
 	// explained says that the last item was a notice, such as the one with which an outage begins.
@@ -57,6 +59,9 @@ func (l *Live) prune() {
 	for _, item := range l.Items {
 		if item.Status.Settled() && isCall(item) {
 			l.LastCall = item
+		}
+		if item.Metadata.Todos != nil {
+			l.Todos = item.Metadata.Todos
 		}
 	}
 	l.Turns = slices.DeleteFunc(l.Turns, func(turn thread.Turn) bool { return turn.Status.Settled() })

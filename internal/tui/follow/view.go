@@ -48,7 +48,8 @@ type view struct {
 	// lastCall is the call whose line is the last on the screen.
 	lastCall thread.ItemID
 	// shownDiff is the last diff that an approval showed.
-	shownDiff string
+	shownDiff  string
+	shownTodos []thread.Todo
 }
 
 func (v *view) show(event thread.Event) {
@@ -144,6 +145,8 @@ func (v *view) ended(item thread.Item) {
 		v.lastCall = ""
 	case item.Kind == thread.KindAgentReasoning && v.unfolded && !item.Metadata.Superseded:
 		v.note(marked(tty.Dim, "• ", "    ", "Thinking\n"+strings.TrimSpace(item.Detail))...)
+	case item.Kind == thread.KindStatus && item.Metadata.Todos != nil:
+		v.note(append([]tty.Line{tty.Cyan.Line("• ").And(tty.Plain, "Plan")}, v.todos(item.Metadata.Todos)...)...)
 	case item.Kind == thread.KindStatus && item.Metadata.AgentID == "":
 		v.note(marked(tty.Yellow, "• ", "  ", item.Detail)...)
 	case item.Kind == thread.KindCompaction:
@@ -297,6 +300,8 @@ func (v *view) result(item thread.Item) []tty.Line {
 		return append(output(item.Detail), tty.Yellow.Line("    %s.", short(outcome.Error)))
 	case outcome.IsError && !v.unfolded:
 		return []tty.Line{tty.Red.Line("    %s", short(cmp.Or(item.Detail, "It failed.")))}
+	case outcome.Todos != nil:
+		return v.todos(outcome.Todos)
 	case outcome.Diff != "" && outcome.Diff != v.shownDiff:
 		lines := diffLines(outcome.Diff)
 		if lines = lines[min(2, len(lines)):]; v.unfolded {
