@@ -25,6 +25,9 @@ type Engine interface {
 	// ends. If it returns with the turn still held for any other reason, the
 	// turn fails with the error.
 	Run(ctx context.Context, turn Turn) error
+	// AskAside answers a question from a turn's history, and commits nothing. Even with an error it
+	// returns the calls that may have cost something.
+	AskAside(ctx context.Context, turn Turn, question string) (answer string, _ []decide.SideCall, _ error)
 	// EndTurn returns once nothing that the turn started is running.
 	EndTurn(thread.TurnID)
 }

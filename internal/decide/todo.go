@@ -21,3 +21,12 @@ func todoMemos(list []thread.Todo) []transcript.Memo {
 	}
 	return []transcript.Memo{{Key: "to-do list", Text: words.String(), Quiet: true}}
 }
+
+// NotifyTodos is [Step.Notify] for words that may stand for an external agent's to-do list.
+func (s *Step) NotifyTodos(words string, list []thread.Todo) {
+	if s.held() {
+		item := s.tx.addItem(s.turn, thread.Item{Kind: thread.KindStatus, Detail: redacted(s, words)})
+		item.Metadata.Todos = redacted(s, list)
+		s.tx.closeItem(s.turn, item, thread.Completed)
+	}
+}

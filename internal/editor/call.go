@@ -47,7 +47,7 @@ func (c *call) kind() acp.ToolKind {
 		return acp.ToolKindRead
 	case name == "grep" || name == "glob":
 		return acp.ToolKindSearch
-	case c.Kind == thread.KindCompaction || c.Metadata.AgentID != "":
+	case c.Kind == thread.KindCompaction || c.Metadata.AgentID != "" || name == "todo":
 		return acp.ToolKindThink
 	}
 	return acp.ToolKindOther

@@ -145,11 +145,15 @@ func (v *view) delta(id thread.ItemID, delta string) {
 }
 
 func (v *view) end(item thread.Item) {
+	if item.Metadata.Todos != nil {
+		v.showPlan(item.Metadata.Todos)
+	}
 	switch c, s := v.call(item.ID), v.texts[item.ID]; {
 	case c != nil:
 		v.endCall(c, item)
 	case s != nil:
 		v.endText(s, item)
+	case item.Metadata.Todos != nil:
 	case item.Kind == thread.KindStatus && v.broken[thread.KindAgentMessage] != "":
 		v.notice(item.Detail + "\n" + startsAgain)
 	case item.Kind == thread.KindStatus:

@@ -57,6 +57,8 @@ type Service struct {
 	revoked atomic.Pointer[chan struct{}]
 	// importing admits one import at a time, copying one export or backup, and restoring one restore of files.
 	importing, copying, restoring gate
+	// asking admits a few side questions.
+	asking gate
 	// merging admits one merge of a worktree, and making is shared by those who make one.
 	merging gate
 	making  sync.RWMutex
@@ -67,6 +69,7 @@ func New(w *worker.Worker, cfg Config) *Service {
 	s := &Service{
 		cfg: cfg, worker: w, store: w.Store(), logins: logins.New(w.Store()),
 		importing: make(gate, 1), copying: make(gate, 1), restoring: make(gate, 1), merging: make(gate, 1),
+		asking: make(gate, maxSideQuestions),
 	}
 	s.revoked.Store(new(make(chan struct{})))
 	w.Repeat("clear what transfers left", worker.Pace{Before: worker.TidyEvery}, s.sweepTransfers)

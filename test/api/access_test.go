@@ -27,6 +27,7 @@ var (
 		"GET /metrics", "GET /v1/waiting", "GET /v1/providers", "POST /v1/config/reload",
 		"GET /v1/threads/{id}/jobs", "GET /v1/threads/{id}/jobs/{job}", "DELETE /v1/threads/{id}/jobs/{job}",
 		"GET /v1/threads/{id}/worktree", "POST /v1/threads/{id}/worktree/merge", "DELETE /v1/threads/{id}/worktree",
+		"GET /v1/threads/{id}/todos", "POST /v1/threads/{id}/side-questions",
 		"GET /v1/threads/{id}/export", "POST /v1/import", "GET /v1/backup",
 		"POST /v1/schedules", "GET /v1/schedules", "GET /v1/schedules/{id}", "PATCH /v1/schedules/{id}",
 		"DELETE /v1/schedules/{id}", "POST /v1/schedules/{id}/run",

@@ -85,6 +85,8 @@ func useWindows(t *testing.T, u user) {
 	u.answer(first)
 	second := must(u.StartTurn(ctx, first.ThreadID, thread.Prompt{Prompt: "two"}))(t).Turn
 	equal(t, u.answer(second), "two")
+	contains(t, must(u.AskAside(ctx, first.ThreadID, thread.SideQuestion{Question: "why"}))(t).Answer, "why")
+	equal(t, must(u.Todos(ctx, first.ThreadID))(t), []thread.Todo{})
 	equal(t, must(u.Snapshot(ctx, first.ThreadID, client.Window{Before: second.ID, Turns: 1}))(t).Turns[0].ID, first.ID)
 	equal(t, len(must(u.Snapshot(ctx, first.ThreadID, client.Window{Items: 1}))(t).Items), 1)
 	equal(t, u.wait(must(u.Compact(ctx, first.ThreadID, thread.Compact{Reason: "keep the numbers"}))(t).Turn).Status,

@@ -147,19 +147,25 @@ func (r *run) log(size int, command agent.Command) {
 func (r *run) showPlan(u *update) {
 	marks := map[sdk.PlanEntryStatus]string{sdk.PlanEntryStatusInProgress: ">", sdk.PlanEntryStatusCompleted: "x"}
 	var plan strings.Builder
+	var list []thread.Todo
 	for _, entry := range u.Entries {
-		fmt.Fprintf(&plan, "\n[%s] %s", cmp.Or(marks[entry.Status], " "), entry.Content)
+		if fmt.Fprintf(&plan, "\n[%s] %s", cmp.Or(marks[entry.Status], " "), entry.Content); marks[entry.Status] == "" {
+			entry.Status = sdk.PlanEntryStatusPending
+		}
+		if plan.Len() <= maxOutputBytes {
+			list = append(list, thread.Todo{Text: entry.Content, Status: thread.TodoStatus(entry.Status)})
+		}
 	}
 	if plan.Len() > 0 && plan.String() != r.plan {
 		r.plan = plan.String()
-		r.notify("Plan:" + r.plan)
+		r.notify("Plan:"+r.plan, list...)
 	}
 }
 
-func (r *run) notify(notice string) {
+func (r *run) notify(notice string, todos ...thread.Todo) {
 	r.endStream()
 	notice, r.logged = text.Clip(notice, maxOutputBytes), r.logged+itemBytes
-	r.log(len(notice), func(step *decide.Step) { step.Notify(notice) })
+	r.log(len(notice), func(step *decide.Step) { step.NotifyTodos(notice, todos) })
 }
 
 func (r *run) checkLimits() error {

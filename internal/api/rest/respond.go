@@ -41,6 +41,7 @@ var statuses = map[thread.Code]int{
 	thread.CodeConflict:       http.StatusConflict,
 	thread.CodeTooLarge:       http.StatusRequestEntityTooLarge,
 	thread.CodeKeyReused:      http.StatusUnprocessableEntity,
+	thread.CodeModel:          http.StatusFailedDependency,
 	thread.CodeBusy:           http.StatusServiceUnavailable,
 	thread.CodeUnavailable:    http.StatusServiceUnavailable,
 }

@@ -69,6 +69,9 @@ func (s *server) threadRoutes() []*route {
 		at("POST "+one+"/worktree/merge", "mergeWorktree", "Bring its work into the user's checkout", do.MergeWorktree),
 		at("DELETE "+one+"/worktree", "removeWorktree", "Remove it, and keep the thread", do.RemoveWorktree),
 
+		at("GET "+one+"/todos", "listTodos", "Get the agent's to-do list", do.Todos),
+		at("POST "+one+"/side-questions", "askAside", "Ask the model, and leave the thread as it is", do.AskAside),
+
 		at("GET "+one+"/jobs", "listJobs", "List a thread's background commands, oldest first", do.Jobs),
 		at("GET "+one+"/jobs/{job}", "getJob", "Get a job, with its output", do.Job),
 		at("DELETE "+one+"/jobs/{job}", "stopJob", "Stop a job, and wait until it has ended", do.StopJob),

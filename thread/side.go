@@ -1,0 +1,13 @@
+package thread
+
+// SideQuestion is asked of a thread's model, with all that it knows. Neither it nor its answer enters the thread.
+type SideQuestion struct {
+	Question string `json:"question"`
+}
+
+// SideAnswer answers a [SideQuestion].
+type SideAnswer struct {
+	Answer string `json:"answer"`
+	// Totals are what it has added to the thread's usage.
+	Totals TurnTotals `json:"totals"`
+}
