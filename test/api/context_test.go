@@ -34,8 +34,9 @@ func TestTheToDoListGoesWithItsItem(t *testing.T) {
 		second := []thread.Todo{{Text: "ship it", Status: thread.TodoCompleted}}
 		id := r.NewThread(`{"mode":"plan"}`)
 		equal(t, r.todos(id), []thread.Todo{})
-		r.run(id, todo(first...), todo(thread.Todo{Text: " ", Status: "pending"}), todo(thread.Todo{Text: "a", Status: "x"}),
-			use("other", `{"todos":[]}`)).told("Saved", "items[0].text must be", "status", "no tool")
+		r.run(id, todo(first...), todo(thread.Todo{Text: " ", Status: "pending"}),
+			todo(thread.Todo{Text: "a", Status: "x"}), use("other", `{"todos":[]}`)).
+			told("Saved", "items[0].text must be", "status", "no tool")
 		equal(t, r.todos(id), first)
 		r.run(id, todo(second...))
 		equal(t, r.todos(id), second)
@@ -135,7 +136,8 @@ func TestASideQuestionLeavesOnlyItsCost(t *testing.T) {
 		id, approval := turn.ThreadID, r.Approval(turn)
 		path := harness.ThreadPath(id) + "/side-questions"
 		calls := func() int64 {
-			return harness.As[thread.UsageReport](r.Get("/v1/usage?thread_id="+string(id)), http.StatusOK).Totals.ModelCalls
+			usage := r.Get("/v1/usage?thread_id=" + string(id))
+			return harness.As[thread.UsageReport](usage, http.StatusOK).Totals.ModelCalls
 		}
 		side := r.task(write("b.txt", "b"), say("It is ", harness.ModelKey))
 		refused := r.task(scripted.Reply{Status: http.StatusUnauthorized, Body: `{"error":{"message":"no credit"}}`})

@@ -265,8 +265,8 @@ func (c *chat) undo(ctx context.Context, argument string) error {
 		typed, attached := follow.Detach(undone.OriginalUserText)
 		c.Keep(typed)
 		// Files are read again when the draft is sent, but the commands are not run again.
-		ran := slices.DeleteFunc(attached, func(a follow.Attachment) bool { return !strings.HasPrefix(a.Name, ranLead) })
-		c.update(func() { c.ran = append(ran, c.ran...) })
+		isFile := func(a follow.Attachment) bool { return !strings.HasPrefix(a.Name, ranLead) }
+		c.update(func() { c.ran = append(slices.DeleteFunc(attached, isFile), c.ran...) })
 	}
 	return err
 }

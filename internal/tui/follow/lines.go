@@ -33,7 +33,8 @@ func promptLines(message thread.Item, unfolded bool) []tty.Line {
 	lines := Head(marked(tty.Bold, "", "  ", strings.TrimSpace(strings.ReplaceAll(prompt, "\r\n", "\n"))), limit, "")
 	lines[0] = append(tty.Bold.With(tty.Cyan).Text("› "), lines[0]...)
 	for _, a := range attached {
-		lines = append(lines, tty.Dim.Line("  [%s · %s]", short(a.Name), text.Count(strings.Count(a.Text, "\n")+1, "line")))
+		size := text.Count(strings.Count(a.Text, "\n")+1, "line")
+		lines = append(lines, tty.Dim.Line("  [%s · %s]", short(a.Name), size))
 	}
 	if images := message.Metadata.ImageCount; images > 0 {
 		lines = append(lines, tty.Dim.Line("  [%s]", text.Count(images, "image")))

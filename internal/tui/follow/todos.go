@@ -29,5 +29,6 @@ func (v *view) todos(list []thread.Todo) []tty.Line {
 	if v.unfolded || !slices.EqualFunc(before, list, func(a, b thread.Todo) bool { return a.Text == b.Text }) {
 		return TodoLines(list)
 	}
-	return TodoLines(slices.DeleteFunc(slices.Clone(list), func(t thread.Todo) bool { return slices.Contains(before, t) }))
+	unchanged := func(todo thread.Todo) bool { return slices.Contains(before, todo) }
+	return TodoLines(slices.DeleteFunc(slices.Clone(list), unchanged))
 }
