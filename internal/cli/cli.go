@@ -53,7 +53,8 @@ func (p program) root() *cobra.Command {
 		}
 	}
 	op := p.Program
-	group("Work:", p.demo(), p.web(), p.chat(), p.run(), p.attach(), p.steer(), p.cancel(), p.schedule(), p.acp(),
+	group("Work:", p.demo(), p.web(), p.chat(), p.run(), p.attach(), p.steer(), p.cancel(), p.schedule(),
+		p.eval(), p.acp(),
 		p.mcp())
 	group("Threads:", p.threads(), p.show(), p.diff(), p.undo(), p.fork(), p.worktree(), p.rules(), p.jobs(), p.rm())
 	group("Answer a waiting turn:", p.inbox(), p.approve(), p.deny(), p.answer(), p.wake(), p.signal())
