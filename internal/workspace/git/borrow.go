@@ -19,7 +19,7 @@ type Loan struct {
 
 // Receipt is the file in the source's git directory that names the worktree.
 func (l Loan) Receipt() string {
-	return filepath.Join(l.Common, "holdfast", filepath.Base(filepath.Dir(l.Top)))
+	return filepath.Join(l.Common, "holdfast-worktrees", filepath.Base(filepath.Dir(l.Top)))
 }
 
 // Borrowed returns the loan of the worktree with this top, or the zero Loan if it is none. Anyone can write a file of
