@@ -205,9 +205,10 @@ func (a *App) start(ctx context.Context) (err error) {
 		Workspace: a.machine, Version: opts.Version, Settings: a.agentSettings, Environment: a.agentEnvironment,
 	})
 	jobs := new(worker.Jobs)
+	bash := files.WithPatches(shell.Tool(a.machine, jobs), a.machine)
 	engine, err := loop.New(loop.Config{
 		Settings: a.live.settings, Workspace: a.machine, FirstRetry: opts.FirstRetry,
-		Tools: a.builtInTools(append(files.Tools(a.machine), shell.Tool(a.machine, jobs), shell.JobTool(jobs))),
+		Tools: a.builtInTools(append(files.Tools(a.machine), bash, shell.JobTool(jobs))),
 		Extra: opts.Tools, Sources: a.mcp,
 	})
 	if err != nil {

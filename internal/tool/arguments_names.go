@@ -2,6 +2,7 @@ package tool
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"math"
@@ -16,7 +17,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
 )
 
-// aliases are the names, folded, that models know from other agents' tools.
+// aliases are the names, folded unless they are grep's options, that models know from other agents' tools.
 var aliases = map[string]string{
 	"filepath": "path", "filename": "path", "file": "path",
 	"oldstring": "oldtext", "oldstr": "oldtext", "newstring": "newtext", "newstr": "newtext",
@@ -24,6 +25,9 @@ var aliases = map[string]string{
 	"cmd": "command", "cwd": "workdir", "workingdir": "workdir", "workingdirectory": "workdir",
 	"timeout": timeoutSeconds, "timeoutms": timeoutSeconds,
 	"runinbackground": "background", "isbackground": "background", "jobid": "id",
+	"-i": "ignorecase", "-A": "after", "-B": "before", "-C": "context", "caseinsensitive": "ignorecase",
+	"contextlines": "context", "aftercontext": "after", "beforecontext": "before", "headlimit": "limit",
+	"maxresults": "limit", "dirpath": "path", "includepattern": "glob", "patchtext": "patch", "input": "patch",
 }
 
 const (
@@ -75,7 +79,7 @@ func (r *reader) member(s *jsonschema.Schema, m member, given map[string]bool, a
 		}
 	}
 	if forbids(schema) || !known && at.depth == 0 && len(s.Properties) > 0 && silent(s) {
-		if typeOf(m.Value) != "null" && !isCaption(s, m) {
+		if typeOf(m.Value) != "null" && !isCaption(s, m) && !asksForNumbers(s, m) {
 			r.fault("there is no argument %q", at.member(m.Name))
 		}
 		return member{Name: m.Name}
@@ -90,6 +94,11 @@ func (r *reader) member(s *jsonschema.Schema, m member, given map[string]bool, a
 func isCaption(s *jsonschema.Schema, m member) bool {
 	return s.Properties["command"] != nil && typeOf(m.Value) == "string" &&
 		slices.Contains([]string{"description", "explanation", "justification"}, m.Name)
+}
+
+// asksForNumbers reports whether a member is grep's -n. A search always numbers its lines.
+func asksForNumbers(s *jsonschema.Schema, m member) bool {
+	return s.Properties["pattern"] != nil && m.Name == "-n"
 }
 
 // saysNothing reports whether a value is a way of leaving its argument out.
@@ -129,7 +138,7 @@ func silent(s *jsonschema.Schema) bool {
 
 // meant returns the one property that an unknown name stands for, if any.
 func meant(s *jsonschema.Schema, name string, given map[string]bool) string {
-	for i, spelling := range []string{fold(name), aliases[fold(name)]} {
+	for i, spelling := range []string{fold(name), cmp.Or(aliases[name], aliases[fold(name)])} {
 		found := slices.DeleteFunc(slices.Collect(maps.Keys(s.Properties)), func(property string) bool {
 			return spelling == "" || fold(property) != spelling
 		})

@@ -37,6 +37,9 @@ type Change struct {
 	Target Target
 	Before File
 	After  string
+	// Remove says that no file is left. Mode, if set, is for a new one.
+	Remove bool
+	Mode   fs.FileMode
 }
 
 func (w *local) Load(at Scope, t Target, mustExist bool) (File, error) {
@@ -58,7 +61,14 @@ func (w *local) Replace(ctx context.Context, at Scope, c Change) error {
 	if err := cmp.Or(ctx.Err(), w.recheck(at, c.Target)); err != nil {
 		return err
 	}
-	write := func() error { return disk.Replace(ctx, at.Workspace, c.Target.Path, c.Before, c.After) }
+	write := func() error {
+		if c.Remove {
+			return disk.Remove(at.Workspace, c.Target.Path, c.Before)
+		} else if !c.Before.Exists && c.Mode != 0 {
+			return disk.Create(ctx, at.Workspace, c.Target.Path, c.Mode, c.After)
+		}
+		return disk.Replace(ctx, at.Workspace, c.Target.Path, c.Before, c.After)
+	}
 	if err := w.checkpoints.Write(at.Root, at.Item, at.Workspace, c.Target.Path, write); err != nil {
 		return fmt.Errorf("cannot write %s: %w", c.Target.Name, fspath.Cause(err))
 	}

@@ -25,12 +25,20 @@ import (
 // BOM is the byte-order mark, which no line includes.
 const BOM = "\uFEFF"
 
+// sniffBytes is how much of a file's start must be text.
+const sniffBytes = 8 << 10
+
+// ErrBinary is the error for a file that is not text.
+var ErrBinary = errors.New("a binary file, which the file tools cannot handle: use bash")
+
 // Line is a line of a file, without its ending. Of a very long one it is only a part.
 type Line struct {
 	// File is set by a search, and At to where in Text the match begins.
 	File       string
 	Number, At int
 	Text       string
+	// Matches is zero for a line beside one that matches. A search that shows no lines counts them in it.
+	Matches int
 }
 
 // Reading is what a read found out besides the lines.
@@ -75,6 +83,14 @@ func (w *local) Read(ctx context.Context, at Scope, t Target, from int, each fun
 		return r, fmt.Errorf("cannot read %s: %w", t.Name, fspath.Cause(err))
 	}
 	return r, nil
+}
+
+func (w *local) Bytes(ctx context.Context, at Scope, t Target) (string, error) {
+	if err := cmp.Or(ctx.Err(), w.recheck(at, t)); err != nil {
+		return "", err
+	}
+	file, err := disk.Load(at.Workspace, t.Path)
+	return file.Content, w.explain(at, t, err)
 }
 
 func (w *local) open(ctx context.Context, at Scope, t Target) (*os.File, error) {
@@ -174,14 +190,13 @@ func checkText(name string, head []byte) error {
 	case bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")):
 		return fmt.Errorf("%s is UTF-16, which the file tools cannot handle: use bash with iconv", name)
 	case bytes.IndexByte(head, 0) >= 0:
-		return fmt.Errorf("%s is a binary file, which the file tools cannot handle: use bash", name)
+		return fmt.Errorf("%s is %w", name, ErrBinary)
 	}
 	return nil
 }
 
 // startText points a reader at a file's text, after any byte-order mark.
 func startText(reader *bufio.Reader, file io.Reader, name string) error {
-	const sniffBytes = 8 << 10
 	reader.Reset(file)
 	head, err := reader.Peek(sniffBytes)
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -43,6 +43,8 @@ type Target struct {
 	// IsDir and Size are as they were when it was located.
 	IsDir bool
 	Size  int64
+	// IsLink says, for a write, that the name is a symlink to Path.
+	IsLink bool
 	// For a write, Links are its other names in the workspace, and NewDirs counts the missing directories above it.
 	Links   []string
 	NewDirs int
@@ -69,6 +71,11 @@ func (w *local) Locate(at Scope, tool string, access policy.Access, name string)
 		if t.IsDir, t.Size = info.IsDir(), info.Size(); writes && !t.IsDir {
 			t.Links = otherNames(at.Workspace, path, info)
 		}
+	}
+	if writes {
+		absolute, _ := w.expand(at, at.Workspace, name) // It has just been resolved.
+		info, err := os.Lstat(absolute)
+		t.IsLink = err == nil && info.Mode().Type() == fs.ModeSymlink
 	}
 	for dir := filepath.Dir(path); writes && !fspath.Exists(dir); dir = filepath.Dir(dir) {
 		t.NewDirs++

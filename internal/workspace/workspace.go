@@ -39,6 +39,8 @@ type Files interface {
 	Locate(at Scope, tool string, access policy.Access, name string) (Target, error)
 	// Read passes on a text file's lines, from a line on, until each returns false.
 	Read(ctx context.Context, at Scope, t Target, from int, each func(Line) bool) (Reading, error)
+	// Bytes returns all of a file of any kind, up to [MaxFileBytes].
+	Bytes(ctx context.Context, at Scope, t Target) (string, error)
 	// List returns the names in a directory that the tool may see.
 	List(at Scope, t Target) (Listing, error)
 	// Search passes on the files or lines that match, in order of name, until each returns false.
@@ -47,6 +49,8 @@ type Files interface {
 	Load(at Scope, t Target, mustExist bool) (File, error)
 	// Replace makes a change durable, if the file still is as it was loaded.
 	Replace(ctx context.Context, at Scope, change Change) error
+	// Apply is Replace for several files. If one fails, it takes back the others.
+	Apply(ctx context.Context, at Scope, changes []Change) error
 	// Lock keeps other processes from restoring files in dir, where the file system has such locks.
 	Lock(ctx context.Context, dir string) (io.Closer, error)
 	// Peek returns the start of a file that the read tool could open unasked, or "".

@@ -68,7 +68,8 @@ func (r *run) enabled(view decide.View, name string) *entry {
 func (r *run) offered(view decide.View) catalog {
 	tools := make(catalog, 0, len(r.tools)+len(view.Settings.ClientTools))
 	for _, e := range r.tools {
-		if r.selects(view, e) {
+		suits := e.Suits == nil || e.Suits(view.Route.Model) || slices.Contains(view.Settings.Tools, e.Spec.Name)
+		if suits && r.selects(view, e) {
 			tools = append(tools, e)
 		}
 	}

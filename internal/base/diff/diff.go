@@ -23,15 +23,27 @@ const (
 
 // Unified shows a change as valid UTF-8 of bounded size.
 func Unified(name, before, after string, created bool) string {
-	oldName, newName := "a/"+strings.TrimPrefix(name, "/"), "b/"+strings.TrimPrefix(name, "/")
-	if strings.ContainsAny(name, "\n\r") {
-		oldName, newName = strconv.Quote(oldName), strconv.Quote(newName)
-	}
 	if created {
-		oldName = "/dev/null"
+		return Between("", name, before, after)
 	}
+	return Between(name, name, before, after)
+}
+
+func label(side, name string) string {
+	if name == "" {
+		return "/dev/null"
+	} else if name = side + strings.TrimPrefix(name, "/"); strings.ContainsAny(name, "\n\r") {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+// Between is [Unified] for a file whose name may change. It has none on the side where it does not exist.
+func Between(oldName, newName, before, after string) string {
+	renamed := oldName != newName
+	oldName, newName = label("a/", oldName), label("b/", newName)
 	header := text.Valid(fmt.Sprintf("--- %s\n+++ %s\n", oldName, newName))
-	if created && after == "" {
+	if renamed && after == before {
 		return header
 	}
 	start, from, to := changed(before, after)

@@ -71,11 +71,11 @@ func HasMoreAlternatives(glob string, limit int) bool {
 // matches reports whether the rule has a path that takes in a file, for a tool.
 func (r *rule) matches(tool, workspace, file string) bool {
 	restricts := r.Effect != thread.EffectAllow
-	// Holding back read holds back grep too, which would show the same text.
+	// Holding back read holds back grep too, which would show the same text. A patch can write and edit.
 	binds := r.Tool == "" || r.Tool == tool || restricts && r.Tool == "read" && tool == "grep" ||
-		r.Tool == editsTool && editTools[tool]
+		r.Tool == editsTool && editTools[tool] || restricts && editTools[r.Tool] && tool == patchTool
 	if r.Path == "" || !binds {
-		return false
+		return restricts && tool == patchTool && r.Tool == patchTool && r.Path == ""
 	}
 	if restricts {
 		workspace, file = foldCase(workspace), foldCase(file)

@@ -13,10 +13,11 @@ import (
 const (
 	maxRuleBytes = 4096
 	shellTool    = "bash"
+	patchTool    = "apply_patch"
 )
 
 // ruleTools are the tools that a path rule can be narrowed to.
-var ruleTools = []string{"read", "write", "edit", "grep", "glob", shellTool, editsTool}
+var ruleTools = []string{"read", "write", "edit", patchTool, "grep", "glob", shellTool, editsTool}
 
 // CheckRule returns an error that names the cause if a rule is not valid.
 func CheckRule(given thread.Rule) error {
@@ -96,7 +97,7 @@ func (s ruleSet) restrictsCommands() bool {
 func checkToolPattern(pattern string) error {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	switch name := strings.TrimSuffix(pattern, "*"); {
-	case pattern != editsTool && slices.Contains(ruleTools, pattern):
+	case pattern != editsTool && pattern != patchTool && slices.Contains(ruleTools, pattern):
 		return fmt.Errorf("a rule for the built-in tool %s needs a command or a path", pattern)
 	case name == "" || strings.Trim(name, allowed) != "":
 		return fmt.Errorf("rule tool %.80q is not a tool's name, or the start of one followed by *", pattern)

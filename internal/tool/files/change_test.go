@@ -104,7 +104,7 @@ func TestARefusedEditSaysWhyAndTouchesNothing(t *testing.T) {
 		{source, "sum", "occurs 2 times, at lines 2, 3"},
 		{"aaa", "aa", "occurs 2 times"},
 		{"a\r\nb\na\nb\n", "a\nb", "occurs 2 times, at lines 1, 3"},
-		{source, "    sum := 0\n    return sum",
+		{source, "sum:=0\nreturn sum",
 			"Only white space differs (tabs, spaces or line breaks). The file has:\n2\t\tsum := 0\n3\t\treturn sum\n"},
 		{source, "\tsum := 0\n\treturn sums",
 			"The closest text is:\n2\t\tsum := 0\n3\t\treturn sum\nThe first difference is at line 3"},

@@ -15,7 +15,10 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 )
 
-const maxReplacements = 100_000
+const (
+	maxReplacements = 100_000
+	looseNote       = "The old text matched only with other white space or quotes, and the file's own were kept."
+)
 
 var errNoMatch = errors.New("old_text was not found")
 
@@ -53,9 +56,12 @@ func planEdit(c *call) error {
 	}
 	r.from, r.to = c.unmask(r.from), c.unmask(r.to)
 	edited, lines, err := r.apply(body)
-	switch guard := c.at.Guard; {
-	// This error comes before any approval, so it quotes only what read may show.
-	case errors.Is(err, errNoMatch) && !guard.Hides(readTool.name, t.Path) && !guard.Hides(t.Tool, t.Path):
+	loose := errors.Is(err, errNoMatch)
+	if loose {
+		edited, lines, err = r.applyLoosely(body)
+	}
+	switch {
+	case errors.Is(err, errNoMatch) && c.mayQuote():
 		return fmt.Errorf("%w in %s. %s", err, t.Name,
 			explainMiss(diff.ToLF(body), diff.ToLF(r.from), c.at.Redactor.Redact))
 	case err != nil:
@@ -66,7 +72,34 @@ func planEdit(c *call) error {
 	c.After = strings.TrimSuffix(c.Before.Content, body) + edited
 	c.Result.Output = fmt.Sprintf("Edited %s: %s at %s.", t.Name, text.Count(len(lines), "replacement"),
 		listLines(lines))
-	return c.propose(c.Args.NewText, c.unseen() == "")
+	if loose {
+		c.Result.Output += " " + looseNote
+	}
+	return c.propose(c.Args.NewText, !loose && c.unseen() == "")
+}
+
+// mayQuote reports whether an error may show the file. It comes before any approval, so read must be free to.
+func (c *call) mayQuote() bool {
+	return !c.at.Guard.Hides(readTool.name, c.Target.Path) && !c.at.Guard.Hides(c.Target.Tool, c.Target.Path)
+}
+
+// applyLoosely is apply for a text that the file has once, with other white space or quotes.
+func (r replacement) applyLoosely(body string) (string, []int, error) {
+	view, from := diff.ToLF(body), diff.ToLF(r.from)
+	places := diff.FindLoosely(view, from)
+	if len(places) == 0 {
+		return "", nil, errNoMatch
+	}
+	start, have := places[0][0], view[places[0][0]:places[0][1]]
+	if len(places) > 1 {
+		return "", nil, fmt.Errorf("%w exactly, and with other white space or quotes it is at %s at least", errNoMatch,
+			listLines(lineNumbers(view, []int{start, places[1][0]})))
+	}
+	to, ok := diff.Adapt(have, from, diff.ToLF(r.to))
+	if !ok || to == have {
+		return "", nil, errNoMatch
+	}
+	return diff.Splice(body, []int{start}, have, to), lineNumbers(view, []int{start}), nil
 }
 
 // apply returns the edited text and the lines on which the matches began.
@@ -190,7 +223,7 @@ func explainMiss(body, wanted string, redact func(string) string) string {
 	hint := "The closest text is:\n" + excerpt(lines, first, first+len(wantedLines))
 	for i, line := range wantedLines {
 		if first+i < len(lines) && !strings.Contains(lines[first+i], line) {
-			return hint + fmt.Sprintf("The first difference is at line %d, where old_text has:\n%s", first+i+1,
+			return hint + fmt.Sprintf("The first difference is at line %d, where yours has:\n%s", first+i+1,
 				text.Cut(line, 300))
 		}
 	}

@@ -1,5 +1,5 @@
 // Package files has the tools with which a model reads, searches and changes
-// files: read, write, edit, grep and glob.
+// files: read, write, edit, apply_patch, grep and glob.
 package files
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/model"
@@ -22,7 +23,7 @@ const outputBudget = tool.MaxResultBytes - 2<<10
 
 // Tools returns the file tools.
 func Tools(files workspace.Files) (tools []tool.Tool) {
-	for _, d := range []definition{readTool, writeTool, editTool, grepTool, globTool} {
+	for _, d := range []definition{readTool, writeTool, editTool, patchTool, grepTool, globTool} {
 		d.files = files
 		kind, schema := thread.KindToolCall, `{"type":"object",`+d.schema+`,"additionalProperties":false}`
 		if d.access == policy.Write {
@@ -30,7 +31,8 @@ func Tools(files workspace.Files) (tools []tool.Tool) {
 		}
 		tools = append(tools, tool.Tool{
 			Spec: model.ToolSpec{Name: d.name, Description: d.description, Schema: json.RawMessage(schema)},
-			Kind: kind, Access: d.access, Paged: true, Describe: d.describeCall, Plan: d.planCall, Run: d.runCall,
+			Kind: kind, Access: d.access, Paged: true, Suits: d.suits, Yields: d.suits != nil,
+			Describe: d.describeCall, Plan: d.planCall, Run: d.runCall,
 		})
 	}
 	return tools
@@ -40,6 +42,7 @@ func Tools(files workspace.Files) (tools []tool.Tool) {
 type definition struct {
 	name, description, schema string
 	access                    policy.Access
+	suits                     func(model string) bool
 	describe                  func(args arguments) string
 	plan                      func(c *call) error
 	run                       func(ctx context.Context, c *call) (tool.Result, error)
@@ -58,6 +61,12 @@ type arguments struct {
 	ReplaceAll bool    `json:"replace_all"`
 	Pattern    string  `json:"pattern"`
 	Glob       string  `json:"glob"`
+	IgnoreCase bool    `json:"ignore_case"`
+	OutputMode string  `json:"output_mode"`
+	Context    float64 `json:"context"`
+	Before     float64 `json:"before"`
+	After      float64 `json:"after"`
+	Patch      string  `json:"patch"`
 }
 
 // work is what a checked call will do.
@@ -65,6 +74,8 @@ type work struct {
 	Args arguments
 	// Change has the target of every call, and the contents for a write or an edit.
 	workspace.Change
+	// Changes are a patch's, one for each file.
+	Changes []workspace.Change
 	// Result is that of a change. If it has failed already, nothing is changed.
 	Result tool.Result
 }
@@ -82,18 +93,48 @@ type call struct {
 func (d *definition) describeCall(input json.RawMessage) string {
 	var args arguments
 	_ = json.Unmarshal(input, &args) // Whatever did decode is worth showing.
+	return d.describeArguments(args)
+}
+
+func (d *definition) describeArguments(args arguments) string {
 	return text.Cut(strings.Join(strings.Fields(d.describe(args)), " "), 200)
 }
 
 func (d *definition) planCall(_ context.Context, at tool.Scope, input json.RawMessage) (tool.Plan, error) {
-	c := &call{definition: d, at: at}
-	if json.Unmarshal(input, &c.Args) != nil {
+	var args arguments
+	if json.Unmarshal(input, &args) != nil {
 		return tool.Plan{}, errors.New("an argument is out of range")
 	}
+	return d.planArguments(at, args)
+}
+
+func (d *definition) planArguments(at tool.Scope, args arguments) (tool.Plan, error) {
+	c := &call{definition: d, at: at, work: work{Args: args}}
 	if err := d.plan(c); err != nil {
 		return tool.Plan{}, errors.New(failure(err).Output)
 	}
-	plan, t, caution := c.shown, c.Target, ""
+	plan, targets, cautions := c.shown, c.targets(), ""
+	for _, t := range targets {
+		caution := c.caution(t)
+		if caution != "" && len(targets) > 1 {
+			caution = text.Cut(t.Name, 200) + ": " + caution
+		}
+		cautions = strings.TrimSpace(cautions + " " + caution)
+	}
+	plan.Action, plan.Caution, plan.Work = c.Target.Action, strings.TrimSpace(cautions+" "+plan.Caution), c.work
+	plan.Also = lists.Map(targets[1:], func(t workspace.Target) policy.Action { return t.Action })
+	return plan, nil
+}
+
+// targets begin with the call's own.
+func (c *call) targets() []workspace.Target {
+	if c.Changes == nil {
+		return []workspace.Target{c.Target}
+	}
+	return lists.Map(c.Changes, func(change workspace.Change) workspace.Target { return change.Target })
+}
+
+func (c *call) caution(t workspace.Target) (caution string) {
 	if t.Escapes {
 		caution = "The file is outside the workspace."
 	} else if t.Exposes != "" {
@@ -102,8 +143,7 @@ func (d *definition) planCall(_ context.Context, at tool.Scope, input json.RawMe
 	if len(t.Links) > 0 && !c.Result.Failed {
 		caution += text.Cut(" By hard links, this also changes "+strings.Join(t.Links, ", ")+".", 400)
 	}
-	plan.Action, plan.Caution, plan.Work = t.Action, strings.TrimSpace(caution+" "+plan.Caution), c.work
-	return plan, nil
+	return strings.TrimSpace(caution)
 }
 
 func (d *definition) runCall(ctx context.Context, at tool.Scope, plan tool.Plan, _ func(string)) tool.Result {

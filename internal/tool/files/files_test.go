@@ -274,7 +274,7 @@ func TestSmallSlipsAreForgivenAndOthersNamed(t *testing.T) {
 	contains(t, b.ok(request{"read", `{"path":"a","offset":"2","limit":1.0}`}), "2\tx\n[", "offset=3")
 	contains(t, b.ok(request{"read", `{"path":"a","offset":null,"limit":1e99}`}), "1\tx\n2\tx\n3\tx\n")
 	b.ok(request{"edit", `{"file_path":"a","old_string":"x","new_string":"y","replace_all":"true"}`})
-	b.fails(request{"grep", `{"pattern":"y","ignore_case":true}`}, `no argument "ignore_case"`)
+	b.fails(request{"grep", `{"pattern":"y","multiline":true}`}, `no argument "multiline"`)
 	b.fails(request{"write", `{"path":"a","content":"z","append":true}`}, `no argument "append"`)
 	b.fails(request{"read", `{"path":7,"offset":"two"}`}, "path must be a string, not 7", "offset must be")
 	b.fails(request{"read", `{"path":"a","limit":-1}`}, "must not be negative")

@@ -23,7 +23,7 @@ const (
 
 var readTool = definition{
 	name: "read",
-	description: "Read a text file, or list a directory. Each line comes after its number and a tab, " +
+	description: "Read a text file, see an image, or list a directory. Each line comes after its number and a tab, " +
 		"which are not part of the file. A long file comes in pages; a notice gives the next offset.",
 	schema: `"properties":{` +
 		`"path":{"type":"string","description":"Relative to the workspace, or absolute."},` +
@@ -43,7 +43,11 @@ var readTool = definition{
 		if c.Target.IsDir {
 			return c.readDir(offset, out)
 		}
-		return c.readFile(ctx, offset, out)
+		result, err := c.readFile(ctx, offset, out)
+		if errors.Is(err, workspace.ErrBinary) {
+			return c.readImage(ctx, err)
+		}
+		return result, err
 	},
 }
 

@@ -22,6 +22,7 @@ const (
 	maxGrepResults  = 500
 	maxGlobResults  = 1000
 	maxMatchBytes   = 400
+	maxContextLines = 200
 	maxPatternBytes = 4096
 	// maxAlternatives bounds {a,b} groups, which multiply the cost of a match.
 	maxAlternatives = 1024
@@ -41,12 +42,17 @@ var skipTexts = [...]string{
 
 var grepTool = definition{
 	name: "grep",
-	description: "Search file contents line by line with an RE2 regular expression; " +
-		"start it with (?i) to ignore case. Returns path:line:text. Skips binary files and what git ignores.",
+	description: "Search file contents line by line with an RE2 regular expression. " +
+		"Returns path:line:text. Skips binary files and what git ignores.",
 	schema: `"properties":{` +
 		`"pattern":{"type":"string","description":"Regular expression."},` +
 		`"path":{"type":"string","description":"File or directory to search. Default: the workspace."},` +
-		`"glob":{"type":"string","description":"Only files that match, such as *.go or src/**/*.ts."}},` +
+		`"glob":{"type":"string","description":"Only files that match, such as *.go or src/**/*.ts."},` +
+		`"ignore_case":{"type":"boolean"},` +
+		`"output_mode":{"type":"string","enum":["content","files_with_matches","count"]},` +
+		`"context":{"type":"integer","description":"Lines to show around each match."},` +
+		`"before":{"type":"integer"},"after":{"type":"integer"},` +
+		`"limit":{"type":"integer","description":"Most lines to return."}},` +
 		`"required":["pattern"]`,
 	access: policy.Read,
 	describe: func(args arguments) string {
@@ -74,6 +80,9 @@ func planGrep(c *call) error {
 		return errNoPattern
 	} else if len(c.Args.Pattern) > maxPatternBytes {
 		return fmt.Errorf("pattern has at most %d bytes", maxPatternBytes)
+	}
+	if min(c.Args.Context, c.Args.Before, c.Args.After, c.Args.Limit) < 0 {
+		return errors.New("context, before, after and limit must not be negative")
 	}
 	if _, err := syntax.Parse(c.Args.Pattern, syntax.Perl); err != nil {
 		return fmt.Errorf(`%w. Put \ before a literal ( [ { . * + or ?; RE2 has no lookaround or backreferences`, err)
@@ -114,18 +123,52 @@ func checkGlob(pattern string) error {
 }
 
 func runGrep(ctx context.Context, c *call) (tool.Result, error) {
-	out, query := page{limit: maxGrepResults}, workspace.Query{Text: c.Args.Pattern, Glob: c.Args.Glob}
+	out, query := page{limit: int(min(cmp.Or(c.Args.Limit, maxGrepResults), maxGrepResults))}, queryOf(c.Args)
+	var last workspace.Line
 	searched, err := c.files.Search(ctx, c.at.Scope, c.Target, query, func(line workspace.Line) bool {
-		// Half a secret would pass for harmless, so they go before the cut.
-		redact := c.at.Redactor.Redact
-		shown := around(redact(line.Text), len(redact(line.Text[:line.At])))
-		return out.add(fmt.Sprintf("%s:%d:%s", line.File, line.Number, shown))
+		shown := c.found(query.Show, line)
+		if apart := line.File != last.File || line.Number > last.Number+1; apart && last.Number > 0 &&
+			query.Before+query.After > 0 {
+			shown = "--\n" + shown
+		}
+		last = line
+		return out.add(shown)
 	})
 	out.report(searched)
 	out.notice(out.full, "Stopped after %s; more match. Narrow the pattern, path or glob.",
 		text.Count(out.lines, "line"))
 	out.notice(out.lines == 0, "No matches in %s.", text.Count(searched.Files, "file"))
 	return tool.Result{Output: out.String()}, err
+}
+
+func queryOf(args arguments) workspace.Query {
+	lines := func(side float64) int { return int(min(cmp.Or(side, args.Context), maxContextLines)) }
+	query := workspace.Query{Text: args.Pattern, Glob: args.Glob, Before: lines(args.Before), After: lines(args.After)}
+	if args.IgnoreCase {
+		query.Text = "(?i)" + query.Text
+	}
+	switch args.OutputMode {
+	case "files_with_matches":
+		query.Show = workspace.ShowFiles
+	case "count":
+		query.Show = workspace.ShowCounts
+	}
+	return query
+}
+
+// found spells a search's result as grep does.
+func (c *call) found(show workspace.Show, line workspace.Line) string {
+	if show == workspace.ShowFiles {
+		return line.File
+	} else if show == workspace.ShowCounts {
+		return fmt.Sprintf("%s:%d", line.File, line.Matches)
+	}
+	// Half a secret would pass for harmless, so they go before the cut.
+	redact, format := c.at.Redactor.Redact, "%s:%d:%s"
+	if line.Matches == 0 {
+		format = "%s-%d-%s"
+	}
+	return fmt.Sprintf(format, line.File, line.Number, around(redact(line.Text), len(redact(line.Text[:line.At]))))
 }
 
 // around returns a line or, of a long one, the part where the match is.

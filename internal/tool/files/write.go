@@ -33,17 +33,22 @@ func changing(compose func(*call) error) func(*call) error {
 		if err == nil {
 			err = compose(c)
 		}
-		if err != nil && c.Target.Closed {
-			// Even a failure tells of the file's content, so it waits for the approval.
-			c.Result, err = failure(err), nil
-			c.shown = tool.Plan{Caution: "It will not be changed, but the model may learn what it holds."}
-		}
-		return err
+		return c.unlessClosed(err)
 	}
 }
 
-// propose checks the new content, of which the model wrote the given part. With known, it will know all of it.
-func (c *call) propose(written string, known bool) error {
+// unlessClosed makes a failure wait for the approval of a closed file, since even that tells of its content.
+func (c *call) unlessClosed(err error) error {
+	if err == nil || !slices.ContainsFunc(c.targets(), func(t workspace.Target) bool { return t.Closed }) {
+		return err
+	}
+	c.Result = failure(err)
+	c.shown = tool.Plan{Caution: "It will not be changed, but the model may learn what it holds."}
+	return nil
+}
+
+// check refuses new content that would damage the file. The model wrote the given part of it.
+func (c *call) check(written string) error {
 	if len(c.After) > workspace.MaxFileBytes {
 		return workspace.ErrTooLarge
 	} else if strings.Contains(c.After, "\x00") {
@@ -51,6 +56,14 @@ func (c *call) propose(written string, known bool) error {
 	}
 	if err := cmp.Or(c.checkEncoding(written), c.checkMasks()); err != nil {
 		return fmt.Errorf("%s was left as it is: %w", c.Target.Name, err)
+	}
+	return nil
+}
+
+// propose checks the new content, and shows it. With known, the model will know all of it.
+func (c *call) propose(written string, known bool) error {
+	if err := c.check(written); err != nil {
+		return err
 	}
 	c.shown.Diff = diff.Unified(c.Target.Name, c.Before.Content, c.After, !c.Before.Exists)
 	// The scratch directory ends with the turn, so there is nothing to restore in it.

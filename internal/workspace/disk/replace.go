@@ -100,13 +100,26 @@ func Remove(workspace, path string, before File) error {
 
 // Replace gives a file new content if it still is as it was, and keeps all else that belongs to it.
 func Replace(ctx context.Context, workspace, path string, before File, content string) error {
+	mode := fs.FileMode(0o666)
+	if before.Exists {
+		mode = 0o600
+	}
+	return replace(ctx, workspace, path, before, mode, content)
+}
+
+// Create makes a file with no more permissions than a mode has, if there still is none.
+func Create(ctx context.Context, workspace, path string, mode fs.FileMode, content string) error {
+	return replace(ctx, workspace, path, File{}, mode, content)
+}
+
+func replace(ctx context.Context, workspace, path string, before File, mode fs.FileMode, content string) error {
 	dir, err := OpenDir(workspace, filepath.Dir(path), !before.Exists)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
 	name, staged := filepath.Base(path), &stagedFile{dir: dir}
-	if err := staged.create(before); err != nil {
+	if err := staged.create(uint32(mode.Perm())); err != nil {
 		return err
 	}
 	defer staged.discard()
@@ -141,11 +154,7 @@ type stagedFile struct {
 	name string
 }
 
-func (s *stagedFile) create(before File) (err error) {
-	mode := uint32(0o666)
-	if before.Exists {
-		mode = 0o600
-	}
+func (s *stagedFile) create(mode uint32) (err error) {
 	// A file with no name leaves nothing behind if the daemon is killed.
 	if fspath.Exists(descriptors) {
 		s.File, _ = s.dir.open(".", os.O_WRONLY|fspath.Unnamed, mode)
