@@ -151,11 +151,9 @@ func (p program) openBench(ctx context.Context) (*eval.Bench, error) {
 	}
 	defer routes.Close()
 	cfg := routes.Config()
-	barred := append(routes.KeyVariables(), app.TokenVariable, app.DatabaseVariable)
-	entries := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.Contains(barred, environ.Names([]string{entry})[0])
-	})
-	env, _ := environ.NewKeeper(datadir.Secrets{}, entries, nil).Load(nil) // Only stored ones can fail.
+	own := environ.Only(os.Environ(), append(routes.KeyVariables(), app.TokenVariable, app.DatabaseVariable))
+	barred := func(entry string) bool { return slices.Contains(own, entry) }
+	env, _ := environ.NewKeeper(datadir.Secrets{}, os.Environ(), barred).Load(nil) // Only stored ones can fail.
 	data, _, err := p.DataDir()
 	if err != nil {
 		return nil, err

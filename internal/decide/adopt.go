@@ -132,7 +132,7 @@ func Adopt(public thread.Thread, given Conditions) (*Adoption, error) {
 	// A file must not name a directory that would be merged, or removed with the thread.
 	if th.Worktree || th.Checkout != nil {
 		th.Checkout, patch.Worktree = nil, new(false)
-		a.Notice("The worktree was not imported, so merging or removing it is not up to this thread.")
+		a.Notice("A worktree is not imported: the thread can neither merge nor remove one, and may need a workspace.")
 	}
 	a.changes = setting.Apply(&th.Thread, patch)
 	return a, nil

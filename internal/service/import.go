@@ -152,7 +152,8 @@ func (im *importer) adopt(public thread.Thread) (*decide.Adoption, error) {
 	if err := im.worker.Engine.CheckTools(nil, public.ClientTools); err != nil {
 		return nil, err
 	}
-	lost := given.Workspace == "" && !im.hasWorkspace(public)
+	// The default workspace may be the very checkout that a worktree was to spare.
+	lost := given.Workspace == "" && !public.Worktree && !im.hasWorkspace(public)
 	if lost {
 		given.Workspace = im.cfg.Workspace
 	}

@@ -153,7 +153,7 @@ func TestUnmergedWorkIsDeletedOnlyByForce(t *testing.T) {
 		equal(t, r.git("branch"), "* main")
 
 		r.is(r.Post("/v1/import", export.Body, "Content-Type", "application/jsonl"), http.StatusOK, `{}`)
-		r.shows(fork.ID, `{"thread":{"worktree":null,"checkout":null}}`)
+		r.shows(fork.ID, `{"thread":{"workspace":%q,"worktree":null,"checkout":null}}`, fork.Workspace)
 	})
 }
 

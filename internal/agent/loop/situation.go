@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
+	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/environ"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -25,6 +26,11 @@ func (r *run) situation(view decide.View) facts {
 		{Key: "Date", Text: view.Now.Local().Format("2006-01-02, a Monday.")},
 		{Key: "Permissions", Text: permissionsFact(settings, sandbox)},
 		{Key: "The user", Text: userFact(view, tools.find("request_user_input") != nil)},
+	}
+	if in := settings.Checkout; in != nil {
+		all = append(all, transcript.Fact{Key: "Worktree", Text: "this is your own checkout, on the branch " +
+			in.Branch + ". Ignored files, such as installed dependencies, were not copied. " +
+			"The user merges what you leave here."})
 	}
 	if !runs {
 		return all
