@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/client"
 	"github.com/holdfast-runtime/holdfast/internal/cli/command"
+	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/tui/follow"
 	"github.com/holdfast-runtime/holdfast/internal/tui/tty"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -93,7 +94,7 @@ func (p program) entryLines(entry thread.InboxEntry) []tty.Line {
 	lines := follow.Brief(entry, maxEntryLines, ": "+p.Hint("inbox %s", entry.ID))
 	if len(lines) < len(follow.Describe(entry)) && entry.ApprovalAsk != nil {
 		// Its rules would be as long, and are not to be chosen unseen.
-		entry.ApprovalAsk = new(thread.ApprovalAsk)
+		entry.ApprovalAsk = &thread.ApprovalAsk{Edits: entry.Edits}
 	}
 	return append(lines, p.howToAnswer(entry)...)
 }
@@ -109,6 +110,9 @@ func (p program) howToAnswer(entry thread.InboxEntry) (ways []tty.Line) {
 		if remembered := follow.Remembered(*entry.ApprovalAsk); remembered != nil {
 			way("to allow, and keep the following: ", "approve", " --kind")
 			ways = append(ways, remembered...)
+		}
+		if entry.Edits {
+			way("to allow all edits in the workspace: ", "approve", " --edits")
 		}
 	case entry.UserInputAsk != nil:
 		way("to answer: ", "answer", " "+answerPattern(entry.Form))
@@ -150,12 +154,17 @@ func (p program) approve() *cobra.Command {
 	c.Example = `  holdfast approve 7fq
   holdfast approve 7fq --kind`
 	kind := c.Flags().Bool("kind", false, "also give the thread the rules and grants that holdfast inbox shows")
+	edits := c.Flags().Bool("edits", false, "also allow all of the thread's edits in its workspace")
 	everything := c.Flags().Bool("everything", false, "also give the thread full access from now on")
 	c.OneOf("kind", "everything")
+	c.OneOf("kind", "edits")
+	c.OneOf("edits", "everything")
 	return p.deciding(c, "Allowed", func() thread.ApprovalAnswer {
 		switch {
 		case *kind:
 			return follow.AllowKind
+		case *edits:
+			return follow.AllowEdits
 		case *everything:
 			return follow.AllowEverything
 		}
@@ -190,14 +199,16 @@ func (p program) deciding(c *command.Command, done string, chosen func() thread.
 			return cmp.Or(missing, err)
 		}
 		if err == nil && missing == nil && chosen().Scope == thread.ScopeCall {
-			defer p.noteRemembered(entry)
+			defer p.noteRemembered(entry, *entry.ApprovalAsk)
+		} else if err == nil && missing == nil && chosen().Scope == thread.ScopeEdits {
+			defer p.noteRemembered(entry, thread.ApprovalAsk{Rules: []thread.Rule{policy.AllEdits}})
 		}
 		return p.Confirm(receipt, err, "%s%s", done, ending)
 	})
 }
 
-func (p program) noteRemembered(entry thread.InboxEntry) {
-	if remembered := follow.Remembered(*entry.ApprovalAsk); remembered == nil {
+func (p program) noteRemembered(entry thread.InboxEntry, kept thread.ApprovalAsk) {
+	if remembered := follow.Remembered(kept); remembered == nil {
 		p.Notef(tty.Yellow, "Nothing was remembered: no rule could cover this call.")
 	} else if !p.AsJSON {
 		p.Note(append(remembered, tty.Dim.Line("To take that back: %s", p.Hint("rules %s", entry.RootThreadID)))...)

@@ -82,6 +82,8 @@ func readDefaults(top *value) (defaults thread.Patch) {
 		switch {
 		case s.Name == "network":
 			text = readNetwork(v)
+		case s.Name == "permission_posture": // It has more spellings than its choices.
+			text = v.text("auto_review")
 		case s.Choices != nil:
 			text = choice(v, s.Choices...)
 		case s.Kind() == reflect.String:

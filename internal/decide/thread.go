@@ -18,9 +18,9 @@ func (tx *Tx) CreateThread(draft thread.Draft) (thread.Thread, error) {
 
 // CreateThreadIn is [Tx.CreateThread] with the worktree, if any, that has been made for it.
 func (tx *Tx) CreateThreadIn(draft thread.Draft, checkout *thread.Checkout) (thread.Thread, error) {
-	th := &Thread{Thread: thread.Thread{
-		ID: tx.tree.Root, Mode: thread.ModeAgent, Posture: thread.Ask, AllowShell: true,
-	}}
+	// The thread keeps the config's posture as it is now, so no later config gives it more authority.
+	posture := cmp.Or(tx.terms.Defaults("").Posture, new(thread.Ask))
+	th := &Thread{Thread: thread.Thread{ID: tx.tree.Root, Mode: thread.ModeAgent, Posture: *posture, AllowShell: true}}
 	patch, err := setting.Clean(draft.Patch)
 	if err := cmp.Or(err, checkAgentSettings(th.Thread, patch)); err != nil {
 		return thread.Thread{}, err

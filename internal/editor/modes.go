@@ -6,6 +6,7 @@ import (
 
 	acp "github.com/coder/acp-go-sdk"
 
+	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -19,12 +20,11 @@ type mode struct {
 }
 
 var modes = []mode{
-	{"ask", "Ask", "Asks before each change or command", thread.ModeAgent, thread.Ask},
-	{"auto_review", "Auto review", "Runs what is safe or sandboxed, and denies the rest", thread.ModeAgent,
-		thread.AutoReview},
-	{"full_access", "Full access", "Runs whatever no rule holds back", thread.ModeAgent, thread.FullAccess},
-	{"plan", "Plan", "Reads and plans, and changes nothing", thread.ModePlan, ""},
-	{"operate", "Operate", "Delegates to child agents, and asks", thread.ModeOperate, thread.Ask},
+	{"ask", "Ask", setting.Allows(thread.Ask), thread.ModeAgent, thread.Ask},
+	{"auto_review", "Auto review", setting.Allows(thread.AutoReview), thread.ModeAgent, thread.AutoReview},
+	{"full_access", "Full access", setting.Allows(thread.FullAccess), thread.ModeAgent, thread.FullAccess},
+	{"plan", "Plan", setting.PlanAllows, thread.ModePlan, ""},
+	{"operate", "Operate", "Delegates to child agents. " + setting.Allows(thread.Ask), thread.ModeOperate, thread.Ask},
 }
 
 // modeOf never hides a posture that asks less behind a mode's name.

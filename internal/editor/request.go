@@ -18,6 +18,7 @@ import (
 const (
 	allowOnce   acp.PermissionOptionId = "allow_once"
 	allowAlways acp.PermissionOptionId = "allow_always"
+	allowEdits  acp.PermissionOptionId = "allow_edits"
 	reject      acp.PermissionOptionId = "reject"
 )
 
@@ -30,6 +31,11 @@ func choices(ask *thread.ApprovalAsk) (options []acp.PermissionOption, terms str
 	}
 	if ask == nil {
 		return options, "" // It is one of the editor's own tools.
+	}
+	if ask.Edits {
+		options = slices.Insert(options, 2, acp.PermissionOption{
+			OptionId: allowEdits, Kind: acp.PermissionOptionKindAllowAlways, Name: "Allow all edits in the workspace",
+		})
 	}
 	remembered := follow.Remembered(*ask)
 	if remembered == nil {
@@ -177,11 +183,10 @@ func (s *session) askApproval(ctx context.Context, r *request) error {
 	if err != nil {
 		return err
 	}
-	answer := thread.ApprovalAnswer{Decision: thread.Allow, Remember: choice == allowAlways, Scope: thread.ScopeCall}
-	if choice == reject {
-		answer.Decision = thread.Deny
-	}
-	_, err = s.api.Decide(s.life, r.ID, answer)
+	_, err = s.api.Decide(s.life, r.ID, map[acp.PermissionOptionId]thread.ApprovalAnswer{
+		allowOnce: follow.AllowOnce, allowAlways: follow.AllowKind, allowEdits: follow.AllowEdits,
+		reject: {Decision: thread.Deny},
+	}[choice])
 	return err
 }
 

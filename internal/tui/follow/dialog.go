@@ -8,16 +8,21 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
+	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/internal/tui/tty"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// The ways to allow a call: only it, its kind too, or all that the thread does from now on.
+// The ways to allow a call: only it, its kind too, all edits too, or all that the thread does from now on.
 var (
 	AllowOnce       = thread.ApprovalAnswer{Decision: thread.Allow}
 	AllowKind       = thread.ApprovalAnswer{Decision: thread.Allow, Remember: true, Scope: thread.ScopeCall}
+	AllowEdits      = thread.ApprovalAnswer{Decision: thread.Allow, Remember: true, Scope: thread.ScopeEdits}
 	AllowEverything = thread.ApprovalAnswer{Decision: thread.Allow, Remember: true, Scope: thread.ScopeThread}
 )
+
+const fullAccessNote = "asks only for secrets, to leave the sandbox, or by a rule"
 
 var errNoChoice = errors.New("that is not one of the choices")
 
@@ -71,14 +76,22 @@ func (d *Dialog) Step() Step {
 	case d.approval.Decision == thread.Deny:
 		return Step{Label: "A note for the model, or just Enter:"}
 	}
-	step := Step{Label: "Allow? [y/a/n]", Choices: []Choice{
-		{Key: "y", Label: "allow once"}, {Key: "a", Label: "allow everything"}, {Key: "n", Label: "deny"},
-	}}
-	if remembered := Remembered(*d.entry.ApprovalAsk); remembered != nil {
-		step.Label = "Allow? [y/k/a/n]"
+	return approvalStep(*d.entry.ApprovalAsk)
+}
+
+func approvalStep(ask thread.ApprovalAsk) Step {
+	step := Step{Choices: []Choice{{Key: "y", Label: "allow once"}}}
+	if remembered := Remembered(ask); remembered != nil {
 		step.Intro = append([]tty.Line{tty.Dim.Line("  With k, the thread keeps:")}, remembered...)
-		step.Choices = slices.Insert(step.Choices, 1, Choice{Key: "k", Label: "allow, and keep that for the thread"})
+		step.Choices = append(step.Choices, Choice{Key: "k", Label: "allow, and keep that for the thread"})
 	}
+	if ask.Edits {
+		step.Choices = append(step.Choices, Choice{Key: "e", Label: "allow all edits", Note: setting.EditsAllow})
+	}
+	step.Choices = append(step.Choices,
+		Choice{Key: "a", Label: "give the thread full access", Note: fullAccessNote},
+		Choice{Key: "n", Label: "deny"})
+	step.Label = "Allow? [" + strings.Join(lists.Map(step.Choices, func(c Choice) string { return c.Key }), "/") + "]"
 	return step
 }
 
@@ -88,7 +101,8 @@ func (d *Dialog) Take(typed string) error {
 	step, typed := d.Step(), strings.TrimSpace(typed)
 	deny := thread.ApprovalAnswer{Decision: thread.Deny}
 	decision, chosen := map[string]thread.ApprovalAnswer{
-		"y": AllowOnce, "yes": AllowOnce, "k": AllowKind, "a": AllowEverything, "n": deny, "no": deny,
+		"y": AllowOnce, "yes": AllowOnce, "k": AllowKind, "e": AllowEdits, "a": AllowEverything,
+		"n": deny, "no": deny,
 	}[strings.ToLower(typed)]
 	switch {
 	case d.entry.LimitAsk != nil:
@@ -101,7 +115,7 @@ func (d *Dialog) Take(typed string) error {
 		d.Form.Answers = append(d.Form.Answers, answers...)
 	case d.approval.Decision == thread.Deny:
 		d.approval.Message = typed
-	case !chosen:
+	case !chosen, decision == AllowEdits && !d.entry.Edits:
 		return errNoChoice
 	case decision == AllowKind && step.Picks(typed) == nil:
 		return errors.New("no rule could cover this call, so choose y, a or n")

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
+	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
+	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/internal/tui/tty"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -128,6 +130,8 @@ func Entries(rules []thread.Rule, granted thread.Needs) (entries []Entry) {
 
 func reach(rule thread.Rule) string {
 	switch {
+	case rule == policy.AllEdits:
+		return "all edits: " + setting.EditsAllow
 	case rule.Path != "":
 		return "this path, for " + cmp.Or(rule.Tool, "every tool")
 	case rule.Command == "":

@@ -165,15 +165,19 @@ export function segments(label, choices, chosen, choose) {
 /** @type {Choice[]} */
 export const MODES = [
   ['agent', 'Agent', 'Reads, writes and runs commands.'],
-  ['plan', 'Plan', 'Only reads.'],
+  ['plan', 'Plan', 'Reads, runs commands that only look, and changes nothing.'],
   ['operate', 'Operate', 'Hands its work to child agents.'],
 ];
 
 /** @type {Choice[]} */
 export const POSTURES = [
-  ['ask', 'Ask', 'Each write and command waits for you.'],
-  ['auto_review', 'Auto', 'Runs what is safe, and denies the rest.'],
-  ['full_access', 'Full access', 'Runs whatever no rule holds back.'],
+  ['ask', 'Ask', 'Reads, and runs commands that only look. Asks before any other command or change.'],
+  ['auto_review', 'Auto', 'Edits the workspace and runs any sandboxed command unasked, and denies the rest.'],
+  [
+    'full_access',
+    'Full access',
+    'Edits, runs commands and uses tools unasked. Asks only for secrets, to leave the sandbox, or where a rule says so.',
+  ],
 ];
 
 /**

@@ -48,20 +48,23 @@ export function newThreadView() {
   return pageFrame('New thread', [], form);
 }
 
+/** @type {Choice} */
+const CONFIGURED = ['', 'Default', 'The posture in the daemon’s config, or Ask if it names none.'];
+
 function settingsPanel() {
   // The posture is not remembered: full access should be chosen each time.
   const last = load('new-thread', { workspace: '', runner: '', model: '' });
   const workspace = workspaceField(last.workspace);
   const runner = runnerFields(last);
   const mode = choiceField('Mode', MODES);
-  const posture = choiceField('Permissions', POSTURES);
+  const posture = choiceField('Permissions', [CONFIGURED, ...POSTURES]);
   return {
     element: h('div.panel.form-grid', workspace.element, runner.elements, mode.element, posture.element),
     chosen: () => ({
       ...runner.settings(),
       workspace: workspace.value() || undefined,
       mode: mode.value(),
-      permission_posture: posture.value(),
+      permission_posture: posture.value() || undefined,
     }),
     remember: () => save('new-thread', { workspace: workspace.value(), ...runner.choice() }),
   };

@@ -96,6 +96,7 @@ function choices(approval, answer) {
     h(
       'div.actions',
       remembered.length > 0 && button('Always allow', () => allow('call'), { look: 'small' }),
+      approval.edits && button('Allow all edits in the workspace', () => allow('edits'), { look: 'small' }),
       button('Give this thread full access', () => allow('thread'), { look: 'small' }),
     ),
   );

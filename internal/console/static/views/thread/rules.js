@@ -16,6 +16,9 @@ const GRANTS = [
 
 /** @param {Api.Rule} rule */
 function reachOf({ effect, command, path, tool }) {
+  if (effect === 'allow' && tool === 'edits' && path === '**') {
+    return "all edits: any file in the workspace, but for secrets and git's own";
+  }
   if (path) return `this path, for ${tool || 'every tool'}`;
   if (!command) return 'this tool, with any input';
   if (command.endsWith(' $')) return 'exactly this command';
