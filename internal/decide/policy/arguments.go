@@ -28,7 +28,9 @@ var (
 	// writesFiles change the files that they are given.
 	writesFiles = set("cp mv ln tee install chmod touch")
 	// readsFiles take nothing but files.
-	readsFiles = set("cat head tail less more wc sort base64 xxd od strings rm cd source .")
+	readsFiles = set("cat head tail less more wc sort base64 xxd od strings rm cd")
+	// loadsFiles take a file too, but do their job with the stand-in for a secret one.
+	loadsFiles = set("source .")
 	// walksFiles take files, and patterns of their names.
 	walksFiles = set("diff tar zip find")
 	// countOptions of those that take a pattern have a number as their value.
@@ -48,7 +50,8 @@ func set(names string) map[string]bool {
 
 // takesFiles reports whether even a word like "build" is a file to the program.
 func takesFiles(program string) bool {
-	return readsFiles[program] || writesFiles[program] || walksFiles[program] || takesPattern[program]
+	return readsFiles[program] || loadsFiles[program] || writesFiles[program] || walksFiles[program] ||
+		takesPattern[program]
 }
 
 // noteArguments records the words of a part that probably name files. It is a

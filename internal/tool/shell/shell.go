@@ -274,7 +274,8 @@ func explain(scope tool.Scope, action policy.Action, out workspace.Outcome, fail
 	refused := failed && loginErrors().MatchString(out.Tail)
 	ask("paths", "commands get only a stand-in with no secrets",
 		slices.DeleteFunc(out.Stripped, func(path string) bool {
-			return path == out.Denial.Withheld || !refused && !slices.Contains(words, filepath.Base(path))
+			missed := failed && slices.Contains(out.Denial.Missed, path)
+			return path == out.Denial.Withheld || !refused && !missed && !slices.Contains(words, filepath.Base(path))
 		})...)
 	return notes
 }

@@ -36,6 +36,8 @@ type Denial struct {
 	Withheld string
 	// Control says that it names git's config or hooks, and Offline that it is about the network.
 	Control, Offline bool
+	// Missed are the hidden files of settings whose true values the output, on any line, seems to miss.
+	Missed []string
 }
 
 // Denial returns the first one in some output, or else one with no line.
@@ -44,11 +46,12 @@ func (p *Plan) Denial(output string) Denial {
 	for line := range strings.Lines(output) {
 		if line = strings.TrimSpace(line); len(line) <= maxLineBytes {
 			if denial, ok := p.explain(line); ok {
+				denial.Missed = p.missedIn(output)
 				return denial
 			}
 		}
 	}
-	return Denial{}
+	return Denial{Missed: p.missedIn(output)}
 }
 
 func (p *Plan) explain(line string) (Denial, bool) {

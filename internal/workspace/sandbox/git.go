@@ -54,14 +54,14 @@ func (p *Plan) harmless(path string) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc([]string{"example", "sample", "template", "dist"}, func(suffix string) bool {
+	return slices.ContainsFunc(exampleSuffixes, func(suffix string) bool {
 		example := fspath.ReadText(filepath.Join(filepath.Dir(path), ".env."+suffix))
 		return example != "" && example == fspath.ReadText(path) && filepath.Base(path) != ".env."+suffix
 	})
 }
 
-// replaceSecret hides a file behind a comment. A tracked file that git cannot be given the filter
-// for gets no stand-in, so that git fails on it and records nothing.
+// replaceSecret hides a file behind a comment and its public settings. A tracked file that git cannot be
+// given the filter for gets no stand-in, so that git fails on it and records nothing.
 func (p *Plan) replaceSecret(path string, info os.FileInfo) {
 	if !p.hide(path) {
 		return
@@ -71,18 +71,31 @@ func (p *Plan) replaceSecret(path string, info os.FileInfo) {
 	// A checkout or `git add -f` can make a file tracked, but a new repository must be free to set its config.
 	mayTrack := tracked || !p.request.look && !slices.Contains(p.request.Made, gitDir)
 	filtered := top != "" && mayTrack && p.filter(top, path)
-	switch {
+	switch settings, withheld := dotenvStandIn(path); {
 	case !tracked:
-		p.standIns = append(p.standIns, standIn{original: path, text: placeholder})
+		p.standIns = append(p.standIns, standIn{original: path, text: placeholder + settings, withheld: withheld})
 	case filtered && info.Size() <= fspath.MaxTextBytes:
 		// Git takes a file of another size or mode for changed, without asking the filter.
-		size := int(info.Size()) - 1
-		text := (strings.TrimSpace(placeholder) + strings.Repeat(" ", size))[:size] + "\n"
-		p.standIns = append(p.standIns, standIn{original: path, text: text, mode: info.Mode() & 0o100})
+		p.standIns = append(p.standIns, standIn{
+			original: path, text: ofSize(settings, int(info.Size())), mode: info.Mode() & 0o100, withheld: withheld,
+		})
 		if !slices.Contains(p.filtered, top) {
 			p.filtered = append(p.filtered, top)
 		}
 	}
+}
+
+// ofSize returns as many whole lines of some settings as fit, with their dummies shortened if need be, and then
+// as much of the placeholder.
+func ofSize(settings string, size int) string {
+	if len(settings) > size {
+		settings = strings.ReplaceAll(settings, dummySecret, dummyMark)
+		settings = settings[:strings.LastIndexByte(settings[:min(size, len(settings))], '\n')+1]
+	}
+	if size -= len(settings); size == 0 {
+		return settings
+	}
+	return settings + (strings.TrimSpace(placeholder) + strings.Repeat(" ", size))[:size-1] + "\n"
 }
 
 // filter reports whether it could put a file of a work tree under the filter.

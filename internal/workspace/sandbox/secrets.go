@@ -16,8 +16,7 @@ const maxSecrets = 2000
 
 // placeholder is a comment to what loads a .env, which would fail on a file that cannot be
 // opened. So do some test runners, on their way past it.
-const placeholder = "# The sandbox hides this secret file. " +
-	`To ask the user for it, call bash with needs: {"paths": ["ITS PATH"]}.` + "\n"
+const placeholder = "# The sandbox hides this file's secrets until the user grants it.\n"
 
 // survey finds the repositories that a command could change, and hides the secret
 // files among all that was opened to it.

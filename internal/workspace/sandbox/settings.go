@@ -82,6 +82,8 @@ type standIn struct {
 	overlay bool
 	// mode is what it allows besides reading.
 	mode os.FileMode
+	// withheld names the variables whose true values it lacks.
+	withheld []string
 }
 
 func (s standIn) name() string { return fmt.Sprintf("%.8x-%o", sha256.Sum256([]byte(s.text)), s.mode) }
