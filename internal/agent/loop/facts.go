@@ -91,4 +91,4 @@ func (r *run) tellFacts(ctx context.Context) error {
 	return cmp.Or(err, r.history.catchUp(ctx, r.turn))
 }
 
-func (*run) told() *told { return new(told) }
+func (r *run) told() *told { return &r.history.told }

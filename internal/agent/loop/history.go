@@ -49,6 +49,7 @@ type history struct {
 	// sights are what the model knows of files.
 	sights tool.Sights
 	memos  memos
+	told   told
 	// cleared is the last message whose output is. Outputs are those after it, among so many replies.
 	cleared, replies int
 	outputs          []output
@@ -84,6 +85,7 @@ func (h *history) add(message transcript.Message) {
 		h.add(closing)
 	}
 	h.Append(message)
+	h.told.add(message.Facts)
 	if h.length = message.N; len(message.Blocks) == 0 {
 		return
 	}
