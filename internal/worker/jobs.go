@@ -26,12 +26,14 @@ type Jobs struct {
 func (j *Jobs) Start(ctx context.Context, at workspace.Scope, launch workspace.Launch) (thread.JobID, error) {
 	w, action := j.worker, launch.Action
 	given := at.Granted.With(action.Needs)
+	if given.Hosts = nil; action.Confined && !at.Network {
+		given.Hosts = at.Reach(action.Needs.Hosts...)
+	}
 	draft := decide.Job{
 		Job:  thread.Job{ID: thread.JobID("job_" + store.NewID()), Command: action.Command},
 		Call: at.Item, Home: w.store.Home(),
 		Reach: decide.Reach{
-			Workspace: at.Workspace, Dir: action.Dir,
-			Given:   thread.Needs{Env: given.Env, Paths: given.Paths, Hosts: action.Needs.Hosts},
+			Workspace: at.Workspace, Dir: action.Dir, Given: given,
 			Exposes: action.Exposes, Confined: action.Confined, Escapes: action.Escapes, Network: at.Network,
 		},
 	}

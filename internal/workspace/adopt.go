@@ -48,9 +48,10 @@ type label struct {
 	Call   thread.ItemID `json:"call"`
 	Job    thread.JobID  `json:"job"`
 	Launch Launch        `json:"launch"`
-	// Switch is as in [Outcome], and Offline says that its sandbox has the network off.
+	// Switch is as in [Outcome], and Offline says that its sandbox has no network but a proxy for Hosts.
 	Switch  string   `json:"switch"`
 	Offline bool     `json:"offline"`
+	Hosts   []string `json:"hosts"`
 	Secrets []string `json:"secrets"`
 	// stdin and stdout are a hook's, whose output is then only its stderr.
 	stdin, stdout *os.File

@@ -92,7 +92,9 @@ func (w *local) Plan(ctx context.Context, at Scope, command Command) (launch Lau
 		err = w.confine(ctx, at, &launch, command.Outside)
 	}
 	if !action.Confined {
-		action.Needs.Hosts = nil
+		if action.Needs.Hosts = nil; len(at.Hosts) > 0 && !at.Reach().All() && !action.Escapes {
+			action.Exposes = unlisted
+		}
 	}
 	action.NotFiles = policy.NotFiles(*action, at.Workspace, os.Stat)
 	return launch, err
@@ -136,14 +138,8 @@ func (w *local) lacking(at Scope, dir string, asked thread.Needs) (needs thread.
 		}
 		needs.Paths = append(needs.Paths, path)
 	}
-	for _, host := range asked.Hosts {
-		if host == "" || len(host) > 255 || strings.ContainsAny(host, " \t\r\n/@") {
-			return needs, fmt.Errorf(`needs.hosts: %.300q is not a host's name, such as "example.com"`, host)
-		} else if !at.Network {
-			needs.Hosts = append(needs.Hosts, strings.ToLower(host))
-		}
-	}
-	return needs.With(thread.Needs{}), nil
+	needs.Hosts, err = w.lackingHosts(at, asked.Hosts)
+	return needs.With(thread.Needs{}), err
 }
 
 // confine decides whether a command runs in the sandbox.
@@ -181,7 +177,7 @@ func (w *local) confine(ctx context.Context, at Scope, launch *Launch, outside b
 func (w *local) request(at Scope, action policy.Action) sandbox.Request {
 	granted := at.Granted.With(action.Needs)
 	request := sandbox.Request{
-		Workspace: at.Workspace, Dir: action.Dir, Network: at.Network || len(action.Needs.Hosts) > 0,
+		Workspace: at.Workspace, Dir: action.Dir, Network: at.Reach(action.Needs.Hosts...).All(),
 		Env: at.environment(action), Granted: granted.Paths, SecretEnv: len(granted.Env) > 0, Readable: at.Readable,
 	}
 	request.Pinned = at.Pinned

@@ -86,7 +86,9 @@ func (w *local) ready(ctx context.Context, at Scope, launch *Launch) (_ supervis
 		Root: at.Root, Turn: at.Turn, Launch: *launch, Offline: launch.plan != nil && !launch.plan.Network,
 		Secrets: environ.Environment{Withheld: env[len(at.Env):]}.Secrets(),
 	}
-	about.Launch.plan = nil
+	if about.Launch.plan = nil; about.Offline && launch.plan.System.Proxies() {
+		about.Hosts = at.Reach(launch.Action.Needs.Hosts...)
+	}
 	return command, about, cmp.Or(ctx.Err(), err)
 }
 

@@ -64,10 +64,11 @@ func (t *turn) start(command supervisor.Command, plan *sandbox.Plan, about label
 	// The supervisor is outside the sandbox, so it gets nothing of a caller's environment.
 	setup := supervisor.Setup{Env: *t.local.env.Load(), Lock: t.local.lock.file}
 	looks := about.Launch.Action.Looks
-	if about.Offline && !looks {
-		setup.Loopback = t.local.loopback(about.Root)
-		defer setup.Loopback.Close()
+	connected, err := t.local.connect(&command, &setup, about)
+	if err != nil {
+		return nil, err
 	}
+	defer connected()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	temp, err := t.scratch()

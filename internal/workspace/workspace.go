@@ -116,8 +116,9 @@ type Scope struct {
 	Workspace string
 	// Trusted lets file tools leave it.
 	Trusted bool
-	// Network lets sandboxed commands use the network.
+	// Network lets sandboxed commands use the whole network. Hosts are the entries of the thread's setting.
 	Network bool
+	Hosts   thread.Network
 	// Guard says which paths are out of reach. Only a command can do without one.
 	Guard *policy.Guard
 	// Env is the environment of commands, and Withheld the secrets that were taken

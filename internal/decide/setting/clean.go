@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/hosts"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -132,6 +133,9 @@ func cleanGranted(p *thread.Patch) error {
 		if strings.TrimSpace(entry) == "" || len(entry) > MaxLabelBytes {
 			return invalid("each entry of granted must have 1 to %d bytes", MaxLabelBytes)
 		}
+	}
+	if _, err := hosts.Clean(p.Granted.Hosts); err != nil {
+		return invalid("granted.hosts: %v", err)
 	}
 	for _, path := range p.Granted.Paths {
 		if !strings.HasPrefix(path, "/") {

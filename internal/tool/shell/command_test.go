@@ -110,7 +110,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		`{"command":"ls","workdir":"missing"}`: "not a directory",
 		`{"command":"ls","needs":{"env":["UNSET"]}}`:       "has no \"UNSET\"",
 		`{"command":"ls","needs":{"paths":["~/missing"]}}`: "there is no \"~/missing\"",
-		`{"command":"ls","needs":{"hosts":["http://a"]}}`:  "not a host's name",
+		`{"command":"ls","needs":{"hosts":["http://a"]}}`:  "is not a host",
 		`{"command":"a\u0000b"}`:                           "NUL",
 		`{"command":"ls","timeout_seconds":-1}`:            "21600",
 		`{"command":"ls","timeout_seconds":1e300}`:         "21600",

@@ -208,7 +208,7 @@ func TestSandboxCutsTheNetwork(t *testing.T) {
 	f.scope.Network = true
 	f.ok("printf on" + overTCP + " && printf on" + overUDP)
 	f.scope.Network = false
-	plan := f.plan(input{Command: "printf on" + overTCP, Needs: thread.Needs{Hosts: []string{"localhost"}}})
+	plan := f.plan(input{Command: "printf on" + overTCP, Needs: thread.Needs{Hosts: []string{"*"}}})
 	if got := execute(t.Context(), plan, nil); got.Failed || len(plan.Action.Needs.Hosts) != 1 ||
 		plan.Caution != hostsCaution {
 		t.Errorf("%+v gave %+v", plan, got)

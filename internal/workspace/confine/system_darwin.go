@@ -37,7 +37,8 @@ func Probe(int) (System, error) {
 
 // Limits says what the sandbox stops on other systems but not on this one.
 func (System) Limits() []string {
-	return []string{"The macOS sandbox is untested.", "With the network off, commands cannot use loopback either."}
+	return []string{"The macOS sandbox is untested.",
+		"With the network off, commands cannot use loopback either. A list of hosts leaves it off."}
 }
 
 // KeepsReadOnly reports whether a path inside a writable tree can be made read-only.

@@ -81,7 +81,7 @@ func (s System) Limits() (limits []string) {
 				"Where there is one, each command needs approval.",
 			"Commands can write git's config and hooks, which are put back afterwards.",
 			"Commands can change the mode and times of files outside the workspace, and see the daemon's command line.",
-			"With the network off, commands cannot use loopback either.")
+			"With the network off, commands cannot use loopback either. A list of hosts leaves it off.")
 		if s.Landlock < landlockTruncate {
 			limits = append(limits, "Commands can truncate files outside the workspace.")
 		}
