@@ -136,10 +136,12 @@ func TestPagesBecomeText(t *testing.T) {
 	png, _ := base64.StdEncoding.DecodeString(mcptest.PNG)
 	late := "<!--" + strings.Repeat(" ", 2000) + "--><p>café"
 	pages := []struct{ kind, body, want string }{
-		{"text/html", `<title> The  Guide </title><script>no()</script><nav>Home</nav><h1>Use</h1><a href="../b">B</a>` +
+		{"text/html", `<title> The  Guide </title><script>no()</script><nav>Home</nav>` +
+			`<h1>Use</h1><a href="../b">B</a>` +
 			`<img alt=x src="data:image/png;base64,AAAA"><pre><code class="language-go">a &lt; b</code></pre>` +
 			`<table><tr><th>k<th>v<tr><td>1<td>2</table>`,
-			"Title: The Guide\n\n# Use\n\n[B](http://a.test/b)\n\n```go\na < b\n```\n\n| k | v |\n|---|---|\n| 1 | 2 |"},
+			"Title: The Guide\n\n# Use\n\n[B](http://a.test/b)\n\n```go\na < b\n```\n\n" +
+				"| k | v |\n|---|---|\n| 1 | 2 |"},
 		{"text/html; charset=Shift_JIS", "<p>\x93\xfa\x96\x7b", "日本"},
 		{"text/html", `<meta charset="koi8-r"><p>` + "\xcd\xc9\xd2", "мир"},
 		{"text/html", late, "café"},
