@@ -41,6 +41,7 @@ const (
 	CodeNoWorkspace    Code = "no_workspace"
 	CodeBudget         Code = "budget_exceeded"
 	CodeCheckDenied    Code = "check_denied"
+	CodeHookBlocked    Code = "hook_blocked"
 	CodeRestart        Code = "process_restart"
 	CodeAgent          Code = "agent_error"
 	CodeOperation      Code = "operation_failed"

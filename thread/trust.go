@@ -119,6 +119,8 @@ type Permission struct {
 	Text   string `json:"text"`
 }
 
+func (p Permission) String() string { return string(p.Effect) + " " + p.Text }
+
 // Script is a file as it was at one time.
 type Script struct {
 	Path string `json:"path"`

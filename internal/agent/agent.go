@@ -62,6 +62,10 @@ type Turn interface {
 	ChangedFiles(ctx context.Context, limit int) ([]string, error)
 	// Message returns one of them, also if a summary has replaced it. It is zero if there is none.
 	Message(ctx context.Context, n int) (transcript.Message, error)
+	// Said returns the text of one of the user's messages.
+	Said(ctx context.Context, message thread.Seq) (string, error)
+	// Trusted returns what the user has trusted in any of the directories.
+	Trusted(ctx context.Context, dirs ...string) ([]thread.Trust, error)
 	// Environment is that of the turn's commands.
 	Environment() environ.Environment
 	// Redactor knows the turn's secrets. It is for text that reaches a model without being committed.

@@ -203,13 +203,14 @@ func (a *App) start(ctx context.Context) (err error) {
 	})
 	a.agents = acp.New(acp.Config{
 		Workspace: a.machine, Version: opts.Version, Settings: a.agentSettings, Environment: a.agentEnvironment,
+		Project: a.project,
 	})
 	jobs := new(worker.Jobs)
 	bash := files.WithPatches(shell.Tool(a.machine, jobs), a.machine)
 	engine, err := loop.New(loop.Config{
 		Settings: a.live.settings, Workspace: a.machine, FirstRetry: opts.FirstRetry,
 		Tools: a.builtInTools(append(files.Tools(a.machine), bash, shell.JobTool(jobs))),
-		Extra: opts.Tools, Sources: a.mcp,
+		Extra: opts.Tools, Sources: a.mcp, Project: a.project,
 	})
 	if err != nil {
 		return err
@@ -267,7 +268,7 @@ func homeOf(opts Options) (string, error) {
 
 // privatePaths has a config that is a symlink under both its names.
 func privatePaths(dir datadir.Dir, configPath string) []string {
-	private := []string{string(dir)}
+	private := append([]string{string(dir)}, privateHooks(configPath)...)
 	path, err := filepath.Abs(configPath)
 	if configPath == "" || err != nil {
 		return private

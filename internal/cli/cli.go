@@ -56,7 +56,8 @@ func (p program) root() *cobra.Command {
 	group("Work:", p.demo(), p.web(), p.chat(), p.run(), p.attach(), p.steer(), p.cancel(), p.schedule(),
 		p.eval(), p.acp(),
 		p.mcp())
-	group("Threads:", p.threads(), p.show(), p.diff(), p.undo(), p.fork(), p.worktree(), p.rules(), p.jobs(), p.rm())
+	group("Threads:", p.threads(), p.show(), p.diff(), p.undo(), p.fork(), p.worktree(), p.rules(), p.trust(),
+		p.jobs(), p.rm())
 	group("Answer a waiting turn:", p.inbox(), p.approve(), p.deny(), p.answer(), p.wake(), p.signal())
 	group("Data:", p.export(), p.importThreads(), operate.Backup(op))
 	group("The daemon:", operate.Serve(op), operate.Status(op), p.usage(), operate.Reload(op), operate.Restart(op),

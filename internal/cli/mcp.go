@@ -29,9 +29,14 @@ func (p program) mcp() *cobra.Command {
 }
 
 // mcpServers returns those that a thread in this directory has.
-func (p program) mcpServers() (map[string]config.MCPServer, error) {
+func (p program) mcpServers(ctx context.Context) (map[string]config.MCPServer, error) {
 	cfg, err := command.LoadConfig("")
-	return cfg.MCPServers, err
+	if err != nil {
+		return nil, err
+	}
+	servers, err := p.projectServers(ctx)
+	maps.Copy(servers, cfg.MCPServers)
+	return servers, err
 }
 
 // takesLogin is false for a server that is a program, or whose entry gives it a token.
@@ -51,8 +56,8 @@ func (p program) mcpList() *cobra.Command {
 		Transport string      `json:"transport"`
 		Login     oauth.State `json:"login,omitempty"`
 	}
-	return c.Runs(func(context.Context, []string) error {
-		servers, err := p.mcpServers()
+	return c.Runs(func(ctx context.Context, _ []string) error {
+		servers, err := p.mcpServers(ctx)
 		if err != nil {
 			return err
 		}
@@ -83,7 +88,7 @@ func (p program) withLogins(c *command.Command,
 	do func(ctx context.Context, logins *oauth.Logins, name string, server config.MCPServer) error) *cobra.Command {
 	c.Takes(1, 1, "an MCP server's name")
 	return c.Runs(func(ctx context.Context, args []string) error {
-		servers, err := p.mcpServers()
+		servers, err := p.mcpServers(ctx)
 		server, found := servers[args[0]]
 		switch {
 		case err != nil:

@@ -48,6 +48,8 @@ type Reply struct {
 	Usage           *thread.Usage
 	// Facts are those of the system prompt, if no earlier reply has stored them.
 	Facts []transcript.Fact
+	// StopHooks says that hooks must hear of it before it can end the turn. See [Step.NoteStop].
+	StopHooks bool
 	// Notices tell the user what the request gave up.
 	Notices []string
 	// Flaw is set only on a reply with no calls. Explanation may say more of it.
@@ -101,7 +103,7 @@ func (s *Step) Reply(reply Reply) {
 		s.emptyReply()
 		return
 	}
-	turn.Nudged, turn.Verdict = false, reply.Verdict
+	turn.Nudged, turn.Verdict, turn.Hooked.StopDue = false, reply.Verdict, reply.StopHooks
 	if spoke {
 		turn.LastWord = text.Clip(reply.Text, maxReportBytes)
 	}

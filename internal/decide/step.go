@@ -56,6 +56,8 @@ type View struct {
 	// Calls are the open tool calls, in the model's order. If Partial is set, more may follow them.
 	Calls   []Item
 	Partial bool
+	// Hooks says which are due.
+	Hooks Hooks
 	// Part is what to load for [Tx.StepOnPart].
 	Part Part
 }
@@ -70,7 +72,7 @@ func (tx *Tx) view(turn *Turn) View {
 		Calling: turn.Call != nil, Called: tx.rootTurn(turn).Bill.Own.Calls > 0,
 		Context: turn.Context, Compact: turn.Compact, Compacted: turn.Compacted,
 		Stopping: turn.Stop != "", Session: th.Session, Environment: tx.environment(turn),
-		Partial: tx.partial, Part: tx.partOf(turn), OnRestart: turn.OnRestart, Role: th.Role,
+		Partial: tx.partial, Part: tx.partOf(turn), OnRestart: turn.OnRestart, Hooks: turn.hooks(), Role: th.Role,
 		Scheduled: tx.rootTurn(turn).ScheduleID != "", Now: tx.now,
 	}
 	view.Calls = slices.Grow(view.Calls, len(calls))

@@ -8,6 +8,8 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store/db"
+	"github.com/holdfast-runtime/holdfast/internal/store/postgres"
+	"github.com/holdfast-runtime/holdfast/internal/store/sqlite"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -17,6 +19,21 @@ const trustSQL = `
 
 // Trusted returns the records of some directories or, given none, of all.
 func (s *Store) Trusted(ctx context.Context, dirs ...string) ([]thread.Trust, error) {
+	return Read(ctx, s, func(tx Tx) []thread.Trust { return tx.trusted(dirs) })
+}
+
+// PeekTrusted is [Store.Trusted] for a store that is not open, and need not exist.
+func PeekTrusted(ctx context.Context, dataDir, url string, dirs ...string) (records []thread.Trust, err error) {
+	read := func(tx *db.Tx) { records = Tx{tx}.trusted(dirs) }
+	if url != "" {
+		err = postgres.Peek(ctx, url, schema, read)
+	} else {
+		err = sqlite.Peek(dataDir, schema, read)
+	}
+	return records, err
+}
+
+func (tx Tx) trusted(dirs []string) []thread.Trust {
 	query, args, places := `SELECT dir, record FROM trusted`, make([]any, len(dirs)), make([]string, len(dirs))
 	for i, dir := range dirs {
 		args[i], places[i] = strings.ToValidUTF8(dir, "\uFFFD"), "$"+strconv.Itoa(i+1)
@@ -24,16 +41,14 @@ func (s *Store) Trusted(ctx context.Context, dirs ...string) ([]thread.Trust, er
 	if len(dirs) > 0 {
 		query += ` WHERE dir IN (` + strings.Join(places, ", ") + `)`
 	}
-	return Read(ctx, s, func(tx Tx) []thread.Trust {
-		all := []thread.Trust{}
-		var dir string
-		var record []byte
-		for range tx.Query(query+` ORDER BY dir`, args...).Each(&dir, &record) {
-			all = append(all, thread.Trust{})
-			tx.Decode(record, &all[len(all)-1], "what is trusted in %s", dir)
-		}
-		return all
-	})
+	all := []thread.Trust{}
+	var dir string
+	var record []byte
+	for range tx.Query(query+` ORDER BY dir`, args...).Each(&dir, &record) {
+		all = append(all, thread.Trust{})
+		tx.Decode(record, &all[len(all)-1], "what is trusted in %s", dir)
+	}
+	return all
 }
 
 // Trust replaces the records of some directories, all at once. One with no entries is removed.

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/holdfast-runtime/holdfast/internal/workspace/environ"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/supervisor"
 )
 
@@ -50,6 +51,8 @@ type Program struct {
 	// Caller is the environment of the one thread that it works for, if there is one. Of
 	// the daemon's variables it then gets only those for the network.
 	Caller []string
+	// Local says that the user has trusted it to run the workspace's own code. It starts there, as it is written.
+	Local bool
 }
 
 // Process is a running [Program]. Neither it nor anything that it starts
@@ -92,6 +95,9 @@ func Find(p Program, env []string) (string, error) {
 // prepare returns how to start a program.
 func (w *local) prepare(p Program) (command supervisor.Command, err error) {
 	project := w.project(p.Workspace)
+	if p.Local {
+		return w.prepareLocal(p, project)
+	}
 	if command.Argv, err = project.arguments(p.Command); err != nil {
 		return command, err
 	}
@@ -116,6 +122,16 @@ func (w *local) prepare(p Program) (command supervisor.Command, err error) {
 		command.Dir = p.Workspace
 	}
 	command.Env = slices.Concat(under, caches, over, []string{"PWD=" + command.Dir})
+	return command, err
+}
+
+func (w *local) prepareLocal(p Program, project project) (command supervisor.Command, err error) {
+	under := project.variables(environ.Only(w.config.Env, slices.Concat(personal, network)))
+	command.Argv, command.Dir = slices.Clone(p.Command), p.Workspace
+	if command.Env = slices.Concat(under, p.Env, []string{"PWD=" + p.Workspace}); strings.Contains(p.Command[0], "/") {
+		command.Argv[0] = fspath.From(p.Workspace, p.Command[0])
+	}
+	command.Argv[0], err = Find(Program{Command: command.Argv}, command.Env)
 	return command, err
 }
 

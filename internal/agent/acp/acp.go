@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/agent"
+	"github.com/holdfast-runtime/holdfast/internal/agent/hook"
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/config"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
@@ -27,6 +28,8 @@ type Config struct {
 	Version   string
 	// Settings is asked at the start of each turn.
 	Settings func() Settings
+	// Project gives a turn its project's rules, and the hooks that judge requests.
+	Project hook.Load
 	// Environment returns what an agent gets of a turn's environment.
 	Environment func(agent string, turn agent.Turn) Environment
 }
@@ -110,7 +113,10 @@ func (h *Host) Run(ctx context.Context, turn agent.Turn) error {
 	r := &run{Host: h, settings: h.cfg.Settings(), name: view.Route.Agent(), turn: log, calls: map[callID]*call{}}
 	r.hold = h.take(view.Claim.Thread, view.Claim.Turn)
 	defer func() { h.release(r.hold, keep) }()
-	err := r.connect(ctx)
+	err := r.loadProject(ctx)
+	if err == nil {
+		err = r.connect(ctx)
+	}
 	if err == nil {
 		err = r.converse(ctx)
 	}

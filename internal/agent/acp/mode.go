@@ -46,7 +46,7 @@ func (m *modes) hear(u *update) {
 
 // wantedMode is the agent's mode for the thread's authority as it is now, or "" if none is known.
 func (r *run) wantedMode() string {
-	a, free := r.agent, r.settings.Gate.Unrestricted(r.turn.View().Settings)
+	a, free := r.agent, r.settings.Gate.Unrestricted(r.turn.View().Settings) && !r.project.Guards()
 	switch {
 	case r.entry.Mode != "":
 		return r.entry.Mode

@@ -64,6 +64,9 @@ func (r *run) requestPermission(ctx context.Context, m message) error {
 	}
 	r.assess(a)
 	r.asks = append(r.asks, a)
+	if err := r.screen(ctx, a); err != nil {
+		return err
+	}
 	r.pauseFor(a)
 	r.turn.Later(0, func(step *decide.Step) { step.HoldCall(a.call.seq) })
 	return r.takeAnswers(ctx)

@@ -12,6 +12,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/holdfast-runtime/holdfast/internal/agent"
+	"github.com/holdfast-runtime/holdfast/internal/agent/hook"
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/config"
@@ -34,6 +35,7 @@ type run struct {
 	settings Settings
 	name     string
 	entry    config.Agent
+	project  hook.Project
 	// withheld names the secret variables that the agent does not get.
 	withheld []string
 	turn     *agent.Log

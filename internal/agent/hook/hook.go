@@ -34,6 +34,8 @@ type Runner struct {
 	Scope    workspace.Scope
 	View     decide.View
 	Redactor text.Redactor
+	// Around, if set, is given the work of running them, if there is any.
+	Around func(context.Context, func()) error
 }
 
 // Input is what a hook reads. The runner fills in the first group of fields.
@@ -98,8 +100,17 @@ type invocation struct {
 	adopt func(json.RawMessage) json.RawMessage
 }
 
-// run runs hooks side by side, and each command once for each input. Its error is that of ctx.
-func (r Runner) run(ctx context.Context, runs []invocation) (all Answer, _ error) {
+func (r Runner) run(ctx context.Context, runs []invocation) (all Answer, err error) {
+	if len(runs) > 0 && r.Around != nil {
+		err = r.Around(ctx, func() { all = r.runAll(ctx, runs) })
+	} else if len(runs) > 0 {
+		all = r.runAll(ctx, runs)
+	}
+	return all, cmp.Or(ctx.Err(), err)
+}
+
+// runAll runs hooks side by side, and each command once for each input.
+func (r Runner) runAll(ctx context.Context, runs []invocation) (all Answer) {
 	var group errgroup.Group
 	group.SetLimit(maxParallel)
 	answers, seen := make([]Answer, len(runs)), map[[3]string]bool{}
@@ -118,7 +129,7 @@ func (r Runner) run(ctx context.Context, runs []invocation) (all Answer, _ error
 	for _, answer := range answers {
 		all.add(answer)
 	}
-	return all, ctx.Err()
+	return all
 }
 
 func (r Runner) encode(input Input) []byte {

@@ -30,6 +30,8 @@ type plannedCall struct {
 	asks decide.Plan
 	// outcome is nil until the call has run.
 	outcome *tool.Result
+	// aside is what hooks have added for the model before it ran.
+	aside string
 	// digest is that of the output that it has emitted.
 	digest uint64
 	packed packed
@@ -103,15 +105,21 @@ func (r *run) runTogether(ctx context.Context, items []decide.Item, alike func(p
 		if e == nil || !alike(e.Access) || item.Stage == decide.StageWaiting {
 			break
 		}
-		call := r.plan(ctx, e.Tool, item)
+		call := r.prepare(ctx, e.Tool, item)
 		calls = append(calls, call)
-		if effect := gate.Foresee(view, item.CallState, call.asks); effect == thread.EffectAllow {
+		if effect := gate.Foresee(view, item.CallState, call.asks); effect == thread.EffectAllow && ctx.Err() == nil {
 			group.Go(func() { call.runBuffered(ctx) })
 		} else if effect == thread.EffectAsk {
 			break
 		}
 	}
-	if group.Wait(); ctx.Err() != nil {
+	group.Wait()
+	for _, call := range calls {
+		if call.outcome != nil {
+			r.review(ctx, call, call.outcome.Output)
+		}
+	}
+	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return commit(func(step *decide.Step) {
@@ -140,7 +148,7 @@ func (c *plannedCall) runBuffered(ctx context.Context) {
 
 // runAlone runs a call with side effects if the gate allows it in the transaction that records its start.
 func (r *run) runAlone(ctx context.Context, t tool.Tool, item decide.Item) error {
-	call := r.plan(ctx, t, item)
+	call := r.prepare(ctx, t, item)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -187,6 +195,7 @@ func (r *run) execute(ctx context.Context, call *plannedCall, work func(emit fun
 		call.packed = pack(emitted.String()+uncut, call.scope.Redactor)
 	}
 
+	output := emitted.String() + call.outcome.Output
 	if call.Kind == thread.KindCommand {
 		// So that a client which follows the deltas has the whole output.
 		call.note(call.outcome.Output)
@@ -197,6 +206,7 @@ func (r *run) execute(ctx context.Context, call *plannedCall, work func(emit fun
 		// Whatever stopped the call also closes it, and says why.
 		return r.cfg.Workspace.EndSpan(call.scope.Turn, func([]decide.FileChange) error { return stopped })
 	}
+	r.review(ctx, call, output)
 	err := agent.Conclude(r.turn, r.cfg.Workspace, r.commitCall, call.conclude)
 	if err == nil && call.tool.Release != nil {
 		call.tool.Release(call.scope)
@@ -238,6 +248,7 @@ func (r *run) scope(view decide.View) workspace.Scope {
 		Root: view.Settings.ID, Turn: view.Claim.Turn, Workspace: r.workspace, Trusted: view.Settings.TrustMode,
 		Network: setting.Network(view.Settings).All(), Guard: new(r.settings.Gate.Policy.Guard(authority)),
 		Env: r.turn.Environment().Open, Withheld: r.turn.Environment().Withheld, Granted: authority.Granted,
+		Pinned: r.project.Pinned,
 	}
 }
 

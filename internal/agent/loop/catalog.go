@@ -163,10 +163,10 @@ func (r *run) discover(ctx context.Context) error {
 		return nil // None of their tools could run, so no server is started.
 	}
 	setting := view.Settings.Tools
-	selected := slices.DeleteFunc(slices.Clone(r.cfg.Sources.Names()), func(source string) bool {
+	selected := slices.DeleteFunc(slices.Clone(r.project.Sources.Names()), func(source string) bool {
 		return setting != nil && !slices.ContainsFunc(setting, func(name string) bool { return covers(source, name) })
 	})
-	r.sources = tool.Discover(ctx, r.cfg.Sources, selected, view.Settings.Workspace)
+	r.sources = tool.Discover(ctx, r.project.Sources, selected, view.Settings.Workspace)
 	if err := ctx.Err(); err != nil {
 		return err
 	}

@@ -75,6 +75,9 @@ func (r *run) mustCompact() bool {
 // so after a crash it simply begins again.
 func (r *run) compact(ctx context.Context) error {
 	r.tooLong = false
+	if err := r.beforeCompaction(ctx); err != nil {
+		return err
+	}
 	if err := r.turn.Commit(func(step *decide.Step) { step.BeginCompaction(r.history.messages) }); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/holdfast-runtime/holdfast/internal/agent"
+	"github.com/holdfast-runtime/holdfast/internal/agent/hook"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/model"
 	"github.com/holdfast-runtime/holdfast/internal/model/route"
@@ -31,6 +32,8 @@ type Config struct {
 	// Extra are a program's own tools, and Sources supply more.
 	Extra   []tool.Tool
 	Sources tool.Sources
+	// Project gives a turn its hooks and its project's rules. Its sources take the place of those above.
+	Project hook.Load
 	// Workspace has the threads' files, and what the tools left running for a turn.
 	Workspace workspace.Workspace
 
@@ -96,6 +99,7 @@ type run struct {
 	// guide is the workspace's AGENTS.md.
 	guide   string
 	history *history
+	project hooked
 	// tooLong says that the model has just refused the history for its size.
 	tooLong bool
 	// begun is the reply so far, if it was cut short. Until it is whole it is in no
@@ -114,7 +118,7 @@ func (l *Loop) Run(ctx context.Context, claimed agent.Turn) (err error) {
 	ctx, log := agent.NewLog(ctx, claimed)
 	r := &run{Loop: l, settings: l.cfg.Settings(claimed.View()), turn: &meter{Log: log}}
 	defer func() { err = cmp.Or(r.turn.Close(), err) }()
-	if err := r.begin(); err != nil {
+	if err := r.begin(ctx); err != nil {
 		return err
 	}
 	for err = r.discover(ctx); err == nil && r.turn.View().Held; err = r.step(ctx) {
@@ -140,13 +144,18 @@ func (r *run) draining() <-chan struct{} {
 	return r.turn.Draining()
 }
 
-func (r *run) begin() (err error) {
+func (r *run) begin(ctx context.Context) (err error) {
 	view := r.turn.View()
 	if r.first = !view.Called; r.NeedsWorkspace(view.Settings.Tools) {
 		if r.workspace, err = r.cfg.Workspace.Resolve(view.Settings.Workspace); err != nil {
 			return thread.Errorf(thread.CodeNoWorkspace, "%v", err)
 		}
 		r.settings.Gate.Workspace = r.workspace
+	}
+	if err := r.loadProject(ctx); err != nil {
+		return err
+	}
+	if r.workspace != "" {
 		r.guide = r.turn.Redactor().Redact(r.readGuide(view))
 	}
 	return r.takeRoute(view)
@@ -158,6 +167,9 @@ func (r *run) step(ctx context.Context) error {
 			return thread.Errorf(thread.CodeNoWorkspace, "%v", err)
 		}
 	}
+	if err := r.heed(ctx); err != nil {
+		return err
+	}
 	if calls := r.turn.View().Calls; len(calls) > 0 {
 		return r.runCalls(ctx, calls)
 	}
@@ -168,7 +180,9 @@ func (r *run) step(ctx context.Context) error {
 		return err
 	}
 	next := r.callModel
-	if clearing := r.clearing(); clearing != nil {
+	if due := r.dueHook(); due != nil {
+		next = due
+	} else if clearing := r.clearing(); clearing != nil {
 		next = clearing
 	} else if r.mustCompact() {
 		next = r.compact

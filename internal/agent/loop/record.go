@@ -17,7 +17,10 @@ func (c *plannedCall) needsSpan() bool {
 // recorded runs work that is no call's, and counts what it changes as the turn's.
 func (r *run) recorded(ctx context.Context, work func()) error {
 	err := agent.Record(ctx, r.turn, r.cfg.Workspace, r.scope(r.turn.View()), r.turn.Commit,
-		func(*decide.Step) bool { return true })
+		func(step *decide.Step) bool {
+			step.Rest() // A kill meanwhile cuts off no model call.
+			return true
+		})
 	if err != nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func (r *run) commitReply(reply model.Reply, tools []model.ToolSpec) error {
 		Text: reply.Text, ReasoningOpaque: reply.ReasoningOpaque, Origin: r.model.Origin(),
 		Usage: reply.Usage, Notices: reply.Notices, Explanation: reply.Explanation, Facts: r.told().unsaved,
 	}
-	r.tooLong = r.full(reply)
+	r.tooLong, record.StopHooks = r.full(reply), r.project.Has(r.stopEvent())
 	if len(reply.Calls) == 0 || reply.Stop == model.StopMalformed {
 		if record.Verdict = r.judge(reply.Text, rest); record.Verdict.Output != nil {
 			tools = nil // An answer that matches its schema is no call, whatever it quotes.

@@ -65,7 +65,7 @@ func unanswered(why string) error {
 
 // readAside reads the history as far as it is committed, and ends it with a result for each open call.
 func (r *run) readAside(ctx context.Context) error {
-	if err := r.begin(); err != nil {
+	if err := r.begin(ctx); err != nil {
 		return err
 	}
 	if err := cmp.Or(r.discover(ctx), r.history.catchUp(ctx, r.turn)); err != nil {

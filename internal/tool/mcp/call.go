@@ -26,8 +26,9 @@ func failure(format string, at place, err error, note string) tool.Result {
 }
 
 // call makes one call, and has a result whatever happens.
-func (p *Pool) call(ctx context.Context, at place, name string, input json.RawMessage) (result tool.Result) {
-	in, err := p.use(at)
+func (p *Pool) call(ctx context.Context, at place, server Server, name string, input json.RawMessage,
+) (result tool.Result) {
+	in, err := p.use(at, server)
 	if err != nil {
 		return failure(didNotRun, at, err, "")
 	}

@@ -82,7 +82,14 @@ func (l *link) open(in *instance) (transport sdk.Transport, err error) {
 			MaxRetries: maxResumes, MaxEventSize: maxMessageBytes, DisableStandaloneSSE: true,
 		}, err
 	}
-	program := workspace.Program{Command: in.server.Command, Workspace: in.dir, Env: in.server.Env}
+	if check := in.server.Check; check != nil {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+	program := workspace.Program{
+		Command: in.server.Command, Workspace: in.dir, Env: in.server.Env, Local: in.server.Local,
+	}
 	if l.process, err = in.pool.cfg.Programs.Start(program); err != nil {
 		return nil, err
 	}

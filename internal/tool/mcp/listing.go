@@ -51,7 +51,7 @@ func (in *instance) newListing(offered []*sdk.Tool, instructions string) *tool.F
 			faults = append(faults,
 				fmt.Sprintf("%.80q is past the limit of %d KiB for all its tools", t.Name, maxOfferBytes>>10))
 		default:
-			l.Tools, room = append(l.Tools, in.pool.newTool(in.place, t.Name, spec, instructions)), room-size
+			l.Tools, room = append(l.Tools, in.newTool(t.Name, spec, instructions)), room-size
 		}
 	}
 	if faults != nil {
@@ -98,7 +98,8 @@ func plainName(name string) string { return notPlain().ReplaceAllString(name, "_
 
 // newTool takes no hint from the server that a tool only reads: a wrong one
 // would run it unasked, and twice after a crash.
-func (p *Pool) newTool(at place, own string, spec model.ToolSpec, instructions string) tool.Tool {
+func (in *instance) newTool(own string, spec model.ToolSpec, instructions string) tool.Tool {
+	p, at, server := in.pool, in.place, in.server // The tool may outlast the instance.
 	return tool.Tool{
 		Spec: spec, Kind: thread.KindToolCall, Access: policy.Act, Standalone: true, Instructions: instructions,
 		Describe: func(input json.RawMessage) string {
@@ -108,7 +109,7 @@ func (p *Pool) newTool(at place, own string, spec model.ToolSpec, instructions s
 			return tool.Plan{Action: policy.Action{Tool: spec.Name, Access: policy.Act}, Work: input}, nil
 		},
 		Run: func(ctx context.Context, _ tool.Scope, plan tool.Plan, _ func(string)) tool.Result {
-			return p.call(ctx, at, own, plan.Work.(json.RawMessage))
+			return p.call(ctx, at, server, own, plan.Work.(json.RawMessage))
 		},
 	}
 }

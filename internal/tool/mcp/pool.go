@@ -38,6 +38,12 @@ type Server struct {
 	Timeout time.Duration
 	// Unusable, if set, is why the server is never tried.
 	Unusable error
+
+	// The rest is for a project's server. Dir is the project's directory, and Version tells its contents apart.
+	Dir, Version string
+	// Local is as in [workspace.Program]. Check, if set, must pass before each start.
+	Local bool
+	Check func() error
 }
 
 // Secrets returns what must be redacted of all that the server is given.
@@ -78,7 +84,11 @@ var defaultTiming = timing{
 
 // place identifies an instance. A server with a command has one in each
 // workspace, and one with a URL has one in all.
-type place struct{ name, dir string }
+type place struct {
+	name, dir string
+	// launch stands for all that a project's server is given.
+	launch [32]byte
+}
 
 // Pool is the [tool.Sources] of some servers. It is safe for concurrent use.
 type Pool struct {
@@ -116,7 +126,11 @@ func (p *Pool) Tools(ctx context.Context, name, workspace string) ([]tool.Tool, 
 	if p.servers[name].URL == "" {
 		at.dir = workspace
 	}
-	in, err := p.use(at)
+	return p.tools(ctx, at, p.servers[name])
+}
+
+func (p *Pool) tools(ctx context.Context, at place, server Server) ([]tool.Tool, error) {
+	in, err := p.use(at, server)
 	if err == nil {
 		defer p.release(in)
 		var known *tool.Found
@@ -124,11 +138,11 @@ func (p *Pool) Tools(ctx context.Context, name, workspace string) ([]tool.Tool, 
 			return known.Tools, known.Err
 		}
 	}
-	return nil, fmt.Errorf("the tools of the MCP server %s are unavailable: %s", name, brief(err))
+	return nil, fmt.Errorf("the tools of the MCP server %s are unavailable: %s", at.name, brief(err))
 }
 
 // use returns an instance, which stays in the pool until it is released.
-func (p *Pool) use(at place) (*instance, error) {
+func (p *Pool) use(at place, server Server) (*instance, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.instances == nil {
@@ -143,7 +157,7 @@ func (p *Pool) use(at place) (*instance, error) {
 			}
 			p.remove(slices.MinFunc(unused, func(a, b *instance) int { return a.lastUsed.Compare(b.lastUsed) }))
 		}
-		in = &instance{pool: p, place: at, server: p.servers[at.name]}
+		in = &instance{pool: p, place: at, server: server}
 		in.life, in.end = context.WithCancel(context.Background())
 		in.idle = time.AfterFunc(p.timing.idle, func() { p.expire(in) })
 		p.instances[at] = in

@@ -12,7 +12,6 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
-	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -152,7 +151,7 @@ func decode(object gjson.Result, into any) error {
 	}
 	err := json.Unmarshal([]byte(object.Raw), into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("its %s cannot be a JSON %s", strings.ToLower(rawjson.Path(mismatch)), mismatch.Value)
+		return fmt.Errorf("its %s cannot be a JSON %s", strings.ToLower(mismatch.Field), mismatch.Value)
 	}
 	return err
 }
@@ -244,7 +243,7 @@ func (d *document) permissions(key string, list gjson.Result) {
 	d.elements(list, key, func(at gjson.Result) {
 		permission := thread.Permission{Effect: effect, Text: strings.TrimSpace(at.String())}
 		_, err := translate(permission, "/", "/")
-		switch name := string(effect) + " " + permission.Text; {
+		switch name := permission.String(); {
 		case err == nil:
 			d.add(at, thread.TrustEntry{Permission: &permission})
 		case effect == thread.EffectAllow: // To do without one is safe, and lists have many.
