@@ -107,7 +107,7 @@ func (t jobTool) plan(ctx context.Context, scope tool.Scope, raw json.RawMessage
 	}
 	plan.Action.Needs = thread.Needs{
 		Env: without(reach.Given.Env, scope.Granted.Env), Paths: without(reach.Given.Paths, scope.Granted.Paths),
-		Hosts: reach.Given.Hosts,
+		Hosts: scope.Lacking(reach.Given.Hosts),
 	}
 	if reach.Confined && (reach.Network && !scope.Network || reach.Workspace != scope.Workspace) {
 		plan.Action.Exposes = "the job has the network or the workspace that the thread had when it started"

@@ -31,7 +31,7 @@ const (
 	maxLineBytes   = 203
 
 	escapeCaution = "This command would run outside the sandbox, with all of your access to files and the network."
-	hostsCaution  = "The sandbox cannot tell hosts apart, so a command that names these gets the whole network."
+	hostsCaution  = `The host "*" is the whole network.`
 )
 
 const description = "Run a bash command in the workspace and get its output, stdout and stderr merged. " +
@@ -49,7 +49,7 @@ const schema = `{"type":"object","properties":{` +
 	`"needs":{"type":"object","description":"Ask the user for what is withheld from commands.","properties":{` +
 	`"env":{"type":"array","items":{"type":"string"},"description":"Secret variables."},` +
 	`"paths":{"type":"array","items":{"type":"string"},"description":"Files or directories to read, or sockets."},` +
-	`"hosts":{"type":"array","items":{"type":"string"},"description":"Hosts to reach, if the network is off."}` +
+	`"hosts":{"type":"array","items":{"type":"string"},"description":"Hosts to reach, or * for all."}` +
 	`},"additionalProperties":false},` +
 	`"outside_sandbox":{"type":"boolean","description":"Ask the user to run it unconfined. Only after the sandbox ` +
 	`stopped it."}` +
@@ -118,7 +118,7 @@ func caution(launch workspace.Launch) (text string) {
 	case launch.Action.Exposes != "":
 		text = "The sandbox falls short for this command: " + launch.Action.Exposes + ". "
 	}
-	if len(launch.Action.Needs.Hosts) > 0 {
+	if thread.Network(launch.Action.Needs.Hosts).All() {
 		text += hostsCaution
 	}
 	return strings.TrimSpace(text)
@@ -161,7 +161,6 @@ const (
 	lookAdvice    = "If it needs more, call bash again with writes: true, which may ask the user."
 	lingeringNote = "It left background processes, which end with the turn and whose output is dropped. " +
 		"For ones that last, call bash with background: true."
-	offlineAdvice = `If the command must have it, call bash again with needs: {"hosts": ["NAME"]}, which asks the user.`
 )
 
 var loginErrors = text.Lazy(`(?i)\bE?40[13]\b|unauthori[sz]ed|authenticat|needauth|credential|could not read username`)
@@ -200,6 +199,10 @@ func resultOf(scope tool.Scope, launch workspace.Launch, out workspace.Outcome, 
 		notes = append(notes, fmt.Sprintf(
 			"The output was %d bytes in all; to see the middle, redirect it to a file and search that.", out.Bytes))
 	}
+	if out.Refused != "" {
+		result.SandboxDenial = refusal(out.Refused)
+		notes = append(notes, result.SandboxDenial+" "+adviseHosts(scope, hostAdvice))
+	}
 	notes = append(notes, explain(scope, launch.Action, out, result.Failed)...)
 	// Each command has a sandbox of its own.
 	if out.Lingering {
@@ -208,8 +211,8 @@ func resultOf(scope tool.Scope, launch workspace.Launch, out workspace.Outcome, 
 	if out.Lingering && launch.Action.Confined {
 		notes = append(notes,
 			"To end these from a later command, run `cat $TMPDIR/"+out.Switch+"`; kill may not reach them.")
-		if !scope.Network && len(launch.Action.Needs.Hosts) == 0 {
-			notes = append(notes, "The network is off, so later commands can be sure to connect only to a job.")
+		if !scope.Reach(launch.Action.Needs.Hosts...).All() {
+			notes = append(notes, "They have their own loopback, so later commands can connect only to a job.")
 		}
 	}
 	result.Note = strings.Join(append(notes, out.Notes...), " ")
@@ -260,8 +263,9 @@ func explain(scope tool.Scope, action policy.Action, out workspace.Outcome, fail
 		notes = append(notes, lookNote+scope.Advise(lookAdvice))
 	case denial.Control:
 		notes = append(notes, workspace.ControlNote)
+	case out.Refused != "": // That has its own note.
 	case failed && denial.Offline:
-		notes = append(notes, "The network is off. "+scope.Advise(offlineAdvice))
+		notes = append(notes, offlineNote(scope, action))
 	case failed && denial.Line != "":
 		notes = append(notes, denialNote+scope.Advise(denialAdvice))
 	}

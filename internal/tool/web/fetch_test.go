@@ -145,7 +145,7 @@ func TestPagesBecomeText(t *testing.T) {
 		{"text/html; charset=Shift_JIS", "<p>\x93\xfa\x96\x7b", "日本"},
 		{"text/html", `<meta charset="koi8-r"><p>` + "\xcd\xc9\xd2", "мир"},
 		{"text/html", late, "café"},
-		{"text/plain", "caf\xe9", "café"},
+		{"text/plain", "caf\xe9s", "cafés"},
 		{"text/plain", "\xff\xfeh\x00i\x00", "hi"},
 		{"application/json", "\ufeff" + `{"a":"<b>"}`, `{"a":"<b>"}`},
 		{"text/html", "<table><tr><th colspan=999999999999999999999>a<tr><td rowspan=99999999>b</table>",
