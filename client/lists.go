@@ -17,6 +17,7 @@ import (
 // ThreadFilter picks threads. Its zero value picks all but the archived ones and
 // those of child agents.
 type ThreadFilter struct {
+	Owner thread.OwnerID `query:"owner"`
 	// Search is words that one turn, or the title, must all have.
 	Search string `query:"search"`
 	// IDPrefix is the start of the id.

@@ -29,6 +29,10 @@ type Overrides struct {
 // and an empty string clears a text.
 type Patch struct {
 	Overrides
+	// Owner can be given once, by the operator. Profile names the one that an owner's thread follows.
+	Owner   *OwnerID `json:"owner,omitempty"`
+	Profile *string  `json:"profile,omitempty"`
+
 	Agent           *string         `json:"agent,omitempty"`
 	ModelProvider   *string         `json:"model_provider,omitempty"`
 	ModelProviderID *string         `json:"model_provider_id,omitempty"`
@@ -47,6 +51,8 @@ type Patch struct {
 
 // Draft describes a new thread.
 type Draft struct {
+	// ID, if set, is the id that the thread is to have. Each owner has its own ids to choose from.
+	ID ID `json:"id,omitempty"`
 	Patch
 	// Messages is history that the thread starts with.
 	Messages []Message `json:"messages,omitempty"`

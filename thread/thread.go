@@ -18,6 +18,10 @@ type Thread struct {
 	// ForkedFrom is the thread that this one was forked from, which may be gone.
 	ForkedFrom ID `json:"forked_from,omitempty"`
 
+	// Owner is the customer whose thread it is, if it is anyone's, and Profile the profile that it then follows.
+	Owner   OwnerID `json:"owner,omitempty"`
+	Profile string  `json:"profile,omitempty"`
+
 	// Agent names the external agent that runs the thread's turns, if one does.
 	Agent string `json:"agent,omitempty"`
 	Model string `json:"model"`
@@ -74,6 +78,7 @@ type Lineage struct {
 // Summary is a thread as a list shows it.
 type Summary struct {
 	ID               ID        `json:"id"`
+	Owner            OwnerID   `json:"owner,omitempty"`
 	Title            string    `json:"title"`
 	Preview          string    `json:"preview"`
 	Agent            string    `json:"agent,omitempty"`
@@ -118,6 +123,8 @@ type ClientTool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	InputSchema json.RawMessage `json:"input_schema"`
+	// FromOwner says that an owner's token declared it, so a back end must not take its calls for its own.
+	FromOwner bool `json:"from_owner,omitempty"`
 }
 
 // ModelName is the name under which the model sees the tool.

@@ -160,6 +160,7 @@ const (
 	ByModel    UsageGroup = "model"
 	ByProvider UsageGroup = "provider"
 	ByThread   UsageGroup = "thread"
+	ByOwner    UsageGroup = "owner"
 )
 
 // UsageQuery picks model calls by the time of their dispatch. The zero query
@@ -168,9 +169,11 @@ type UsageQuery struct {
 	// Since and Until are both inclusive.
 	Since   time.Time  `query:"since" doc:"An RFC 3339 time, or a date for the start of that day in UTC."`
 	Until   time.Time  `query:"until" day:"end" doc:"Inclusive. An RFC 3339 time, or a date for its end in UTC."`
-	GroupBy UsageGroup `query:"group_by" default:"day" enum:"day,model,provider,thread"`
+	GroupBy UsageGroup `query:"group_by" default:"day" enum:"day,model,provider,thread,owner"`
 	// Thread, if set, keeps only the calls of that root thread and its children.
 	Thread ID `query:"thread_id" doc:"Only this root thread and its children."`
+	// Owner, if set, keeps only the calls of that owner's threads.
+	Owner OwnerID `query:"owner" doc:"Only this owner's."`
 }
 
 // UsageReport answers a [UsageQuery]. Buckets are in the order of their keys.

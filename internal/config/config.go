@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
+	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -38,6 +39,8 @@ type Config struct {
 	Agents     map[string]Agent     `turn:"agents"`
 	MCPServers map[string]MCPServer `start:"mcp"`
 	Webhooks   map[string]Webhook   `start:"webhooks"`
+
+	Profiles map[string]decide.Profile `turn:"profiles"`
 
 	// Defaults are for the settings that a thread leaves unset. Each has its own key, read for each turn.
 	Defaults  thread.Patch

@@ -30,6 +30,7 @@ func readConfig(top *value) Config {
 		MCPServers:   entries(top.get("mcp"), "files", readMCPServer),
 		Webhooks:     entries(top.get("webhooks"), "pager", readWebhook),
 
+		Profiles: readProfiles(top.get("profiles")),
 		Defaults: readDefaults(top),
 		Budget:   readBudget(top.section("budget", "{ max_model_calls = 500 }")),
 		OnRestart: cmp.Or(choice(top.get("on_restart"), thread.RestartResume, thread.RestartInterrupt),
@@ -75,29 +76,32 @@ func readConfig(top *value) Config {
 // readDefaults reads each thread setting that has a key.
 func readDefaults(top *value) (defaults thread.Patch) {
 	for _, s := range setting.All {
-		if s.Key == "" || !top.has(s.Key) {
-			continue
-		}
-		v, text := top.get(s.Key), ""
-		switch {
-		case s.Name == "network":
-			text = readNetwork(v)
-		case s.Name == "permission_posture": // It has more spellings than its choices.
-			text = v.text("auto_review")
-		case s.Choices != nil:
-			text = choice(v, s.Choices...)
-		case s.Kind() == reflect.String:
-			text = v.text("...")
-		case s.Kind() == reflect.Bool:
-			text = strconv.FormatBool(v.flag())
-		default:
-			text = strconv.Itoa(count[int](v))
-		}
-		if err := s.Set(&defaults, text); err != nil {
-			v.fail("is not valid", err.Error())
+		if s.Key != "" && top.has(s.Key) {
+			readSetting(top.get(s.Key), &s, &defaults)
 		}
 	}
 	return defaults
+}
+
+func readSetting(v *value, s *setting.Setting, into *thread.Patch) {
+	var text string
+	switch {
+	case s.Name == "network":
+		text = readNetwork(v)
+	case s.Name == "permission_posture": // It has more spellings than its choices.
+		text = v.text("auto_review")
+	case s.Choices != nil:
+		text = choice(v, s.Choices...)
+	case s.Kind() == reflect.String:
+		text = v.text("...")
+	case s.Kind() == reflect.Bool:
+		text = strconv.FormatBool(v.flag())
+	default:
+		text = strconv.Itoa(count[int](v))
+	}
+	if err := s.Set(into, text); err != nil {
+		v.fail("is not valid", err.Error())
+	}
 }
 
 // readNetwork returns the setting as its flag takes it.

@@ -57,7 +57,7 @@ const callsField = "max_model_calls"
 
 // limitsFor lays a prompt's budget over the default.
 func (tx *Tx) limitsFor(asked thread.Budget, route thread.Route) (Limits, error) {
-	usual := tx.terms.Budget()
+	usual := tx.usualBudget()
 	if route.Agent() != "" {
 		// Like the defaults for tokens and calls, these are for the calls that holdfast makes.
 		usual.MaxCostUSD, usual.OnLimit = nil, ""

@@ -65,10 +65,16 @@ func (s *Step) checkTask(task Task) error {
 		return fmt.Errorf("agents may be nested only %d deep, so do this work yourself", thread.MaxChildDepth)
 	case live >= thread.MaxLiveChildren:
 		return fmt.Errorf("%d agents are running, which is the limit: wait for some to end", live)
+	case settings.Owner != "" && !sameModel(task.Route, s.turn.Route):
+		return invalid("this thread's agents all use its own model, so leave model out")
 	case task.Route.Agent() != "" && limited:
 		return invalid("an external agent cannot be held to this thread's limits on tools, so leave agent out")
 	}
 	return nil
+}
+
+func sameModel(a, b thread.Route) bool {
+	return a.Provider == b.Provider && a.ProviderID == b.ProviderID && a.Model == b.Model
 }
 
 // addChildThread copies the settings that a client would want to see. What the
@@ -76,7 +82,7 @@ func (s *Step) checkTask(task Task) error {
 func (tx *Tx) addChildThread(parent *Turn, call *Item, task Task) *Thread {
 	s := tx.settings(parent)
 	child := &Thread{Depth: tx.tree.Threads[parent.ThreadID].Depth + 1, Rank: int64(call.Seq), Thread: thread.Thread{
-		ID: thread.ID("thr_" + tx.random()), Workspace: s.Workspace, Tools: s.Tools,
+		ID: thread.ID("thr_" + tx.random()), Owner: s.Owner, Workspace: s.Workspace, Tools: s.Tools,
 		Model: task.Route.Model, ModelProvider: task.Route.Provider, ModelProviderID: task.Route.ProviderID,
 		Lineage: thread.Lineage{
 			RootThreadID: tx.tree.Root, RootTurnID: tx.rootTurn(parent).ID,

@@ -71,7 +71,7 @@ func (tx *Tx) Fork(origin Origin) (thread.Thread, error) {
 		return thread.Thread{}, thread.Errorf(thread.CodeConflict, "thread %s is a child agent: fork thread %s instead",
 			source.ID, source.Root())
 	}
-	th := &Thread{Thread: source.Thread, Environment: source.Environment}
+	th := &Thread{Thread: source.Thread, Environment: source.Environment, Adherence: source.Adherence}
 	th.ID, th.ForkedFrom, th.Archived, th.LatestTurnID = tx.tree.Root, source.ID, false, ""
 	th.ContextTokens, th.ContextWindow = 0, 0
 	if latest := origin.Latest; latest != nil {

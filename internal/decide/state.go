@@ -45,11 +45,13 @@ type Thread struct {
 	// Environment is nil if no caller gave one.
 	Environment *Environment `json:"environment,omitempty"`
 	// Role is a child's, if it is a named agent or descends from one.
-	Role Role `json:"role,omitzero"`
+	Role      Role      `json:"role,omitzero"`
+	Adherence Adherence `json:"adherence,omitzero"`
 	// Rank orders the children that one parent made at the same time.
 	Rank int64 `json:"rank,omitempty"`
 
-	// Life names the import that brought the thread. Its id may have had another history before.
+	// Life names the import that brought the thread, or is random if its id was chosen.
+	// That id may have had another history before.
 	Life string `json:"life,omitempty"`
 
 	Topic        string        `json:"topic,omitempty"`
@@ -63,8 +65,8 @@ func (th *Thread) Root() thread.ID { return cmp.Or(th.RootThreadID, th.ID) }
 // Summary is the thread as a list shows it.
 func (th *Thread) Summary() thread.Summary {
 	return thread.Summary{
-		ID: th.ID, Title: cmp.Or(th.Title, th.Topic), Preview: th.Preview, Agent: th.Agent, Model: th.Model,
-		Mode: th.Mode, Workspace: th.Workspace, Archived: th.Archived, UpdatedAt: th.UpdatedAt,
+		ID: th.ID, Owner: th.Owner, Title: cmp.Or(th.Title, th.Topic), Preview: th.Preview, Agent: th.Agent,
+		Model: th.Model, Mode: th.Mode, Workspace: th.Workspace, Archived: th.Archived, UpdatedAt: th.UpdatedAt,
 		LatestTurnID: th.LatestTurnID, LatestTurnStatus: th.LatestStatus,
 	}
 }

@@ -20,9 +20,17 @@ func (tx *Tx) CreateThread(draft thread.Draft) (thread.Thread, error) {
 func (tx *Tx) CreateThreadIn(draft thread.Draft, checkout *thread.Checkout) (thread.Thread, error) {
 	// The thread keeps the config's posture as it is now, so no later config gives it more authority.
 	posture := cmp.Or(tx.terms.Defaults("").Posture, new(thread.Ask))
-	th := &Thread{Thread: thread.Thread{ID: tx.tree.Root, Mode: thread.ModeAgent, Posture: *posture, AllowShell: true}}
+	th := &Thread{Thread: thread.Thread{Mode: thread.ModeAgent, Posture: *posture, AllowShell: true}}
+	return tx.create(th, draft, checkout)
+}
+
+// create lays a draft over the settings that a new thread has by default.
+func (tx *Tx) create(th *Thread, draft thread.Draft, checkout *thread.Checkout) (thread.Thread, error) {
+	if th.ID = tx.tree.Root; draft.ID != "" {
+		th.Life = tx.random()
+	}
 	patch, err := setting.Clean(draft.Patch)
-	if err := cmp.Or(err, checkAgentSettings(th.Thread, patch)); err != nil {
+	if err := cmp.Or(err, tx.checkOwner(th, patch), checkAgentSettings(th.Thread, patch)); err != nil {
 		return thread.Thread{}, err
 	}
 	setting.Apply(&th.Thread, patch)
@@ -48,7 +56,8 @@ func (tx *Tx) addThread(th *Thread) {
 func (tx *Tx) UpdateThread(id thread.ID, patch thread.Patch) (thread.Thread, error) {
 	th, hasEnv := tx.tree.Threads[id], patch.Env != nil
 	patch, err := setting.Clean(patch)
-	if err := cmp.Or(err, tx.checkChange(th, patch, hasEnv), checkAgentSettings(th.Thread, patch)); err != nil {
+	if err := cmp.Or(err, tx.checkChange(th, patch, hasEnv), tx.checkOwner(th, patch),
+		checkAgentSettings(th.Thread, patch)); err != nil {
 		return thread.Thread{}, err
 	}
 	if patch.Archived != nil && *patch.Archived {
@@ -106,7 +115,7 @@ func (tx *Tx) changeSettings(th *Thread, patch thread.Patch) {
 	if reflect.ValueOf(changes).IsZero() {
 		return
 	}
-	if ChangesEngine(changes) {
+	if tx.noteChanges(th, changes); ChangesEngine(changes) {
 		th.Session = Session{}
 	}
 	th.UpdatedAt = tx.now

@@ -175,9 +175,9 @@ func ProviderName(r thread.Route) string { return cmp.Or(r.ProviderID, r.Provide
 
 // CheckUsageQuery fills in the default grouping, and refuses a query that makes no sense.
 func CheckUsageQuery(q *thread.UsageQuery) error {
-	groups := []thread.UsageGroup{thread.ByDay, thread.ByModel, thread.ByProvider, thread.ByThread}
+	groups := []thread.UsageGroup{thread.ByDay, thread.ByModel, thread.ByProvider, thread.ByThread, thread.ByOwner}
 	if q.GroupBy = cmp.Or(q.GroupBy, thread.ByDay); !slices.Contains(groups, q.GroupBy) {
-		return invalid("group_by %.80q is not one of day, model, provider and thread", q.GroupBy)
+		return invalid("group_by %.80q is not one of day, model, provider, thread and owner", q.GroupBy)
 	}
 	if !q.Since.IsZero() && !q.Until.IsZero() && q.Since.After(q.Until) {
 		return invalid("since (%s) is after until (%s): swap them, or leave one out",
@@ -191,6 +191,7 @@ type UsageRow struct {
 	// Hour counts from the Unix epoch, and Route is the store's id of one.
 	Hour, Route int64
 	Root        thread.ID
+	Owner       thread.OwnerID
 	Totals
 }
 
@@ -200,10 +201,10 @@ type UsageSum struct {
 	cells map[usageCell]*Totals
 }
 
-// usageCell has a day or a root only if the query groups by it.
+// usageCell has a day, a root or an owner only if the query groups by it.
 type usageCell struct {
 	day, route int64
-	root       thread.ID
+	name       string
 }
 
 // NewUsageSum takes a query that has been checked.
@@ -216,7 +217,9 @@ func (u *UsageSum) Add(row *UsageRow) {
 	case thread.ByDay:
 		cell.day = row.Hour / 24
 	case thread.ByThread:
-		cell.root = row.Root
+		cell.name = string(row.Root)
+	case thread.ByOwner:
+		cell.name = string(row.Owner)
 	}
 	if u.cells[cell] == nil {
 		u.cells[cell] = new(Totals)
@@ -265,7 +268,7 @@ func (u *UsageSum) key(cell usageCell, route thread.Route) string {
 	case thread.ByProvider:
 		return ProviderName(route)
 	}
-	return string(cell.root)
+	return cell.name
 }
 
 func optionalTime(t time.Time) *time.Time {

@@ -39,6 +39,8 @@ type Changes struct {
 	Notices []Notice
 	// Schedule is nil unless one has changed.
 	Schedule *Schedule
+	// Given says that the root has just got its owner.
+	Given bool
 	// Deleted says that the whole tree goes, but for the event that says so.
 	Deleted bool
 	// Claimed holds the turns to run once all this is committed.
@@ -120,6 +122,14 @@ func (tx *Tx) End() (Changes, error) {
 	}
 	tx.changes.Tree, tx.changes.At = tx.tree, tx.now
 	return tx.changes, nil
+}
+
+// Owner is that of the tree, if it has one.
+func (c *Changes) Owner() thread.OwnerID {
+	if c.Tree == nil || c.Tree.Threads[c.Root] == nil {
+		return ""
+	}
+	return c.Tree.Threads[c.Root].Owner
 }
 
 // touch lists a record among the changes, once.

@@ -16,13 +16,19 @@ import (
 // Decide answers an approval.
 func (s *Service) Decide(ctx context.Context, who Caller, id thread.RequestID, given thread.ApprovalAnswer,
 ) (thread.ApprovalReceipt, error) {
-	return serve(ctx, s, who, toAnswer, "", func() (thread.ApprovalReceipt, error) {
+	return serve(ctx, s, who, toApprove, "", func() (thread.ApprovalReceipt, error) {
 		receipt := thread.ApprovalReceipt{OK: true, ApprovalID: id, Decision: given.Decision, Delivered: true}
 		if err := decide.CheckDecision(given); err != nil {
 			return receipt, err
 		}
 		to := decide.Address{Kind: thread.RequestApproval, ID: id, Name: string(id)}
-		return answer(ctx, s, who, to, receipt, (*decide.Tx).Decide, given)
+		return answer(ctx, s, who, to, receipt,
+			func(tx *decide.Tx, id thread.RequestID, given thread.ApprovalAnswer) (thread.OperationID, error) {
+				if err := s.vetDecision(tx, who, given); err != nil {
+					return "", err
+				}
+				return tx.Decide(id, given)
+			}, given)
 	})
 }
 
@@ -57,7 +63,7 @@ func (s *Service) ResolveClientCall(ctx context.Context, who Caller, in thread.I
 func answer[Answer, Receipt any](ctx context.Context, s *Service, who Caller, to decide.Address, receipt Receipt,
 	prepare func(*decide.Tx, thread.RequestID, Answer) (thread.OperationID, error), given Answer,
 ) (Receipt, error) {
-	request, err := s.pending(ctx, to)
+	request, err := s.pending(ctx, who, to)
 	if err = cmp.Or(decide.CheckSizes(given), err); err != nil {
 		return receipt, err
 	}
@@ -70,14 +76,19 @@ func answer[Answer, Receipt any](ctx context.Context, s *Service, who Caller, to
 	})
 	if errors.Is(err, decide.ErrNotLive) {
 		// It was settled in between, and its record now names the winner.
-		_, settled := s.pending(ctx, to)
+		_, settled := s.pending(ctx, who, to)
 		err = cmp.Or(settled, err)
 	}
 	return first, err
 }
 
-func (s *Service) pending(ctx context.Context, to decide.Address) (*decide.Request, error) {
+func (s *Service) pending(ctx context.Context, who Caller, to decide.Address) (*decide.Request, error) {
 	request, err := s.store.Request(ctx, to.ID)
+	if request != nil && err == nil {
+		if err = s.sees(ctx, who, request.ThreadID); thread.CodeOf(err) == thread.CodeNotFound {
+			request, err = nil, nil
+		}
+	}
 	return request, cmp.Or(err, to.Check(request))
 }
 

@@ -23,6 +23,9 @@ type File struct {
 // Export returns a file that holds a thread and its children.
 func (s *Service) Export(ctx context.Context, who Caller, id thread.ID, opts thread.ExportOptions) (File, error) {
 	return serve(ctx, s, who, toRead, id, func() (File, error) {
+		if opts.Private && who.Role != Operator {
+			return File{}, forbidden("only the operator can export what only the model has seen: leave private out")
+		}
 		return s.makeCopy(ctx, func(dir string) (File, error) {
 			file, err := flock.Open(filepath.Join(dir, "export"), os.O_RDWR|os.O_CREATE|os.O_EXCL)
 			if err != nil {

@@ -15,7 +15,7 @@ import (
 
 // Fork makes a thread that shares the finished turns of another.
 func (s *Service) Fork(ctx context.Context, who Caller, id thread.ID) (thread.Thread, error) {
-	return serve(ctx, s, who, toChange, id, func() (thread.Thread, error) {
+	return serve(ctx, s, who, toFork, id, func() (thread.Thread, error) {
 		branch, err := s.store.Branch(ctx, id, 0)
 		if err != nil {
 			return thread.Thread{}, err
@@ -28,7 +28,7 @@ func (s *Service) Fork(ctx context.Context, who Caller, id thread.ID) (thread.Th
 
 // Undo forks a thread without its last prompts.
 func (s *Service) Undo(ctx context.Context, who Caller, id thread.ID, undo thread.Undo) (thread.Undone, error) {
-	return serve(ctx, s, who, toChange, id, func() (thread.Undone, error) {
+	return serve(ctx, s, who, toFork, id, func() (thread.Undone, error) {
 		branch, err := s.branch(ctx, id, undo.Depth)
 		if err != nil {
 			return thread.Undone{}, err
@@ -44,7 +44,7 @@ func (s *Service) Undo(ctx context.Context, who Caller, id thread.ID, undo threa
 // Retry forks a thread without its last prompts, and starts a turn on the fork
 // in the same transaction.
 func (s *Service) Retry(ctx context.Context, who Caller, id thread.ID, retry thread.Retry) (thread.Retried, error) {
-	return serve(ctx, s, who, toChange, id, func() (none thread.Retried, _ error) {
+	return serve(ctx, s, who, toFork, id, func() (none thread.Retried, _ error) {
 		branch, err := s.branch(ctx, id, retry.Depth)
 		if err != nil {
 			return none, err
@@ -53,7 +53,7 @@ func (s *Service) Retry(ctx context.Context, who Caller, id thread.ID, retry thr
 			Prompt: cmp.Or(retry.Prompt, asked(branch)), Images: branch.Images,
 			OutputSchema: retry.OutputSchema, Budget: retry.Budget, Overrides: retry.Overrides,
 		})
-		if err := s.checkStart(ctx, id, prompt); err != nil {
+		if err := s.checkStart(ctx, who, id, prompt); err != nil {
 			return none, err
 		}
 		env, release, err := s.cfg.KeepEnv(prompt.Env)

@@ -28,7 +28,7 @@ func (s *Service) Job(ctx context.Context, who Caller, id thread.ID, job thread.
 
 // StopJob answers once a job's processes are gone. One that has ended stays as it is.
 func (s *Service) StopJob(ctx context.Context, who Caller, id thread.ID, job thread.JobID) (thread.Job, error) {
-	return serve(ctx, s, who, toChange, id, func() (thread.Job, error) {
+	return serve(ctx, s, who, toPrompt, id, func() (thread.Job, error) {
 		ended, err := s.worker.Jobs.Stop(ctx, id, job)
 		return ended.Job, err
 	})

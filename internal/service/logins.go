@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"strings"
 	"time"
@@ -19,14 +18,6 @@ const (
 	recheckInterval = 5 * time.Second
 	maxUserAgent    = 300
 )
-
-// Authenticate returns the principal that a token stands for, if any.
-func (s *Service) Authenticate(token string) (Principal, bool) {
-	if subtle.ConstantTimeCompare([]byte(token), []byte(s.cfg.Token)) != 1 {
-		return Principal{}, false
-	}
-	return Principal{Role: Operator}, true
-}
 
 // UseLogin returns the principal of a login's key and one of some cookies. If end is not nil,
 // it is called once that login is revoked, or ctx has ended.

@@ -40,7 +40,8 @@ type ThreadPage struct {
 // Threads lists and searches threads, latest first.
 func (s *Service) Threads(ctx context.Context, who Caller, page ThreadPage, filter search.Filter,
 ) (store.Listed[thread.Thread], error) {
-	return serve(ctx, s, who, toRead, "", func() (store.Listed[thread.Thread], error) {
+	return survey(ctx, s, who, filter.Selection, func(seen store.Selection) (store.Listed[thread.Thread], error) {
+		filter.Selection = seen
 		return search.Threads(ctx, s.store, filter, store.Page(page))
 	})
 }
@@ -48,15 +49,17 @@ func (s *Service) Threads(ctx context.Context, who Caller, page ThreadPage, filt
 // Summaries is like [Service.Threads], and gives what a list shows of each.
 func (s *Service) Summaries(ctx context.Context, who Caller, page ThreadPage, filter search.Filter,
 ) (store.Listed[thread.Summary], error) {
-	return serve(ctx, s, who, toRead, "", func() (store.Listed[thread.Summary], error) {
+	return survey(ctx, s, who, filter.Selection, func(seen store.Selection) (store.Listed[thread.Summary], error) {
+		filter.Selection = seen
 		return search.Summaries(ctx, s.store, filter, store.Page(page))
 	})
 }
 
-// Inbox lists every pending request, oldest first.
-func (s *Service) Inbox(ctx context.Context, who Caller, page store.Page) (store.Listed[thread.InboxEntry], error) {
-	return serve(ctx, s, who, toRead, "", func() (store.Listed[thread.InboxEntry], error) {
-		return s.store.Inbox(ctx, page)
+// Inbox lists the pending requests, oldest first.
+func (s *Service) Inbox(ctx context.Context, who Caller, page store.Page, of store.Selection,
+) (store.Listed[thread.InboxEntry], error) {
+	return survey(ctx, s, who, of, func(seen store.Selection) (store.Listed[thread.InboxEntry], error) {
+		return s.store.Inbox(ctx, seen, page)
 	})
 }
 
@@ -70,7 +73,13 @@ func (s *Service) Operations(ctx context.Context, who Caller, page store.Page, f
 
 // Usage sums the tokens and cost of model calls.
 func (s *Service) Usage(ctx context.Context, who Caller, query thread.UsageQuery) (thread.UsageReport, error) {
-	return serve(ctx, s, who, toRead, query.Thread, func() (thread.UsageReport, error) {
+	query.Thread = cmp.Or(query.Thread, who.Thread)
+	of := store.Selection{Owner: query.Owner}
+	return survey(ctx, s, who, of, func(seen store.Selection) (thread.UsageReport, error) {
+		if err := s.sees(ctx, who, query.Thread); err != nil {
+			return thread.UsageReport{}, err
+		}
+		query.Owner = seen.Owner
 		return s.store.Usage(ctx, query)
 	})
 }
@@ -108,9 +117,10 @@ type FeedStart struct {
 	Live   bool  `query:"live" doc:"Begin at the end of the feed, in place of the cursor."`
 }
 
-// AllEvents subscribes to every thread's events but deltas.
-func (s *Service) AllEvents(ctx context.Context, who Caller, from FeedStart) (*Subscription, error) {
-	return serve(ctx, s, who, toRead, "", func() (_ *Subscription, err error) {
+// AllEvents subscribes to many threads' events but deltas.
+func (s *Service) AllEvents(ctx context.Context, who Caller, from FeedStart, of store.Selection,
+) (*Subscription, error) {
+	return survey(ctx, s, who, of, func(seen store.Selection) (_ *Subscription, err error) {
 		var last store.Position
 		// To find the end, PostgreSQL must first number all that it has not.
 		if from.Live || *cmp.Or(from.LastEventID, &from.Cursor) > 0 {
@@ -125,6 +135,6 @@ func (s *Service) AllEvents(ctx context.Context, who Caller, from FeedStart) (*S
 		if cursor > int64(last) {
 			return nil, invalid("cursor %d is past the end of the feed, which is at %d", cursor, last)
 		}
-		return s.worker.Feed.Subscribe(s.store, feed.AllThreads, cursor), nil
+		return s.worker.Feed.SubscribeAll(s.store, seen, cursor), nil
 	})
 }

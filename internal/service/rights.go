@@ -13,14 +13,54 @@ import (
 // Role says what a principal may do.
 type Role string
 
-// Operator holds the runtime's token, or is a browser that the token let in.
-const Operator Role = "operator"
+// The roles. An operator holds the runtime's token, or is a browser that the token let in.
+const (
+	Operator Role = "operator"
+	User          = Role(thread.TokenUser)
+	Approver      = Role(thread.TokenApprover)
+	Viewer        = Role(thread.TokenViewer)
+)
 
 // Principal is who asks. The zero Principal may do nothing.
 type Principal struct {
 	Role Role
 	// Browser says that it came by a login, which can be revoked.
 	Browser bool
+	// Owner and Thread, where set, are all that it sees.
+	Owner  thread.OwnerID
+	Thread thread.ID
+	// Profile is a user's.
+	Profile string
+	// Token is the one that it came by, unless that was the operator's, and Name says who holds it.
+	Token thread.TokenID
+	Name  string
+	// mark ends the ids that its owner has chosen.
+	mark string
+}
+
+func principalOf(access thread.Access, token thread.TokenID) Principal {
+	p := Principal{
+		Role: Role(access.Role), Owner: access.Owner, Thread: access.ThreadID, Token: token, Name: access.Name,
+		mark: markOf(access.Owner),
+	}
+	if p.bounded() {
+		p.Profile = access.Profile
+	}
+	return p
+}
+
+func (p Principal) seesAll() bool { return p.Owner == "" && p.Thread == "" }
+
+// bounded says that what it asks for is held to a profile.
+func (p Principal) bounded() bool { return p.Role == User }
+
+// narrowed returns what it sees of a selection.
+func (p Principal) narrowed(of store.Selection) (store.Selection, error) {
+	if p.Owner != "" && of.Owner != "" && of.Owner != p.Owner {
+		return of, forbidden("this token sees only its own owner's threads: leave owner out")
+	}
+	of.Owner, of.Root = cmp.Or(p.Owner, of.Owner), cmp.Or(p.Thread, of.Root)
+	return of, nil
 }
 
 // Caller is a principal who makes one call.
@@ -30,6 +70,8 @@ type Caller struct {
 	Key Key
 	// Trace is what a turn that the call starts becomes part of.
 	Trace decide.Trace
+	// found is the thread that [Service.Find] has shown it to see.
+	found thread.ID
 }
 
 // Key is a caller's name for one write.
@@ -39,25 +81,54 @@ type Key = store.Key
 type right string
 
 const (
-	toRead       right = "read"
+	// A token has these rights only over a thread that it sees.
+	toRead   right = "read"
+	toPrompt right = "prompt"
+	toFork   right = "fork"
+	toAnswer right = "answer for"
+	// A use case that needs one of these keeps to what its caller sees.
+	toList    right = "list"
+	toCreate  right = "make threads in"
+	toApprove right = "answer approvals in"
+	// These are the operator's alone.
 	toChange     right = "change"
-	toAnswer     right = "answer for"
 	toAdminister right = "administer"
 	toInvite     right = "let others into"
 )
 
-var rights = map[Role][]right{Operator: {toRead, toChange, toAnswer, toAdminister, toInvite}}
+var rights = map[Role][]right{
+	Operator: {toRead, toPrompt, toFork, toAnswer, toList, toCreate, toApprove, toChange, toAdminister, toInvite},
+	User:     {toRead, toPrompt, toFork, toAnswer, toList, toCreate, toApprove},
+	Approver: {toRead, toList, toApprove},
+	Viewer:   {toRead, toList},
+}
+
+func forbidden(format string, args ...any) error {
+	return thread.Errorf(thread.CodeForbidden, format, args...)
+}
 
 // judge is the one place where rights are judged. With no id, the use is not of one thread.
 func (p Principal) judge(needed right, id thread.ID) error {
+	unscoped := id == "" && p.Role != Operator && needed != toList && needed != toCreate && needed != toApprove
 	switch {
-	case !slices.Contains(rights[p.Role], needed):
-		return thread.Errorf(thread.CodeForbidden, "this caller may not %s %s", needed, cmp.Or(id, "the runtime"))
+	case !slices.Contains(rights[p.Role], needed), unscoped, needed == toFork && p.Thread != "":
+		return forbidden("this caller may not %s %s", needed, cmp.Or(id, "the runtime"))
 	case needed == toInvite && p.Browser:
-		return thread.Errorf(thread.CodeForbidden,
-			"a link needs the token, so that no login can outlive its revocation")
+		return forbidden("a link or a token needs the operator's token, so that no login can outlive its revocation")
 	}
 	return nil
+}
+
+// sees refuses a thread that is not the caller's to see, as one that does not exist.
+func (s *Service) sees(ctx context.Context, who Caller, id thread.ID) error {
+	if who.seesAll() || id == "" || id == who.found {
+		return nil
+	}
+	held, err := s.find(ctx, who.Principal, id)
+	if err == nil && held.ID != id {
+		return decide.NotFound("thread", id)
+	}
+	return err
 }
 
 // serve is the way into every use case.
@@ -66,7 +137,10 @@ func serve[T any](ctx context.Context, s *Service, who Caller, needed right, id 
 	if err := who.judge(needed, id); err != nil {
 		return none, err
 	}
-	answer, err := use()
+	answer, err := none, s.sees(ctx, who, id)
+	if err == nil {
+		answer, err = use()
+	}
 	if err == nil {
 		return answer, nil
 	}
@@ -79,6 +153,19 @@ func serve[T any](ctx context.Context, s *Service, who Caller, needed right, id 
 		return none, err
 	}
 	return first, nil
+}
+
+// survey is [serve] for a use case that reads many threads. It gives that the part of a selection that the caller sees.
+func survey[T any](ctx context.Context, s *Service, who Caller, of store.Selection,
+	use func(store.Selection) (T, error),
+) (T, error) {
+	return serve(ctx, s, who, toList, "", func() (none T, _ error) {
+		of, err := who.narrowed(of)
+		if err != nil {
+			return none, err
+		}
+		return use(of)
+	})
 }
 
 // perform is [serve] for a use case that has no answer.

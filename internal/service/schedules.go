@@ -142,20 +142,19 @@ func (s *Service) fire(ctx context.Context, who Caller, schedule *decide.Schedul
 func (s *Service) checkFiring(ctx context.Context, schedule *decide.Schedule) error {
 	settings := schedule.Settings
 	if settings == nil {
-		return s.checkStart(ctx, schedule.ThreadID, thread.Prompt{Prompt: schedule.Prompt})
+		return s.checkStart(ctx, Caller{}, schedule.ThreadID, thread.Prompt{Prompt: schedule.Prompt})
 	}
 	s.discover(ctx, *settings, thread.Thread{})
-	_, err := s.findWorkspace(valueOf(settings.Workspace), settings.Tools)
+	if settings.Workspace == nil {
+		return s.CheckMemory() // An owner's thread has its profile's.
+	}
+	_, err := s.findWorkspace(*settings.Workspace, settings.Tools)
 	return cmp.Or(s.CheckMemory(), err)
 }
 
 // openThread chooses the route anew, so a schedule that names none follows the config's default.
 func (s *Service) openThread(tx *worker.Tx, settings thread.Patch, in *thread.Checkout, env *decide.Environment) error {
-	draft := thread.Draft{Patch: settings}
-	err := s.chooseEngine(&draft.Patch, thread.Thread{})
-	if err == nil {
-		_, err = tx.CreateThreadIn(draft, in)
-	}
+	_, err := s.create(tx, Caller{}, thread.Draft{Patch: settings}, in)
 	if err == nil {
 		tx.SetThreadEnvironment(env)
 	}
@@ -169,7 +168,9 @@ func (s *Service) checkSchedule(ctx context.Context, before *decide.Schedule, pa
 	if err == nil && after.Settings != nil && (patch.Settings != nil || before.Settings == nil) {
 		// The default workspace is that of this daemon, and the next may have another.
 		given := *cmp.Or(patch.Settings, new(thread.Patch))
-		given.Workspace = cmp.Or(after.Settings.Workspace, &s.cfg.Workspace)
+		if given.Workspace = after.Settings.Workspace; after.Settings.Owner == nil {
+			given.Workspace = cmp.Or(given.Workspace, &s.cfg.Workspace)
+		}
 		current := thread.Thread{Tools: after.Settings.Tools, Agent: valueOf(after.Settings.Agent)}
 		if err = s.checkPatch(ctx, given, &given, current); err == nil {
 			patch.Settings = &given

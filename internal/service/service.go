@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/notify/telemetry"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/store/logins"
+	"github.com/holdfast-runtime/holdfast/internal/store/tokens"
 	"github.com/holdfast-runtime/holdfast/internal/worker"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -53,6 +54,7 @@ type Service struct {
 	worker *worker.Worker
 	store  *store.Store
 	logins logins.Logins
+	tokens *tokens.Tokens
 	// revoked is closed, and replaced, when a login ends.
 	revoked atomic.Pointer[chan struct{}]
 	// importing admits one import at a time, copying one export or backup, and restoring one restore of files.
@@ -67,7 +69,7 @@ type Service struct {
 // New returns the service of a node.
 func New(w *worker.Worker, cfg Config) *Service {
 	s := &Service{
-		cfg: cfg, worker: w, store: w.Store(), logins: logins.New(w.Store()),
+		cfg: cfg, worker: w, store: w.Store(), logins: logins.New(w.Store()), tokens: tokens.New(w.Store()),
 		importing: make(gate, 1), copying: make(gate, 1), restoring: make(gate, 1), merging: make(gate, 1),
 		asking: make(gate, maxSideQuestions),
 	}

@@ -223,7 +223,7 @@ func asksOnce(_ context.Context, turn agent.Turn) error {
 // attempts at it, each but the last released and the last leased for a day.
 func (n *node) restartWithAnswer(turn thread.Turn, attempts int) {
 	ctx := n.t.Context()
-	id := must(n.Store().Inbox(ctx, store.Page{Limit: 1})).Values[0].ID
+	id := must(n.Store().Inbox(ctx, store.Selection{}, store.Page{Limit: 1})).Values[0].ID
 	n.Drain(0)
 	must(store.Update(ctx, n.Store(), store.Target{Thread: turn.ThreadID},
 		func(tx *decide.Tx) (thread.OperationID, error) {

@@ -20,21 +20,25 @@ func invalid(format string, args ...any) error {
 	return thread.Errorf(thread.CodeInvalid, format, args...)
 }
 
-// CreateThread makes a thread, on the default route if the draft names none.
+// CreateThread makes a thread, on the default route if neither the draft nor its profile names one.
 func (s *Service) CreateThread(ctx context.Context, who Caller, draft thread.Draft) (thread.Thread, error) {
-	return serve(ctx, s, who, toChange, "", func() (none thread.Thread, _ error) {
-		draft.Workspace = cmp.Or(draft.Workspace, &s.cfg.Workspace)
-		if err := s.checkPatch(ctx, draft, &draft.Patch, none); err != nil {
-			return none, err
-		}
-		if err := s.chooseEngine(&draft.Patch, none); err != nil {
+	return serve(ctx, s, who, toCreate, "", func() (none thread.Thread, err error) {
+		if err := s.checkDraft(ctx, who, &draft); err != nil {
 			return none, err
 		}
 		target := who.onNewThread()
+		if target.Owner, target.Chosen = valueOf(draft.Owner), draft.ID != ""; target.Chosen {
+			if target.Thread, err = s.chooseID(ctx, who.Principal, target.Owner, draft.ID); err != nil {
+				return none, err
+			}
+		}
+		if who.Thread != "" && who.Thread != target.Thread {
+			return none, forbidden("this token is for thread %s, and can make no other", who.Thread)
+		}
 		commit := func(settings thread.Patch, in *thread.Checkout) (thread.Thread, error) {
 			draft.Patch = settings
 			return s.settle(ctx, target, draft.Env, func(tx *worker.Tx) (thread.Thread, error) {
-				return tx.CreateThreadIn(draft, in)
+				return s.create(tx, who, draft, in)
 			})
 		}
 		return inWorktree(ctx, s, target, draft.Patch, commit)
@@ -44,8 +48,11 @@ func (s *Service) CreateThread(ctx context.Context, who Caller, draft thread.Dra
 // UpdateThread changes a thread's settings.
 func (s *Service) UpdateThread(ctx context.Context, who Caller, id thread.ID, patch thread.Patch,
 ) (thread.Thread, error) {
-	return serve(ctx, s, who, toChange, id, func() (none thread.Thread, _ error) {
+	return serve(ctx, s, who, toPrompt, id, func() (none thread.Thread, _ error) {
 		before, err := s.store.Thread(ctx, id)
+		if err == nil {
+			_, err = s.vet(who, before, patch)
+		}
 		if err != nil {
 			return none, err
 		}
@@ -66,15 +73,7 @@ func (s *Service) UpdateThread(ctx context.Context, who Caller, id thread.ID, pa
 
 func (s *Service) update(ctx context.Context, who Caller, id thread.ID, patch thread.Patch) (thread.Thread, error) {
 	return s.settle(ctx, who.on(id), patch.Env, func(tx *worker.Tx) (thread.Thread, error) {
-		current, err := tx.Thread(id)
-		routed := patch
-		if err == nil && cmp.Or(patch.Agent, patch.Model, patch.ModelProvider, patch.ModelProviderID) != nil {
-			err = s.chooseEngine(&routed, current)
-		}
-		if err != nil {
-			return thread.Thread{}, err
-		}
-		return tx.UpdateThread(id, routed)
+		return s.change(tx, who, id, patch)
 	})
 }
 
@@ -98,12 +97,12 @@ func (s *Service) settle(ctx context.Context, target store.Target, env map[strin
 
 // DeleteThread removes an idle thread and its children for good, and its worktree unless a fork works there.
 func (s *Service) DeleteThread(ctx context.Context, who Caller, id thread.ID, query Force) error {
-	return s.perform(ctx, who, toChange, id, func() error {
+	return s.perform(ctx, who, toPrompt, id, func() error {
 		th, err := s.store.Thread(ctx, id)
 		if err != nil {
 			return err
 		}
-		return s.leaveWorktree(ctx, th.Thread, query.Force, func() error {
+		return s.leaveWorktree(ctx, th.Thread, query.Force && who.Role == Operator, func() error {
 			return s.worker.Do(ctx, who.on(id), func(tx *worker.Tx) error { return tx.DeleteThread(id) })
 		})
 	})
@@ -165,6 +164,18 @@ func (s *Service) findWorkspace(path string, tools []string) (string, error) {
 		}
 	}
 	return path, nil
+}
+
+// checkWorkspace refuses a turn whose tools need a workspace that is not there. An owner is not told its path.
+func (s *Service) checkWorkspace(who Caller, th thread.Thread) error {
+	if !s.worker.Engine.NeedsWorkspace(th.Tools) {
+		return nil
+	}
+	_, err := s.findWorkspace(th.Workspace, th.Tools)
+	if err != nil && (th.Workspace == "" || who.bounded()) {
+		return invalid("thread %s has tools that need a workspace, and has none", th.ID)
+	}
+	return err
 }
 
 // discover lets a local server say which model a patch would select. That is too slow for a transaction.
@@ -230,4 +241,4 @@ func selection(patch thread.Patch, current thread.Thread) route.Selection {
 	}
 }
 
-func valueOf(s *string) string { return *cmp.Or(s, new("")) }
+func valueOf[T any](given *T) T { return *cmp.Or(given, new(T)) }

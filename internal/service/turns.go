@@ -18,8 +18,8 @@ import (
 // runtime, whatever becomes of the caller.
 func (s *Service) StartTurn(ctx context.Context, who Caller, id thread.ID, prompt thread.Prompt,
 ) (thread.Started, error) {
-	return serve(ctx, s, who, toChange, id, func() (none thread.Started, err error) {
-		if err = s.checkStart(ctx, id, prompt); err == nil {
+	return serve(ctx, s, who, toPrompt, id, func() (none thread.Started, err error) {
+		if err = s.checkStart(ctx, who, id, prompt); err == nil {
 			prompt.Images, err = picture.FitAll(ctx, "images", prompt.Images)
 		}
 		if err != nil {
@@ -39,7 +39,7 @@ func (s *Service) StartTurn(ctx context.Context, who Caller, id thread.ID, promp
 // Compact starts a turn that replaces the model's history with a summary.
 func (s *Service) Compact(ctx context.Context, who Caller, id thread.ID, request thread.Compact,
 ) (thread.Started, error) {
-	return serve(ctx, s, who, toChange, id, func() (thread.Started, error) {
+	return serve(ctx, s, who, toPrompt, id, func() (thread.Started, error) {
 		if err := s.CheckMemory(); err != nil {
 			return thread.Started{}, err
 		}
@@ -55,6 +55,10 @@ func (s *Service) prompt(tx *worker.Tx, who Caller, id thread.ID, prompt thread.
 ) (thread.Started, error) {
 	prompt.Fallback = scrubbed(prompt.Fallback)
 	return s.accept(tx, who, id, prompt.Model, func(route thread.Route) (thread.Started, error) {
+		prompt, err := s.vetPrompt(tx, who, prompt)
+		if err != nil {
+			return thread.Started{}, err
+		}
 		started, err := tx.StartTurn(id, prompt, route)
 		tx.SetTurnEnvironment(started.Turn.ID, env)
 		return started, err
@@ -67,6 +71,9 @@ func (s *Service) accept(tx *worker.Tx, who Caller, id thread.ID, model *string,
 ) (started thread.Started, _ error) {
 	if s.Stopping() {
 		return started, worker.ErrDraining
+	}
+	if err := s.follow(tx, who); err != nil {
+		return started, err
 	}
 	th, err := tx.Thread(id)
 	if err != nil {
@@ -89,11 +96,14 @@ func (who Caller) launch(tx *worker.Tx, id thread.TurnID) (thread.Turn, error) {
 	return tx.Turn(id)
 }
 
-func (s *Service) checkStart(ctx context.Context, id thread.ID, prompt thread.Prompt) error {
+func (s *Service) checkStart(ctx context.Context, who Caller, id thread.ID, prompt thread.Prompt) error {
 	if err := cmp.Or(s.CheckMemory(), decide.CheckSizes(prompt)); err != nil {
 		return err
 	}
 	th, err := s.store.Thread(ctx, id)
+	if err == nil {
+		_, err = s.vet(who, th, thread.Patch{Overrides: prompt.Overrides})
+	}
 	if err != nil {
 		return err
 	}
@@ -101,9 +111,9 @@ func (s *Service) checkStart(ctx context.Context, id thread.ID, prompt thread.Pr
 		s.checkOutput(prompt)); err != nil {
 		return err
 	}
-	s.discover(ctx, thread.Patch{Overrides: prompt.Overrides}, th.Thread)
-	_, err = s.findWorkspace(th.Workspace, th.Tools)
-	return cmp.Or(err, s.checkFallback(ctx, thread.Patch{Overrides: prompt.Overrides}, th.Thread))
+	own := thread.Patch{Overrides: prompt.Overrides}
+	s.discover(ctx, own, th.Thread)
+	return cmp.Or(s.checkWorkspace(who, th.Thread), s.checkFallback(ctx, own, th.Thread))
 }
 
 func (s *Service) checkOutput(prompt thread.Prompt) error {
@@ -117,7 +127,7 @@ func (s *Service) checkOutput(prompt thread.Prompt) error {
 // Steer adds a message to an active turn.
 func (s *Service) Steer(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID, steer thread.Steer,
 ) (thread.Turn, error) {
-	return s.control(ctx, who, id, turn, nil, func(tx *worker.Tx) (thread.Turn, error) {
+	return s.control(ctx, who, toPrompt, id, turn, nil, func(tx *worker.Tx) (thread.Turn, error) {
 		return tx.Steer(turn, steer.Prompt)
 	})
 }
@@ -137,7 +147,7 @@ func (s *Service) stop(ctx context.Context, who Caller, id thread.ID, turn threa
 ) (thread.Turn, error) {
 	// Stopping it again is no mistake: the first answer may have been lost.
 	stopped := []thread.Status{thread.Interrupted, thread.Canceled}
-	return s.control(ctx, who, id, turn, stopped, func(tx *worker.Tx) (thread.Turn, error) {
+	return s.control(ctx, who, toPrompt, id, turn, stopped, func(tx *worker.Tx) (thread.Turn, error) {
 		stopping, op, err := tx.Stop(turn, status)
 		if err != nil || stopping.Status != thread.Queued {
 			return stopping, err
@@ -148,10 +158,10 @@ func (s *Service) stop(ctx context.Context, who Caller, id thread.ID, turn threa
 }
 
 // control commits a command on a live turn. One that has ended is refused, unless it did so as wanted.
-func (s *Service) control(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID, wanted []thread.Status,
-	command func(*worker.Tx) (thread.Turn, error),
+func (s *Service) control(ctx context.Context, who Caller, needed right, id thread.ID, turn thread.TurnID,
+	wanted []thread.Status, command func(*worker.Tx) (thread.Turn, error),
 ) (thread.Turn, error) {
-	return serve(ctx, s, who, toChange, id, func() (thread.Turn, error) {
+	return serve(ctx, s, who, needed, id, func() (thread.Turn, error) {
 		result, err := worker.Update(ctx, s.worker, who.on(id), func(tx *worker.Tx) (thread.Turn, error) {
 			if live, err := tx.Turn(turn); err != nil || live.ThreadID != id {
 				return thread.Turn{}, decide.ErrNotLive

@@ -21,7 +21,7 @@ func (s *Service) Wake(ctx context.Context, who Caller, id thread.ID, turn threa
 			return thread.Turn{}, err
 		}
 	}
-	return s.control(ctx, who, id, turn, nil, func(tx *worker.Tx) (thread.Turn, error) {
+	return s.control(ctx, who, toChange, id, turn, nil, func(tx *worker.Tx) (thread.Turn, error) {
 		if err := s.move(tx, turn, wake); err != nil {
 			return thread.Turn{}, err
 		}
@@ -40,14 +40,17 @@ func (s *Service) Signal(ctx context.Context, who Caller, id thread.ID, signal t
 		// Like a tool's output, it is nothing that the user wrote, and may quote a log.
 		signal.Payload = text.Redacted(s.worker.Secrets, signal.Payload)
 		if signal.Start {
-			if err := s.checkStart(ctx, id, thread.Prompt{Prompt: "a signal"}); err != nil {
+			if err := s.checkStart(ctx, who, id, thread.Prompt{Prompt: "a signal"}); err != nil {
 				return none, err
 			}
 		}
 		return worker.Update(ctx, s.worker, who.on(id), func(tx *worker.Tx) (_ thread.SignalReceipt, err error) {
 			var route thread.Route
 			if signal.Start {
-				if route, err = s.routeOf(tx.Settings(), nil); err != nil {
+				if err = s.follow(tx, who); err == nil {
+					route, err = s.routeOf(tx.Settings(), nil)
+				}
+				if err != nil {
 					return none, err
 				}
 			}

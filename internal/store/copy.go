@@ -21,7 +21,7 @@ import (
 var copied = []string{
 	"threads", "turns", "items", "events", "transcript", "forks", "file_changes", "imports", "staged", "requests",
 	"operations", "logins", "outbox", "usage_routes", "usage_calls", "usage_hours", "usage_thread_hours",
-	"idempotency_keys", "kept_settings", "jobs", "routes", "addresses", "signals", "schedules", "trusted",
+	"idempotency_keys", "kept_settings", "jobs", "routes", "addresses", "signals", "schedules", "tokens", "trusted",
 }
 
 type table struct{ name, columns string }
@@ -213,8 +213,9 @@ func download(ctx context.Context, from, to *db.Tx) {
 // endLoginsAndTurns takes out of a copy what the original may end before the copy is used.
 func (s *Store) endLoginsAndTurns(ctx context.Context) error {
 	roots, err := db.Commit(ctx, s.db, func(tx *db.Tx) []thread.ID {
-		// A restore must not bring back a login that has been revoked since.
+		// A restore must not bring back a login or a token that has been revoked since.
 		tx.Exec(`DELETE FROM logins`)
+		tx.Exec(`DELETE FROM tokens`)
 		return db.Column[thread.ID](tx, `SELECT DISTINCT live_root FROM turns WHERE live_root IS NOT NULL`)
 	})
 	for _, root := range roots {

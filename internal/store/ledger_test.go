@@ -47,7 +47,7 @@ func TestPreparedAnswerIsClaimedAndSurvivesReopening(t *testing.T) {
 		if !slices.Equal(f.claimable("", 10), []thread.OperationID{op}) {
 			t.Errorf("claimable: %v", f.claimable("", 10))
 		}
-		inbox, turn := must(f.Inbox(t.Context(), store.Page{Limit: 10})),
+		inbox, turn := must(f.Inbox(t.Context(), store.Selection{}, store.Page{Limit: 10})),
 			must(f.Turn(t.Context(), approval.ThreadID, approval.TurnID))
 		if len(inbox.Values)+len(f.snapshot(approval.ThreadID).PendingApprovals) != 0 || turn.Asking {
 			t.Error("a claimed request still shows as pending")

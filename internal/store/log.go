@@ -19,6 +19,7 @@ type eventRow struct {
 	turn, item thread.Seq
 	at         int64
 	position   Position
+	owner      thread.OwnerID
 	data       []byte
 }
 
@@ -32,19 +33,21 @@ func (tx Tx) newEventRow(e decide.Event) eventRow {
 // saveLog also completes the items that closed, and their events, with the text that they streamed.
 func (tx Tx) saveLog(changes *decide.Changes) {
 	for _, row := range tx.foldClosedItems(changes, lists.Map(changes.Events, tx.newEventRow)) {
+		row.owner = changes.Owner()
 		tx.insertEvent(row, row.name != thread.ItemDelta && row.name != foldedDeltas)
 	}
 }
 
 // insertEvent puts a row in its thread's log and, if asked, in the feed of all threads.
 func (tx Tx) insertEvent(row eventRow, inFeed bool) {
-	const insert = `INSERT INTO events (thread_id, seq, name, turn_seq, item_seq, at, data, position)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, `
+	const insert = `INSERT INTO events (thread_id, seq, name, turn_seq, item_seq, at, data, owner_id, position)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, `
 	sql := insert + `NULL)`
 	if inFeed {
 		sql = tx.Pick(insert+`(`+lastPosition+`) + 1)`, insert+`-nextval('event_arrivals'))`)
 	}
-	tx.Exec(sql, row.thread, row.seq, row.name, row.turn, row.item, row.at, nullUnless(len(row.data) > 0, row.data))
+	tx.Exec(sql, row.thread, row.seq, row.name, row.turn, row.item, row.at, nullUnless(len(row.data) > 0, row.data),
+		nullUnless(inFeed, ownerOrNull(row.owner)))
 }
 
 // events yields the rows that meet a condition, each with its size.
@@ -136,6 +139,9 @@ func (x *expander) expand(row eventRow, after thread.Seq) thread.Event {
 		x.Fail(row.unfold(&e, item, after))
 	} else {
 		e.Payload = x.payload(row, turn, item)
+	}
+	if deleted, ok := e.Payload.(*thread.DeletedPayload); ok {
+		e.ThreadID = deleted.ThreadID // The row is renamed when a new thread takes that id.
 	}
 	return e
 }

@@ -236,12 +236,12 @@ func TestDeletingFreesTheSpaceAndReusesNoPosition(t *testing.T) {
 		noise := make([]byte, 1<<20)
 		must(rand.NewChaCha8([32]byte{}).Read(noise))
 		f.finish(f.start(id, hex.EncodeToString(noise)))
-		must(f.AllEvents(t.Context(), 0))
+		must(f.AllEvents(t.Context(), store.Selection{}, 0))
 		seen, before := must(f.LastPosition(t.Context())), f.spaceInUse()
 
 		check(t, f.try(id, func(tx *decide.Tx) error { return tx.DeleteThread(id) }))
 		check(t, f.rename(kept, "later"))
-		rest := must(f.AllEvents(t.Context(), seen))
+		rest := must(f.AllEvents(t.Context(), store.Selection{}, seen))
 		if len(rest) != 2 || rest[0].Name != thread.ThreadDeleted || rest[1].Name != thread.ThreadUpdated {
 			t.Errorf("after the cursor came %+v", rest)
 		}
@@ -262,7 +262,7 @@ func TestCursorsAreChecked(t *testing.T) {
 		id := f.newThread("/w")
 		refused(t, errOf(f.ReplayFrom(t.Context(), id, 2, nil)), "outside the log")
 		refused(t, errOf(f.ReplayFrom(t.Context(), id, 0, new(4097))), "4096")
-		refused(t, errOf(f.Inbox(t.Context(), store.Page{Limit: 1, Cursor: "x"})), "cursor")
+		refused(t, errOf(f.Inbox(t.Context(), store.Selection{}, store.Page{Limit: 1, Cursor: "x"})), "cursor")
 		if at := must(f.ReplayFrom(t.Context(), id, 0, new(0))); at != 1 {
 			t.Errorf("a limit of 0 starts at %d, want the end", at)
 		}

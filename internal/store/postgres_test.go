@@ -205,10 +205,10 @@ func TestFeedSkipsNoEventThatCommittedLate(t *testing.T) {
 	}()
 	dbtest.SpinUntil(db.HasWaiter)
 	check(t, f.rename(fast, "overtakes"))
-	seen := must(f.AllEvents(t.Context(), 0))
+	seen := must(f.AllEvents(t.Context(), store.Selection{}, 0))
 	check(t, errors.Join(rival.Rollback(), <-late))
 
-	rest := must(f.AllEvents(t.Context(), seen[len(seen)-1].Position))
+	rest := must(f.AllEvents(t.Context(), store.Selection{}, seen[len(seen)-1].Position))
 	if len(seen) != 3 || len(rest) != 1 || rest[0].ThreadID != slow || rest[0].Seq != 2 {
 		t.Errorf("saw %d events, and then %+v", len(seen), rest)
 	}

@@ -72,13 +72,15 @@ func (s *Store) ReplayFrom(ctx context.Context, id thread.ID, cursor thread.Seq,
 	})
 }
 
-// AllEvents returns the next batch of every thread's events but deltas.
-func (s *Store) AllEvents(ctx context.Context, after Position) ([]Placed, error) {
+// AllEvents returns the next batch of some threads' events but deltas.
+func (s *Store) AllEvents(ctx context.Context, of Selection, after Position) ([]Placed, error) {
 	if _, err := s.placeEvents(ctx); err != nil {
 		return nil, err
 	}
 	return Read(ctx, s, func(tx Tx) []Placed {
-		return tx.replay(tx.events(`position > $1 ORDER BY position LIMIT $2`, after, ReplayBatch), 0)
+		args := []any{after, ReplayBatch}
+		picked := `position > $1` + of.Where("events.thread_id", 1, &args)
+		return tx.replay(tx.events(picked+` ORDER BY position LIMIT $2`, args...), 0)
 	})
 }
 

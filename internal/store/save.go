@@ -17,6 +17,9 @@ func (s *Store) save(tx Tx, changes *decide.Changes) {
 	s.saveSchedule(tx, changes.Schedule)
 	tx.saveLog(changes)
 	tx.saveRecords(changes, workspace)
+	if changes.Given {
+		tx.giveTree(changes.Tree.Threads[changes.Root])
+	}
 	if changes.Deleted && s.local != nil {
 		s.local.Erasing(tx.Tx, func() { tx.deleteTree(changes.Root) })
 	} else if changes.Deleted {
@@ -27,7 +30,7 @@ func (s *Store) save(tx Tx, changes *decide.Changes) {
 
 // saveRecords writes all but the events and the notices. workspace is the one that a node needs to run the turns.
 func (tx Tx) saveRecords(changes *decide.Changes, workspace string) {
-	root := changes.Root
+	root, owner := changes.Root, changes.Owner()
 	for _, th := range changes.Threads {
 		tx.saveThread(root, th)
 	}
@@ -38,7 +41,7 @@ func (tx Tx) saveRecords(changes *decide.Changes, workspace string) {
 		tx.saveItem(root, *item)
 	}
 	for _, request := range changes.Requests {
-		tx.saveRequest(root, request)
+		tx.saveRequest(root, owner, request)
 	}
 	for _, op := range changes.Operations {
 		tx.saveOperation(root, op)
@@ -57,17 +60,17 @@ func (tx Tx) saveRecords(changes *decide.Changes, workspace string) {
 	}
 	tx.saveJobs(changes)
 	tx.saveFork(root, changes.Shared)
-	tx.saveCharges(root, changes.Charges)
+	tx.saveCharges(root, owner, changes.Charges)
 }
 
 func (tx Tx) saveThread(root thread.ID, th *decide.Thread) {
 	child := th.ParentThreadID != ""
-	tx.Exec(`INSERT INTO threads (record, id, root_id, parent_id, archived, updated_at, worktree)
-		VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (id) DO UPDATE
-		SET record = $1, archived = $5, updated_at = $6, worktree = $7, search_mark = abs(threads.search_mark) + 1`,
+	tx.Exec(`INSERT INTO threads (record, id, root_id, parent_id, archived, updated_at, worktree, owner_id)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		ON CONFLICT (id) DO UPDATE SET record = $1, archived = $5, updated_at = $6, worktree = $7, owner_id = $8,
+			search_mark = abs(threads.search_mark) + 1`,
 		tx.Encode(th), th.ID, nullUnless(child, root), nullUnless(child, th.ParentThreadID), flag(th.Archived),
-		th.UpdatedAt.UnixMilli(), worktreeOf(th.Thread))
+		th.UpdatedAt.UnixMilli(), worktreeOf(th.Thread), ownerOrNull(th.Owner))
 }
 
 func (tx Tx) saveTurn(root thread.ID, turn *decide.Turn, workspace string) {
@@ -92,17 +95,19 @@ func (tx Tx) saveItem(root thread.ID, item decide.Item) {
 		tx.Encode(&item), item.Thread, item.Seq, nullUnless(!item.Status.Settled(), root), blob(detail))
 }
 
-func (tx Tx) saveRequest(root thread.ID, r *decide.Request) {
+func (tx Tx) saveRequest(root thread.ID, owner thread.OwnerID, r *decide.Request) {
 	pending := r.Status == decide.RequestPending
 	queued := pending && !r.Ready.IsZero()
-	tx.Exec(`INSERT INTO requests (record, id, thread_id, item_seq, live_root, pending_at, deadline, route, ready_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-		ON CONFLICT (id) DO UPDATE
-		SET record = $1, item_seq = $4, live_root = $5, pending_at = $6, deadline = $7, route = $8, ready_at = $9`,
+	tx.Exec(`INSERT INTO requests
+			(record, id, thread_id, item_seq, live_root, pending_at, deadline, route, ready_at, owner_id)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+		ON CONFLICT (id) DO UPDATE SET record = $1, item_seq = $4, live_root = $5, pending_at = $6, deadline = $7,
+			route = $8, ready_at = $9, owner_id = $10`,
 		tx.Encode(r), r.ID, r.ThreadID, r.Call, nullUnless(r.Status != decide.RequestSettled, root),
 		nullUnless(pending && r.InInbox(), r.CreatedAt.UnixMilli()),
 		nullUnless(pending && !r.Deadline.IsZero(), r.Deadline.UnixMilli()),
-		nullUnless(queued, r.Key), nullUnless(queued, r.Ready.UnixMilli()))
+		nullUnless(queued, r.Key), nullUnless(queued, r.Ready.UnixMilli()),
+		nullUnless(pending && r.InInbox(), ownerOrNull(owner)))
 }
 
 func (tx Tx) saveOperation(root thread.ID, op *decide.Operation) {

@@ -62,13 +62,17 @@ func format2(tx *db.Tx) {
 	addColumn(tx, "turns", "waiting", "TEXT")
 	addColumn(tx, "threads", "worktree", "TEXT")
 	tx.Script(worktreesSQL)
+	for _, table := range ownedTables {
+		addColumn(tx, table, "owner_id", "TEXT")
+	}
 	// Only ids are wanted, so this garbles the escapes and bytes that PostgreSQL would refuse.
 	asJSON := tx.Pick(`CASE WHEN json_valid(CAST(%s AS TEXT)) THEN CAST(%[1]s AS TEXT) END`,
 		`CASE WHEN substr(%s, 1, 1) = '{' THEN replace(convert_from(%[1]s, 'LATIN1'), E'\\u', E'\\n')::json END`)
 	tx.Script(strings.NewReplacer(
 		"{bytes}", tx.Pick("BLOB", "BYTEA"),
 		"{answer}", fmt.Sprintf(asJSON, "answer"), "{record}", fmt.Sprintf(asJSON, "record"),
-	).Replace(format2SQL + jobsSQL + schedulesSQL + routesSQL + trustSQL + waitingSQL + tx.Pick(format2SQLite, "")))
+	).Replace(format2SQL + jobsSQL + schedulesSQL + routesSQL + trustSQL + waitingSQL +
+		ownersSQL + tx.Pick(format2SQLite, "")))
 	Tx{tx}.noteBilledAddresses()
 	Tx{tx}.noteWaits()
 }

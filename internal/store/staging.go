@@ -186,8 +186,9 @@ func (g *Staging) publishThread(tx Tx, id thread.ID, position Position) {
 	if row, held := g.held[id]; held {
 		tx.insertEvent(row, false)
 	}
-	tx.Exec(`UPDATE events SET position = $2
-		WHERE thread_id = $1 AND seq = (SELECT min(seq) FROM events WHERE thread_id = $1)`, id, position)
+	tx.Exec(`UPDATE events SET position = $2, owner_id = $3
+		WHERE thread_id = $1 AND seq = (SELECT min(seq) FROM events WHERE thread_id = $1)`,
+		id, position, ownerOrNull(staged.Thread.Owner))
 }
 
 // Close charges a published import's usage, and deletes the rows of any other. What it cannot finish,
@@ -228,7 +229,7 @@ func (s *Store) clearImport(ctx context.Context, importID string) error {
 		case published == 1:
 			var batch chargeBatch
 			tx.Decode(record, &batch, "the usage of import %s", importID)
-			tx.saveCharges(batch.Root, batch.Charges)
+			tx.saveCharges(batch.Root, tx.ownerOf(batch.Root), batch.Charges)
 		}
 		tx.Exec(unstage, id)
 		return true

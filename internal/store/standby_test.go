@@ -49,7 +49,7 @@ func TestNothingIsShownThatTheStandbyLacks(t *testing.T) {
 		"a snapshot":    func() error { return errOf(other.Snapshot(ctx, id, store.Window{})) },
 		"a list":        func() error { return errOf(f.threads("", 9)) },
 		"a stream":      func() error { return errOf(other.Events(ctx, id, 0)) },
-		"the feed":      func() error { return errOf(other.AllEvents(ctx, 0)) },
+		"the feed":      func() error { return errOf(other.AllEvents(ctx, store.Selection{}, 0)) },
 		"a backup":      func() error { return other.Backup(ctx, unopened(t).opts.Dir) },
 		"a repeat":      func() error { return rename(other) },
 		"a kept answer": func() error { return recall(ctx, other, key) },
@@ -120,7 +120,8 @@ func TestTheFeedEndsAfterAllThatIsCommitted(t *testing.T) {
 		}
 		end := must(f.LastPosition(t.Context()))
 		check(t, f.rename(id, "live"))
-		if live := must(f.AllEvents(t.Context(), end)); len(live) != 1 || live[0].Name != thread.ThreadUpdated {
+		live := must(f.AllEvents(t.Context(), store.Selection{}, end))
+		if len(live) != 1 || live[0].Name != thread.ThreadUpdated {
 			t.Errorf("%d events came after the end, want the new one", len(live))
 		}
 	})

@@ -17,6 +17,9 @@ type Target struct {
 	Thread thread.ID
 	// New says that Thread is a root that the write will create.
 	New bool
+	// Chosen says that a caller has chosen that root's id, for this Owner or for none.
+	Chosen bool
+	Owner  thread.OwnerID
 	// Source, for a new root, is the thread that it forks. That is locked in its
 	// place, so that it cannot be deleted before the fork has a hold on its rows.
 	Source thread.ID
@@ -48,6 +51,9 @@ func Update[T any](ctx context.Context, s *Store, target Target, commands func(*
 		schedule := tx.lockSchedule(target)
 		if tx.lock(target, &now); tx.recall(target.Key, &answer) {
 			return nil
+		}
+		if target.Chosen {
+			tx.claimID(target.Thread, target.Owner)
 		}
 		tree := s.loader.tree(tx, target)
 		if tx.Flush(); !tx.OK() {

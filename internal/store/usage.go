@@ -26,14 +26,14 @@ const (
 
 // The arguments of these statements are their keys and then totals.
 var (
-	insertCall    = insertInto("usage_calls", "at, turn_id, n, root_id, route_id, "+totalsColumns)
-	addHour       = addTotals("usage_hours")
-	addThreadHour = addTotals("usage_thread_hours")
+	insertCall    = insertInto("usage_calls", "at, turn_id, n, root_id, owner_id, route_id, "+totalsColumns)
+	addHour       = addTotals("usage_hours", "hour, part")
+	addThreadHour = addTotals("usage_thread_hours", "hour, part, owner_id") + ", owner_id = excluded.owner_id"
 )
 
 // addTotals adds to a table of sums, which saturate.
-func addTotals(table string) string {
-	sql := insertInto(table, "hour, part, route_id, "+totalsColumns) +
+func addTotals(table, keys string) string {
+	sql := insertInto(table, keys+", route_id, "+totalsColumns) +
 		" ON CONFLICT (hour, part, route_id) DO UPDATE SET reasons = " + table + ".reasons | excluded.reasons"
 	for name := range strings.SplitSeq(countColumns, ", ") {
 		sql += fmt.Sprintf(", %[1]s = CASE WHEN %[2]s.%[1]s > %[3]d - excluded.%[1]s THEN %[3]d "+
@@ -43,7 +43,7 @@ func addTotals(table string) string {
 }
 
 // saveCharges appends to the usage ledger, under the lock of the root's tree.
-func (tx Tx) saveCharges(root thread.ID, charges []decide.Charge) {
+func (tx Tx) saveCharges(root thread.ID, owner thread.OwnerID, charges []decide.Charge) {
 	for _, charge := range charges {
 		at := max(charge.Route.DispatchedAt.UnixMilli(), 0)
 		if !charge.ImportedUntil.IsZero() && tx.Exists(
@@ -56,9 +56,9 @@ func (tx Tx) saveCharges(root thread.ID, charges []decide.Charge) {
 			totals = append(totals, *count)
 		}
 		totals = append(totals, charge.Reasons)
-		tx.Exec(insertCall, append([]any{at, charge.Turn, charge.N, root}, totals...)...)
+		tx.Exec(insertCall, append([]any{at, charge.Turn, charge.N, root, ownerOrNull(owner)}, totals...)...)
 		tx.Exec(addHour, append([]any{at / hourMillis, tx.Writer}, totals...)...)
-		tx.Exec(addThreadHour, append([]any{at / hourMillis, root}, totals...)...)
+		tx.Exec(addThreadHour, append([]any{at / hourMillis, root, ownerOrNull(owner)}, totals...)...)
 	}
 }
 
@@ -87,12 +87,12 @@ func (s *Store) Usage(ctx context.Context, query thread.UsageQuery) (thread.Usag
 	}
 	const (
 		totals = `route_id, ` + totalsColumns
-		calls  = `SELECT at / 3600000, root_id, ` + totals + ` FROM usage_calls
+		calls  = `SELECT at / 3600000, root_id, coalesce(owner_id, ''), ` + totals + ` FROM usage_calls
 			WHERE at >= $1 AND at < $2 AND $3 IN ('', root_id)`
 	)
-	hours := `SELECT hour, '', ` + totals + ` FROM usage_hours WHERE hour >= $1 AND hour < $2 AND $3 = ''`
-	if query.GroupBy == thread.ByThread || query.Thread != "" {
-		hours = `SELECT hour, part, ` + totals + ` FROM usage_thread_hours
+	hours := `SELECT hour, '', '', ` + totals + ` FROM usage_hours WHERE hour >= $1 AND hour < $2 AND $3 = ''`
+	if query.GroupBy == thread.ByThread || query.GroupBy == thread.ByOwner || query.Thread != "" || query.Owner != "" {
+		hours = `SELECT hour, part, coalesce(owner_id, ''), ` + totals + ` FROM usage_thread_hours
 			WHERE hour >= $1 AND hour < $2 AND $3 IN ('', part)`
 	}
 	return Read(ctx, s, func(tx Tx) thread.UsageReport {
@@ -128,11 +128,13 @@ func (tx Tx) addUsage(sum *decide.UsageSum, sql string, from, to int64) {
 		return
 	}
 	var row decide.UsageRow
-	columns := []any{&row.Hour, (*string)(&row.Root), &row.Route}
+	columns := []any{&row.Hour, (*string)(&row.Root), (*string)(&row.Owner), &row.Route}
 	for _, count := range row.Counts() {
 		columns = append(columns, count)
 	}
-	for range tx.Query(sql, from, to, sum.Query.Thread).Each(append(columns, (*int64)(&row.Reasons))...) {
+	args := []any{from, to, sum.Query.Thread}
+	sql += Selection{Owner: sum.Query.Owner}.Where("", 1, &args)
+	for range tx.Query(sql, args...).Each(append(columns, (*int64)(&row.Reasons))...) {
 		sum.Add(&row)
 	}
 }

@@ -90,7 +90,7 @@ func (w *Worker) persist(ctx context.Context, use func() error) error {
 
 // committed acts on a transaction of this node.
 func (w *Worker) committed(changes decide.Changes) {
-	w.Feed.Publish(changes.Events)
+	w.Feed.Publish(changes.Events, changes.Owner())
 	w.Observe(&changes)
 	w.discardAgents(changes.Events)
 	var ended []thread.TurnID

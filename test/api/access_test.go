@@ -12,6 +12,7 @@ import (
 var (
 	publicRoutes = []string{"GET /health", "GET /health/live", "GET /v1/runtime/info", "GET /openapi.json"}
 	dataRoutes   = []string{
+		"POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/{id}",
 		"POST /v1/login-links", "GET /v1/logins", "DELETE /v1/logins", "DELETE /v1/logins/{id}",
 		"GET /v1/threads/{id}/summary",
 		"GET /v1/usage", "GET /v1/workspace/status", "GET /v1/workspace/setup",

@@ -48,6 +48,7 @@ func useAll(t *testing.T, site *harness.Site, u user) {
 	ctx := t.Context()
 	harness.Check(t, u.Health(ctx))
 	defer useSchedules(t, u)
+	defer useTokens(t, u)
 	defer useWorktrees(t, site, u)
 	equal(t, must(u.Info(ctx))(t).Service, "holdfast")
 	equal(t, must(u.WorkspaceStatus(ctx))(t), client.WorkspaceStatus{Workspace: site.Workspace})
@@ -233,6 +234,15 @@ func TestEventsGoOnAcrossARestart(t *testing.T) {
 	}
 	equal(t, slices.IsSorted(seqs) && len(slices.Compact(slices.Clone(seqs))) == len(seqs), true)
 	equal(t, site.Read("a"), "b")
+}
+
+func useTokens(t *testing.T, u user) {
+	minted := must(u.MintToken(t.Context(), thread.TokenDraft{Access: thread.Access{Owner: "alice"}}))(t)
+	for token, err := range u.Tokens(t.Context(), "alice") {
+		harness.Check(t, err)
+		equal(t, token, minted.Token)
+	}
+	harness.Check(t, u.RevokeToken(t.Context(), minted.ID))
 }
 
 func useSchedules(t *testing.T, u user) {

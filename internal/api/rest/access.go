@@ -15,17 +15,20 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// authenticate lets in the token, or a browser's login. If end is not nil, it is called when that login is revoked.
+// authenticate lets in a token, or a browser's login. If end is not nil, it is called once that stops working.
 func (s *server) authenticate(r *http.Request, end func()) (service.Principal, error) {
 	if key := r.Header.Get(loginHeader); key != "" {
 		return s.Service.UseLogin(r.Context(), key, loginCookies(r), end)
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if who, known := s.Service.Authenticate(strings.TrimSpace(token)); known && strings.EqualFold(scheme, "Bearer") {
-		return who, nil
+	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") {
+		return service.Principal{}, service.ErrUnknownToken
 	}
-	return service.Principal{}, thread.Errorf(thread.CodeUnauthorized, `the token is missing or wrong: `+
-		`send "Authorization: Bearer TOKEN", with HOLDFAST_TOKEN or the data directory's token file`)
+	who, err := s.Service.Authenticate(r.Context(), token)
+	if err == nil && end != nil && who.Role != service.Operator {
+		s.Service.Outlast(r.Context(), token, end)
+	}
+	return who, err
 }
 
 // guarded keeps web pages away. A foreign Host on a loopback bind is how DNS

@@ -41,8 +41,8 @@ func (x *exchange) admit() (err error) {
 		return err
 	}
 	var end func()
-	if x.request.Method == http.MethodGet && x.request.Header.Get(loginHeader) != "" {
-		// A browser's stream lasts no longer than its login.
+	if x.request.Method == http.MethodGet {
+		// A stream or a wait lasts no longer than its token or login.
 		var ctx context.Context
 		ctx, end = context.WithCancel(x.request.Context())
 		x.request = x.request.WithContext(ctx)

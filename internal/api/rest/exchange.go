@@ -29,6 +29,8 @@ type exchange struct {
 	unread bool
 	status int
 	begun  bool
+	// verbatim says that the answer is a file, whose bytes are not ours to change.
+	verbatim bool
 }
 
 func (s *server) handler(r *route) http.HandlerFunc {
@@ -102,7 +104,7 @@ func (x *exchange) WriteHeader(status int) { x.status = status }
 func (x *exchange) Write(data []byte) (int, error) {
 	if x.unread {
 		// A refusal is one write, and must be whole before the handler ends.
-		x.Header().Set("Content-Length", strconv.Itoa(len(data)))
+		x.Header().Set("Content-Length", strconv.Itoa(len(x.who.Shown(data))))
 	}
 	if err := x.send(data); err != nil {
 		return 0, err
@@ -120,6 +122,9 @@ func (x *exchange) send(parts ...[]byte) error {
 	defer x.server.sending.leave(write)
 	x.begin()
 	for _, part := range parts {
+		if !x.verbatim {
+			part = x.who.Shown(part)
+		}
 		if _, err := x.ResponseWriter.Write(part); err != nil {
 			return err
 		}

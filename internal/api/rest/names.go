@@ -47,6 +47,8 @@ var otherNames = map[string][]string{
 	"every":              {"interval", "period"},
 	"paused":             {"enabled", "disabled", "active"},
 	"search":             {"q", "query"},
+	"owner":              {"owner_id", "user_id", "customer_id", "tenant_id"},
+	"expires_in":         {"ttl", "expires_at", "lifetime"},
 	"since_seq":          {"after", "after_seq", "cursor"},
 }
 
@@ -62,7 +64,7 @@ var noFilters = []string{"token", "access_token", "t", "progress"}
 // closed are the objects in which every field is a limit or a right, so none is ignored.
 var closed = []reflect.Type{
 	reflect.TypeFor[thread.Budget](), reflect.TypeFor[thread.Rule](), reflect.TypeFor[thread.Needs](),
-	reflect.TypeFor[thread.Until](),
+	reflect.TypeFor[thread.Until](), reflect.TypeFor[thread.TokenDraft](),
 }
 
 // payloads are the fields that hold what a client's tool returned. With none of them
@@ -85,7 +87,9 @@ var homes = sync.OnceValue(func() map[string]string {
 	add(reflect.TypeFor[thread.Draft](), "a new thread")
 	add(reflect.TypeFor[thread.Prompt](), "a new turn")
 	add(reflect.TypeFor[thread.Patch](), "the settings of a thread")
-	for _, harmless := range []string{"prompt", "queue", "input_summary", "title", "task_id", "metadata", "archived"} {
+	for _, harmless := range []string{
+		"id", "prompt", "queue", "input_summary", "title", "task_id", "metadata", "archived",
+	} {
 		delete(homes, harmless)
 	}
 	return homes
@@ -202,7 +206,8 @@ func checkQuery(query url.Values, names []string) error {
 		switch known := slices.Contains(names, name); {
 		case known && len(slices.Compact(query[name])) > 1:
 			return invalid("the parameter %s is given more than once, and takes one value", name)
-		case known && query.Get(name) == "" && (strings.HasSuffix(name, "_id") || name == "workspace"):
+		case known && query.Get(name) == "" && (strings.HasSuffix(name, "_id") || name == "workspace" ||
+			name == "owner"):
 			return invalid("the parameter %s is empty: give it a value, or leave it out", name)
 		case known, slices.Contains(noFilters, name), strings.HasPrefix(name, "_"):
 		case len(names) == 0:

@@ -121,6 +121,7 @@ func (x *exchange) download(file service.File) error {
 	x.Header().Set("Content-Type", fileTypes[path.Ext(file.SaveAs)])
 	x.Header().Set("Content-Length", strconv.FormatInt(info.Size(), 10))
 	x.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", file.SaveAs))
+	x.verbatim = true
 	_, err = io.Copy(x, file)
 	return err
 }

@@ -145,7 +145,7 @@ func (x *exchange) bind() ([]reflect.Value, error) {
 	}
 	body, err := x.bindBody(arguments)
 	if err == nil && r.keyed() {
-		x.who.Key, err = idempotencyKey(x.request, body)
+		x.who.Key, err = idempotencyKey(x.who, x.request, body)
 	}
 	x.who.Trace = telemetry.Extract(x.request.Header)
 	for _, argument := range arguments {
@@ -173,13 +173,15 @@ func (x *exchange) bindParameters(arguments []reflect.Value) error {
 		err = checkQuery(query, x.route.queries)
 	}
 	for _, p := range x.route.parameters {
-		switch target := arguments[p.argument]; p.in {
-		case "path":
-			err = cmp.Or(err, p.set(target, x.request.PathValue(p.name)))
-		case "header":
-			err = cmp.Or(err, p.set(target.FieldByIndex(p.Index), x.request.Header.Get(p.name)))
-		default:
-			err = cmp.Or(err, p.set(target.FieldByIndex(p.Index), query.Get(p.name)))
+		target, given := arguments[p.argument], query.Get(p.name)
+		if p.in == "path" {
+			given = x.request.PathValue(p.name)
+		} else if target = target.FieldByIndex(p.Index); p.in == "header" {
+			given = x.request.Header.Get(p.name)
+		}
+		err = cmp.Or(err, p.set(target, given))
+		if id, names := target.Addr().Interface().(*thread.ID); names && err == nil {
+			*id, err = x.server.Service.Find(x.request.Context(), &x.who, *id)
 		}
 	}
 	return err
@@ -198,7 +200,7 @@ func (x *exchange) bindBody(arguments []reflect.Value) ([]byte, error) {
 	return body, decodeBody(body, arguments[len(arguments)-1].Addr().Interface())
 }
 
-func idempotencyKey(req *http.Request, body []byte) (service.Key, error) {
+func idempotencyKey(who service.Caller, req *http.Request, body []byte) (service.Key, error) {
 	name := req.Header.Get(keyHeader)
 	if name == "" {
 		return service.Key{}, nil
@@ -209,10 +211,7 @@ func idempotencyKey(req *http.Request, body []byte) (service.Key, error) {
 	request := sha256.New()
 	fmt.Fprintln(request, req.Method, req.URL.EscapedPath())
 	request.Write(body)
-	// Hashed, the name is plain text whatever bytes the client chose.
-	return service.Key{
-		Name: fmt.Sprintf("%.16x", sha256.Sum256([]byte(name))), Fingerprint: fmt.Sprintf("%.16x", request.Sum(nil)),
-	}, nil
+	return service.Key{Name: who.KeyName(name), Fingerprint: fmt.Sprintf("%.16x", request.Sum(nil))}, nil
 }
 
 // set goes by the same tags that describe the parameter in the OpenAPI document.
@@ -239,7 +238,8 @@ func (p parameter) set(target reflect.Value, given string) (err error) {
 		return p.setNumber(target, given)
 	case *time.Time:
 		return p.setTime(into, given)
-	case *thread.ID, *thread.TurnID, *thread.RequestID, *thread.LoginID, *thread.ScheduleID, *thread.JobID:
+	case *thread.ID, *thread.TurnID, *thread.RequestID, *thread.LoginID, *thread.ScheduleID, *thread.JobID,
+		*thread.TokenID:
 		err = decide.CheckID(p.name, given)
 	}
 	target.SetString(given)

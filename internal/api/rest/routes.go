@@ -111,6 +111,10 @@ func (s *server) supervisionRoutes() []*route {
 		at("GET /v1/logins", "listLogins", "List the browsers that are logged in", do.Logins),
 		at("DELETE /v1/logins", "revokeLogins", "End every login and unused link", do.RevokeLogins),
 		at("DELETE /v1/logins/{id}", "revokeLogin", "End a login", do.RevokeLogin),
+
+		at("POST /v1/tokens", "mintToken", "Make a token for an owner, or for staff", do.MintToken).answers(created),
+		at("GET /v1/tokens", "listTokens", "List the live tokens, oldest first", do.Tokens),
+		at("DELETE /v1/tokens/{id}", "revokeToken", "End a token and its streams", do.RevokeToken),
 	}
 }
 

@@ -75,6 +75,8 @@ var All = located([]Setting{
 	{Name: "dynamic_tools", Local: true},
 	{Name: "rules", clean: checkRules},
 	{Name: "granted", clean: cleanGranted, Local: true},
+	{Name: "owner", clean: checkOwner},
+	{Name: "profile", maxBytes: MaxLabelBytes},
 	{Name: "title", maxBytes: MaxLabelBytes, Label: true},
 	{Name: "task_id", maxBytes: MaxLabelBytes, Label: true},
 	{Name: "metadata", clean: cleanMetadata, Label: true},

@@ -27,8 +27,8 @@ type Hub struct {
 	topics map[thread.ID]map[*Subscription]struct{}
 }
 
-// Publish announces a transaction's events. It never blocks.
-func (h *Hub) Publish(events []decide.Event) {
+// Publish announces a transaction's events, and whose they are if that is known. It never blocks.
+func (h *Hub) Publish(events []decide.Event, owner thread.OwnerID) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	placed := false
@@ -40,7 +40,9 @@ func (h *Hub) Publish(events []decide.Event) {
 	}
 	if placed {
 		for sub := range h.topics[AllThreads] {
-			sub.fallBehind()
+			if owner == "" || sub.of.Owner == "" || sub.of.Owner == owner {
+				sub.fallBehind()
+			}
 		}
 	}
 }
@@ -84,10 +86,20 @@ func (h *Hub) Positions() map[thread.ID]thread.Seq {
 	return positions
 }
 
-// Subscribe gives the events of a topic after a cursor: a thread's Seq, or a Position among all threads.
-func (h *Hub) Subscribe(from *store.Store, topic thread.ID, after int64) *Subscription {
-	// Joining comes before the first read, so nothing falls between the two.
-	sub := &Subscription{hub: h, store: from, topic: topic, ready: make(chan struct{}, 1), behind: true}
+// Subscribe gives a thread's events after a Seq.
+func (h *Hub) Subscribe(from *store.Store, id thread.ID, after int64) *Subscription {
+	return h.join(&Subscription{store: from, topic: id}, after)
+}
+
+// SubscribeAll gives some threads' events, but for deltas, after a Position.
+func (h *Hub) SubscribeAll(from *store.Store, of store.Selection, after int64) *Subscription {
+	return h.join(&Subscription{store: from, topic: AllThreads, of: of}, after)
+}
+
+// join comes before the first read, so nothing falls between the two.
+func (h *Hub) join(sub *Subscription, after int64) *Subscription {
+	topic := sub.topic
+	sub.hub, sub.ready, sub.behind = h, make(chan struct{}, 1), true
 	sub.cursor.Store(after)
 	h.mu.Lock()
 	defer h.mu.Unlock()

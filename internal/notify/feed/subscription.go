@@ -24,6 +24,7 @@ type Subscription struct {
 	hub   *Hub
 	store *store.Store
 	topic thread.ID
+	of    store.Selection
 	ready chan struct{}
 	// cursor is that of the last event that was given.
 	cursor atomic.Int64
@@ -147,7 +148,7 @@ func (s *Subscription) readStore(ctx context.Context) ([]store.Placed, error) {
 		}
 	}
 	if s.topic == AllThreads {
-		return s.store.AllEvents(ctx, store.Position(s.cursor.Load()))
+		return s.store.AllEvents(ctx, s.of, store.Position(s.cursor.Load()))
 	}
 	return s.store.Events(ctx, s.topic, thread.Seq(s.cursor.Load()))
 }

@@ -29,6 +29,7 @@ type backlog struct {
 	mark      int64
 	documents []document
 	whole     bool
+	owner     thread.OwnerID
 }
 
 // Index brings the index up to date. It works behind the turns and not in their transactions: saving a thread only
@@ -63,6 +64,7 @@ func (g *batch) full() bool { return g.documents >= batchDocuments || g.bytes >=
 
 func (g *batch) add(to *backlog, d document) {
 	if g.OK() {
+		d.words += ownersWords(to.owner, d.words)
 		to.documents = append(to.documents, d)
 		g.documents, g.bytes = g.documents+1, g.bytes+len(d.words)
 	}
@@ -89,6 +91,7 @@ func gatherBatch(tx store.Tx) (backlogs []*backlog) {
 
 func (g *batch) gather(b *backlog) {
 	th := g.Thread(b.thread)
+	b.owner = th.Owner
 	// A source may have been deleted before its turn came, so a fork sees to all that it shares.
 	g.Tolerate(func() {
 		for _, span := range slices.Backward(g.Spans(b.thread)) {

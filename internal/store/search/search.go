@@ -25,6 +25,7 @@ const (
 
 // Filter picks threads. The zero value picks roots that are not archived.
 type Filter struct {
+	store.Selection
 	IncludeArchived bool   `query:"include_archived"`
 	ArchivedOnly    bool   `query:"archived_only"`
 	IncludeChildren bool   `query:"include_children"`
@@ -79,7 +80,7 @@ func (f Filter) listing(tx store.Tx, terms []term, document *int64) store.Listin
 	l := store.Listing{SQL: `SELECT updated_at, id, record, 0 FROM threads WHERE`, Start: math.MaxInt64}
 	if l.More = []any{document}; len(terms) > 0 {
 		l.SQL = hits(tx) + ` SELECT updated_at, id, record, document FROM best CROSS JOIN threads WHERE id = found AND`
-		l.Args = []any{indexQuery(tx, terms)}
+		l.Args = []any{indexQuery(tx, ownersPrefix(f.Owner), terms)}
 	}
 	updated := `updated_at`
 	if f.IDPrefix != "" {
@@ -87,7 +88,7 @@ func (f Filter) listing(tx store.Tx, terms []term, document *int64) store.Listin
 		l.SQL += fmt.Sprintf(` id >= $%d AND id < $%d AND`, len(l.Args)+3, len(l.Args)+4)
 		updated, l.Args = `updated_at + 0`, append(l.Args, f.IDPrefix, f.IDPrefix+string(unicode.MaxRune))
 	}
-	l.SQL += ` (` + updated + `, id) < ($1, $2)`
+	l.SQL += ` (` + updated + `, id) < ($1, $2)` + f.Where("threads.id", 3, &l.Args)
 	if f.ArchivedOnly {
 		l.SQL += ` AND archived = 1`
 	} else if !f.IncludeArchived {
@@ -113,10 +114,10 @@ func hits(tx store.Tx) string {
 }
 
 // indexQuery asks the database's full-text index for all the terms.
-func indexQuery(tx store.Tx, terms []term) string {
+func indexQuery(tx store.Tx, prefix string, terms []term) string {
 	parts := make([]string, len(terms))
 	for i, term := range terms {
-		if parts[i] = fmt.Sprintf(tx.Pick(`"%s"`, `'%s'`), term); term.isPrefix() {
+		if parts[i] = fmt.Sprintf(tx.Pick(`"%s"`, `'%s'`), prefix+string(term)); term.isPrefix() {
 			parts[i] += tx.Pick(`*`, `:*`)
 		}
 	}

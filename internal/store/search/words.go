@@ -2,6 +2,8 @@ package search
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -9,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 // Both databases index the words that this file gives, so they find the same things, and no text is ever syntax. A
@@ -106,6 +110,29 @@ func distinct(signs bool, texts ...string) string {
 		}
 	}
 	return strings.TrimPrefix(words.String(), " ")
+}
+
+// ownersPrefix begins with a character that no word has.
+func ownersPrefix(owner thread.OwnerID) string {
+	if owner == "" {
+		return ""
+	}
+	return fmt.Sprintf("\ue000%.4x", sha256.Sum256([]byte(owner)))
+}
+
+// ownersWords gives an owner's words again, each after a space and that owner's prefix. Its searches then
+// never wade through what others have said.
+func ownersWords(owner thread.OwnerID, words string) string {
+	const maxBytes = 384 << 10
+	var again strings.Builder
+	prefix := ownersPrefix(owner)
+	for word := range strings.FieldsSeq(words) {
+		if prefix == "" || again.Len() >= maxBytes {
+			break
+		}
+		again.WriteString(" " + prefix + word)
+	}
+	return again.String()
 }
 
 // term is one word of a query.

@@ -18,6 +18,8 @@ type Client struct {
 	T    testing.TB
 	URL  string
 	HTTP *http.Client
+	// token is empty for the operator's.
+	token string
 }
 
 // NewClient returns a client with connections of its own.
@@ -25,6 +27,11 @@ func NewClient(t testing.TB, url string) *Client {
 	transport := &http.Transport{MaxIdleConnsPerHost: 64}
 	t.Cleanup(transport.CloseIdleConnections)
 	return &Client{T: t, URL: url, HTTP: &http.Client{Transport: transport}}
+}
+
+// With returns a client of the same daemon that has another token.
+func (c *Client) With(token string) *Client {
+	return &Client{T: c.T, URL: c.URL, HTTP: c.HTTP, token: token}
 }
 
 // Response is an answer, read whole. Status is 0 if there was none, and Body
@@ -40,7 +47,7 @@ type Response struct {
 // an empty value removes one.
 func (c *Client) Request(method, path, body string, headers ...string) *http.Request {
 	req := must.Get(http.NewRequestWithContext(c.T.Context(), method, c.URL+path, strings.NewReader(body)))
-	req.Header.Set("Authorization", "Bearer "+Token)
+	req.Header.Set("Authorization", "Bearer "+cmp.Or(c.token, Token))
 	for i := 0; i < len(headers); i += 2 {
 		switch name, value := headers[i], headers[i+1]; {
 		case name == "Host":

@@ -1,0 +1,93 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// readProfiles always has the default profile.
+func readProfiles(v *value) map[string]decide.Profile {
+	given := entries(v, "customers", readProfile)
+	profiles := map[string]decide.Profile{thread.DefaultProfile: readProfile((&value{doc: v.doc}).table(""))}
+	for name, profile := range given {
+		profiles[name] = profile
+	}
+	for name, profile := range profiles {
+		profile.Name = name
+		profile.Revision = fmt.Sprintf("%.8x", sha256.Sum256(rawjson.Of(profile)))
+		profiles[name] = profile
+	}
+	return profiles
+}
+
+// plainSettings are those that a profile writes as the top of the file would.
+var plainSettings = []string{"mode", "permission_posture", "reasoning_effort", "allow_shell", "network", "on_restart"}
+
+func readProfile(t *value) decide.Profile {
+	text := func(v *value) string { return v.text("...") }
+	profile := decide.Profile{
+		Models:      list(t.get("models"), "some-model", (*value).text),
+		Budget:      readBudget(t.section("budget", "{ max_cost_usd = 0.5 }")),
+		SelfApprove: t.get("self_approve").flag(),
+		OwnTools:    !t.has("own_tools") || t.get("own_tools").flag(),
+		Settings: thread.Patch{
+			ModelProvider: ifGiven(t.get("provider"), text),
+			SystemPrompt:  ifGiven(t.get("system_prompt"), text),
+			Tools:         list(t.get("tools"), "request_user_input", (*value).text),
+			Rules:         tables(t.get("rules"), readRule),
+			Overrides: thread.Overrides{
+				Model:       ifGiven(t.get("model"), text),
+				Fallback:    list(t.get("fallback"), "openai/some-model", readFallback),
+				ClientTools: tables(t.get("dynamic_tools"), readClientTool),
+			},
+		},
+	}
+	// Left unset, the network would follow the operator's own default, or come with full access.
+	_ = setting.Named("network").Set(&profile.Settings, "false")
+	for _, name := range plainSettings {
+		if t.has(name) {
+			readSetting(t.get(name), setting.Named(name), &profile.Settings)
+		}
+	}
+	var err error
+	if profile.Settings, err = setting.Clean(profile.Settings); err != nil {
+		t.fail("is not valid", err.Error())
+	}
+	return profile
+}
+
+func readFallback(v *value, example string) thread.Fallback {
+	provider, model, _ := strings.Cut(v.text(example), "/")
+	return thread.Fallback{ModelProvider: provider, Model: model}
+}
+
+func readClientTool(t *value) thread.ClientTool {
+	if !t.has("name") {
+		t.fail("has no name", `add name = "refund"`)
+	}
+	return thread.ClientTool{
+		Namespace: t.get("namespace").text("shop"), Name: t.get("name").text("refund"),
+		Description: t.get("description").text("Refund an order."), InputSchema: readSchema(t.get("input_schema")),
+	}
+}
+
+// readSchema takes a table, or JSON as text.
+func readSchema(v *value) json.RawMessage {
+	written, isText := v.raw.(string)
+	schema := json.RawMessage(written)
+	if !isText {
+		schema, _ = json.Marshal(v.raw) // What JSON cannot hold is no object either.
+	}
+	schema, err := setting.Object("it", schema, thread.MaxPromptBytes)
+	if err != nil || schema == nil && v.given() {
+		v.fail("is not a JSON Schema", v.like(`'{"type": "object", "properties": {}}'`)+", or as a table")
+	}
+	return schema
+}

@@ -1,0 +1,156 @@
+// Package tokens keeps the tokens of owners and staff, by their hashes.
+package tokens
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/internal/store/db"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+const (
+	// Prefix begins each token.
+	Prefix = "hft_"
+	// Staleness is how long a node goes by what it has read of revocations.
+	Staleness = 400 * time.Millisecond
+	maxKnown  = 1 << 14
+)
+
+// Tokens are those of one database. A token in use costs no read: a node remembers it for as long as the
+// count of all revocations stays the same, and reads that count once in [Staleness].
+type Tokens struct {
+	store *store.Store
+	known *lru.Cache[string, known]
+
+	mu   sync.Mutex
+	seen sighting
+}
+
+// sighting is the count of revocations and the store's time, as they were read no earlier than at.
+type sighting struct {
+	revocations int64
+	now, at     time.Time
+}
+
+type known struct {
+	thread.Token
+	revocations int64
+}
+
+// New reads nothing yet.
+func New(s *store.Store) *Tokens {
+	cache, _ := lru.New[string, known](maxKnown) // Only a size of zero fails.
+	return &Tokens{store: s, known: cache}
+}
+
+// digest needs no salt or stretching, since every secret is 128 random bits.
+func digest(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
+
+// Mint makes a token, and forgets some that have expired.
+func (t *Tokens) Mint(ctx context.Context, access thread.Access, lifetime time.Duration) (thread.MintedToken, error) {
+	return db.Commit(ctx, t.store.DB(), func(tx *db.Tx) thread.MintedToken {
+		now := tx.Now().UTC().Truncate(time.Millisecond)
+		minted := thread.MintedToken{Secret: Prefix + rand.Text(), Token: thread.Token{
+			ID: thread.TokenID("tok_" + store.NewID()), Access: access, CreatedAt: now, ExpiresAt: now.Add(lifetime),
+		}}
+		tx.Exec(`DELETE FROM tokens WHERE id IN (SELECT id FROM tokens WHERE expires_at <= $1 LIMIT 8`+
+			tx.UnlessLocked()+`)`, now.UnixMilli())
+		tx.Exec(`INSERT INTO tokens (id, secret, owner_id, created_at, expires_at, record)
+			VALUES ($1, $2, $3, $4, $5, $6)`, minted.ID, digest(minted.Secret), access.Owner, now.UnixMilli(),
+			minted.ExpiresAt.UnixMilli(), tx.Encode(minted.Token))
+		return minted
+	})
+}
+
+// Find returns the live token that has a secret, if any does.
+func (t *Tokens) Find(ctx context.Context, secret string) (_ thread.Token, live bool, _ error) {
+	if !strings.HasPrefix(secret, Prefix) {
+		return thread.Token{}, false, nil
+	}
+	seen, err := t.look(ctx)
+	if err != nil {
+		return thread.Token{}, false, err
+	}
+	key := digest(secret)
+	token, found := t.known.Get(key)
+	if !found || token.revocations != seen.revocations {
+		token = known{revocations: seen.revocations}
+		found, err = db.Read(ctx, t.store.DB(), func(tx *db.Tx) bool {
+			return tx.Query(`SELECT record FROM tokens WHERE secret = $1`, key).Decode(&token.Token, "a token")
+		})
+		if !found {
+			return thread.Token{}, false, err
+		}
+		t.known.Add(key, token)
+	}
+	return token.Token, seen.now.Add(time.Since(seen.at)).Before(token.ExpiresAt), nil
+}
+
+func (t *Tokens) look(ctx context.Context) (sighting, error) {
+	t.mu.Lock()
+	seen := t.seen
+	t.mu.Unlock()
+	if time.Since(seen.at) < Staleness {
+		return seen, nil
+	}
+	return t.lookAgain(ctx)
+}
+
+func (t *Tokens) lookAgain(ctx context.Context) (sighting, error) {
+	at := time.Now()
+	seen, err := db.Read(ctx, t.store.DB(), func(tx *db.Tx) sighting {
+		return sighting{db.Value[int64](tx, `SELECT total FROM revocations`), tx.Now(), at}
+	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err == nil && at.After(t.seen.at) {
+		t.seen = seen
+	}
+	return seen, err
+}
+
+// List lists the live tokens, oldest first.
+func (t *Tokens) List(ctx context.Context, owner thread.OwnerID, page store.Page) (store.Listed[thread.Token], error) {
+	return store.Read(ctx, t.store, func(tx store.Tx) store.Listed[thread.Token] {
+		l := store.Listing{Args: []any{tx.Now().UnixMilli()}}
+		l.SQL = `SELECT created_at, id, record FROM tokens WHERE (created_at, id) > ($1, $2) AND expires_at > $3` +
+			store.Selection{Owner: owner}.Where("", 3, &l.Args) + ` ORDER BY created_at, id`
+		return store.List(tx, l, page, func(id string, record []byte) (token thread.Token) {
+			tx.Decode(record, &token, "token %s", id)
+			return token
+		})
+	})
+}
+
+// Revoke ends a token: at once on this node, and within [Staleness] on the others.
+func (t *Tokens) Revoke(ctx context.Context, id thread.TokenID) error {
+	defer t.Forget()
+	return db.Do(ctx, t.store.DB(), func(tx *db.Tx) {
+		if !tx.Exists(`DELETE FROM tokens WHERE id = $1 RETURNING 1`, id) {
+			tx.Refuse(thread.CodeNotFound, "there is no token %.80q", id)
+		}
+		CountRevocation(tx)
+	})
+}
+
+// CountRevocation belongs in each transaction that deletes a live token.
+func CountRevocation(tx *db.Tx) {
+	tx.Exec(`INSERT INTO revocations (id, total) VALUES (0, 1)
+		ON CONFLICT (id) DO UPDATE SET total = revocations.total + 1`)
+}
+
+// Forget has this node see a revocation that has just been committed.
+func (t *Tokens) Forget() {
+	if _, err := t.lookAgain(context.Background()); err != nil {
+		t.known.Purge()
+	}
+}
