@@ -19,6 +19,9 @@ const (
 // StandsFor follows a mask in the notice by which a read tells it from the file's own text.
 const StandsFor = " stands for "
 
+// OutputPrefix begins the name of a scratch file that has a call's result, with the masks that were put in that.
+const OutputPrefix = "tool-output-"
+
 // Sights is what a history has shown the model of files. The zero value is empty.
 type Sights struct {
 	files map[string][]sight

@@ -5,6 +5,7 @@ import (
 	"compress/flate"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -29,7 +30,7 @@ const (
 	// maxPackedBytes bounds what a transcript stores of one output, and maxOutputsNamed the files made for one call.
 	maxPackedBytes  = 1 << 20
 	maxOutputsNamed = 32
-	outputPrefix    = "tool-output-"
+	outputPrefix    = tool.OutputPrefix
 )
 
 var outputNames = text.Lazy(outputPrefix + `(\d{1,9})(?:-(\d{1,4}))?\.(?:txt|(\d{1,2})\.[a-z]{3,4})`)
@@ -56,10 +57,18 @@ func (l *Loop) readsFiles(setting []string) bool {
 }
 
 // readable is a block's text without what only a terminal understands, which may have split a secret.
+// A long line of JSON becomes many.
 func readable(block transcript.Block, secrets text.Redactor) string {
 	if block.Form == transcript.Terminal {
 		if shown := text.Screen(block.Text); shown != block.Text {
 			return secrets.Redact(shown)
+		}
+	} else if len(block.Text) > tool.MaxResultBytes && !strings.Contains(block.Text, "\n") {
+		// A search gives a line only once.
+		const maxDepth = 12
+		var lines bytes.Buffer
+		if data := []byte(block.Text); !text.NestedPast(data, maxDepth) && json.Indent(&lines, data, "", " ") == nil {
+			return lines.String()
 		}
 	}
 	return block.Text
@@ -74,8 +83,10 @@ func (h *history) excerpt(message transcript.Message, secrets text.Redactor) {
 		}
 		if block.Form == "" && block.Type != transcript.Result {
 			continue
+		} else if h.files || block.Form == transcript.Terminal {
+			block.Text = readable(*block, secrets)
 		}
-		switch block.Text = readable(*block, secrets); {
+		switch {
 		case !h.files:
 			block.Text = text.Clip(block.Text, tool.MaxResultBytes)
 		case len(block.Text) > limit || block.Packed != nil:

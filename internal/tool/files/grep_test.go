@@ -7,6 +7,7 @@ import (
 	"image/png"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -68,10 +69,11 @@ func BenchmarkGrepBesideRipgrep(b *testing.B) {
 	for _, pattern := range []string{
 		"ErrDeadlineExceeded", "interleaved", "(?i)deadline exceeded", `func \w+Handler\(`, "FIXME|XXX|HACK",
 		`\bunsafe\.SliceData\b`, `^type \w+Error struct`, `(?i)passw(or)?d\s*=`, `\d{4}-\d\d-\d\dT\d\d:59`,
-		`[A-Z]{12}[a-z]{5}`,
+		`[g-z]{9}[0-9]{4}`,
 	} {
 		b.Run(pattern, func(b *testing.B) {
 			var ours, theirs time.Duration
+			own, children := cpuTime(syscall.RUSAGE_SELF), cpuTime(syscall.RUSAGE_CHILDREN)
 			for b.Loop() {
 				began := time.Now()
 				if found := tree.ok(grepOf(pattern, dir)); strings.Contains(found, "Stopped after") {
@@ -84,6 +86,13 @@ func BenchmarkGrepBesideRipgrep(b *testing.B) {
 			}
 			b.ReportMetric(float64(ours)/float64(b.N), "ns/op")
 			b.ReportMetric(float64(ours)/float64(theirs), "x-rg")
+			b.ReportMetric((cpuTime(syscall.RUSAGE_SELF)-own)/(cpuTime(syscall.RUSAGE_CHILDREN)-children), "x-rg-cpu")
 		})
 	}
+}
+
+func cpuTime(who int) float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(who, &usage) // It fails only for bad arguments.
+	return float64(usage.Utime.Nano() + usage.Stime.Nano())
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path"
+	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
@@ -53,7 +55,8 @@ var readTool = definition{
 
 func (c *call) readFile(ctx context.Context, offset int, out *page) (tool.Result, error) {
 	t, lineBytes := c.Target, maxLineBytes
-	if t.Size <= smallFileBytes {
+	isOutput := t.Scratch && strings.HasPrefix(path.Base(t.Path), tool.OutputPrefix)
+	if t.Size <= smallFileBytes || isOutput {
 		lineBytes = outputBudget - 100
 	}
 	// secret and binary say that a line has a mask for a secret, or for bytes that are not UTF-8.
@@ -76,6 +79,9 @@ func (c *call) readFile(ctx context.Context, offset int, out *page) (tool.Result
 	})
 	if err == nil && read.Lines > 0 && read.Lines < offset {
 		err = fmt.Errorf("offset %d is past the end: %s has %s", offset, t.Name, text.Count(read.Lines, "line"))
+	}
+	if isOutput {
+		secret, binary = strings.Contains(out.String(), tool.SecretMask), strings.Contains(out.String(), tool.ByteMask)
 	}
 	out.notice(read.Lines == 0, "The file is empty.")
 	out.notice(secret, "Here %sa secret. Keep its line as it is.", tool.SecretMask+tool.StandsFor)

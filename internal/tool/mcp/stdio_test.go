@@ -42,7 +42,7 @@ func TestEveryKindOfReplyYieldsAResult(t *testing.T) {
 	if len(got.Images) != maxImages || got.Images[0] != "data:image/png;base64,"+mcptest.PNG {
 		t.Errorf("the images are %q", got.Images)
 	}
-	if got := r.succeeds("flood", `{"Bytes":200000}`, "cut"); len(got.Output) > tool.MaxResultBytes {
+	if got := r.succeeds("flood", `{"Bytes":1100000}`, "cut"); len(got.Output) > tool.MaxOutputBytes+100 {
 		t.Errorf("the result has %d bytes", len(got.Output))
 	}
 	r.fails("reply", `{"result":{"isError":true,"content":[{"type":"text","text":"no such row"}]}}`, "no such row")
