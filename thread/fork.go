@@ -15,8 +15,9 @@ type Undone struct {
 	Thread Thread `json:"thread"`
 	// OriginalUserText is the earliest prompt that was dropped, and then its steers.
 	OriginalUserText string `json:"original_user_text"`
-	// Files says what RestoreFiles did.
-	Files []RestoredFile `json:"files,omitempty"`
+	// Files says what RestoreFiles did. Copies is a directory on the node, with what it overwrote or removed.
+	Files  []RestoredFile `json:"files,omitempty"`
+	Copies string         `json:"copies,omitempty"`
 }
 
 // Retry asks for an [Undo], and then for a turn on the fork.
@@ -34,8 +35,9 @@ type Retry struct {
 // Retried is the answer to a [Retry].
 type Retried struct {
 	Started
-	// Files says what RestoreFiles did.
-	Files []RestoredFile `json:"files,omitempty"`
+	// Files says what RestoreFiles did. Copies is a directory on the node, with what it overwrote or removed.
+	Files  []RestoredFile `json:"files,omitempty"`
+	Copies string         `json:"copies,omitempty"`
 }
 
 // FileOutcome says what became of a file that was to be restored.
@@ -60,6 +62,4 @@ type RestoredFile struct {
 	Outcome FileOutcome `json:"outcome"`
 	// Reason says why it was left as it is.
 	Reason string `json:"reason,omitempty"`
-	// Copy is where the node keeps what was overwritten or removed.
-	Copy string `json:"copy,omitempty"`
 }

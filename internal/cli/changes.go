@@ -76,7 +76,7 @@ func (p program) undoPrompts(ctx context.Context, id thread.ID, undo thread.Undo
 	undone, err := p.API.Undo(ctx, id, undo)
 	return p.Report(undone, err, func() {
 		dropped := tty.Dim.Line("The fork ends before: %s", about(undone.OriginalUserText))
-		p.showFork(undone.Thread.ID, append(follow.Restored(undone.Files), dropped)...)
+		p.showFork(undone.Thread.ID, append(follow.Restored(undone), dropped)...)
 	})
 }
 

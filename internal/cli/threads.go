@@ -220,7 +220,7 @@ id. The first thread is unchanged.`
 	c.Example = `  holdfast chat "$(holdfast fork k3x)"
   holdfast fork k3x --undo 2 --restore-files`
 	prompts := c.Flags().Int("undo", 0, "leave out the last `N` prompts and all that followed them")
-	restore := c.Flags().Bool("restore-files", false, "also take back what those turns did with write and edit")
+	restore := c.Flags().Bool("restore-files", false, "also take back what those turns changed in files")
 	c.Refuse("--undo counts the prompts to drop, so it must be at least 1", func() bool {
 		return c.Flags().Changed("undo") && *prompts < 1
 	})
@@ -228,20 +228,12 @@ id. The first thread is unchanged.`
 		return *restore && *prompts == 0
 	})
 	c.JSON("the new thread as JSON")
-	show := func(id thread.ID, notes ...tty.Line) {
-		p.Printf("%s", id)
-		p.Note(append(notes, tty.Dim.Line("To go on in it: %s", p.Hint("chat %s", id)))...)
-	}
 	return p.onThread(c, func(ctx context.Context, th thread.Thread) error {
 		if *prompts == 0 {
 			fork, err := p.API.Fork(ctx, th.ID)
-			return p.Report(fork, err, func() { show(fork.ID) })
+			return p.Report(fork, err, func() { p.showFork(fork.ID) })
 		}
-		undone, err := p.API.Undo(ctx, th.ID, thread.Undo{Depth: *prompts - 1, RestoreFiles: *restore})
-		dropped := tty.Dim.Line("The fork ends before: %s", about(undone.OriginalUserText))
-		return p.Report(undone, err, func() {
-			show(undone.Thread.ID, append(follow.Restored(undone.Files), dropped)...)
-		})
+		return p.undoPrompts(ctx, th.ID, thread.Undo{Depth: *prompts - 1, RestoreFiles: *restore})
 	})
 }
 

@@ -191,6 +191,7 @@ declare namespace Api {
     thread: Thread;
     original_user_text?: string;
     files?: { path: string; outcome: string; reason?: string }[];
+    copies?: string;
   }
 
   interface Ending {

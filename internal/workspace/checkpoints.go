@@ -79,7 +79,8 @@ func (w *local) EndSpan(turn thread.TurnID, commit func([]decide.FileChange) err
 }
 
 func (w *local) Restore(id thread.ID, dir string, histories []checkpoint.History) ([]thread.RestoredFile, error) {
-	return w.checkpoints.Restore(id, fspath.Real(dir), histories)
+	files, _, err := w.checkpoints.Restore(id, fspath.Real(dir), histories)
+	return files, err
 }
 
 func (w *local) RecordIn(ledger checkpoint.Ledger)          { w.checkpoints.RecordIn(ledger) }

@@ -259,7 +259,7 @@ func (c *chat) undo(ctx context.Context, argument string) error {
 	if err != nil {
 		return err
 	}
-	c.Note(follow.Restored(undone.Files)...)
+	c.Note(follow.Restored(undone)...)
 	const how = "This is a fork, from before the prompt that is now your draft."
 	if err = c.open(ctx, opening{id: undone.Thread.ID, turns: 1, how: how}); err == nil {
 		typed, attached := follow.Detach(undone.OriginalUserText)

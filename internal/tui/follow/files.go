@@ -8,9 +8,8 @@ import (
 )
 
 // Restored says what an undo did to each file, and where the copies are of what it overwrote.
-func Restored(files []thread.RestoredFile) (lines []tty.Line) {
-	var copies string
-	for _, file := range files {
+func Restored(undone thread.Undone) (lines []tty.Line) {
+	for _, file := range undone.Files {
 		switch path := OneLine(file.Path); file.Outcome {
 		case thread.FileRestored:
 			lines = append(lines, tty.Plain.Line("• Restored %s", path))
@@ -21,12 +20,9 @@ func Restored(files []thread.RestoredFile) (lines []tty.Line) {
 		default:
 			lines = append(lines, tty.Yellow.Line("• Left %s as it is: %s", path, OneLine(file.Reason)))
 		}
-		if file.Copy != "" {
-			copies = strings.TrimSuffix(file.Copy, file.Path)
-		}
 	}
-	if copies != "" {
-		lines = append(lines, tty.Dim.Line("Copies of what was overwritten are in %s", OneLine(copies)))
+	if undone.Copies != "" {
+		lines = append(lines, tty.Dim.Line("Copies of what was overwritten are in %s", OneLine(undone.Copies)))
 	}
 	return lines
 }

@@ -37,16 +37,25 @@ type emptied struct {
 }
 
 // Restore takes back a thread's changes, which are in order of path: all of a file's, or none. Doing so again
-// changes nothing. An error is one of loading them.
-func (k *Keeper) Restore(id thread.ID, workspace string, histories []History) ([]thread.RestoredFile, error) {
+// changes nothing. It also returns where it has put copies, if anywhere. An error is one of loading the changes.
+func (k *Keeper) Restore(id thread.ID, workspace string, histories []History) ([]thread.RestoredFile, string, error) {
 	u := &restoration{workspace: workspace, holders: map[string]bool{}, copies: filepath.Join(k.copies(),
 		url.PathEscape(string(id)), time.Now().UTC().Format("20060102-150405.000000"))}
-	// What goes comes first, since it may be in the way. A directory comes after what is in it.
+	err := u.run(histories)
+	if !fspath.Exists(u.copies) {
+		u.copies = ""
+	}
+	slices.SortStableFunc(u.files, func(a, b thread.RestoredFile) int { return cmp.Compare(a.Path, b.Path) })
+	return u.files, text.Valid(u.copies), err
+}
+
+// run begins with what goes, since that may be in the way. A directory comes after what is in it.
+func (u *restoration) run(histories []History) error {
 	var returning []History
 	for _, h := range slices.Backward(histories) {
 		h, err := u.withoutGaps(h)
 		if err != nil {
-			return nil, err
+			return err
 		} else if len(h.Reversals) == 0 {
 			continue
 		}
@@ -54,17 +63,16 @@ func (k *Keeper) Restore(id thread.ID, workspace string, histories []History) ([
 		if err == nil && first.Before != "" {
 			returning = append(returning, h)
 		} else if err = cmp.Or(err, u.restore(h)); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	u.removeEmptied("/")
 	for _, h := range returning {
 		if err := u.restore(h); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	slices.SortStableFunc(u.files, func(a, b thread.RestoredFile) int { return cmp.Compare(a.Path, b.Path) })
-	return u.files, nil
+	return nil
 }
 
 func (u *restoration) withoutGaps(h History) (History, error) {
@@ -130,7 +138,7 @@ func (u *restoration) restore(h History) error {
 		result.Outcome = thread.FileRestored
 	}
 	if w.lost == "" && w.stuck == nil && w.earlier != w.now {
-		if result.Copy, w.stuck = u.keep(path, w); w.stuck == nil {
+		if w.stuck = u.keep(path, w); w.stuck == nil {
 			w.stuck = disk.ReplaceEntry(u.workspace, path, w.now, w.earlier, w.setsMode)
 		}
 	}
@@ -167,9 +175,9 @@ func (u *restoration) removeEmptied(dir string) {
 }
 
 // keep copies a file that is about to lose its content.
-func (u *restoration) keep(path string, w rewind) (string, error) {
+func (u *restoration) keep(path string, w rewind) error {
 	if !w.now.Exists || w.now.Mode.IsDir() || w.earlier.Exists && w.earlier.Content == w.now.Content {
-		return "", nil
+		return nil
 	}
 	copied := filepath.Join(u.copies, strings.TrimPrefix(fspath.Relative(u.workspace, path), "/"))
 	err := os.MkdirAll(u.copies, 0o700)
@@ -178,7 +186,7 @@ func (u *restoration) keep(path string, w rewind) (string, error) {
 		err = disk.ReplaceEntry(u.copies, copied, disk.File{}, w.now, w.now.Mode&0o111 != 0)
 	}
 	if err != nil {
-		return "", fmt.Errorf("no copy of it could be kept (%s)", fspath.Cause(err).Error())
+		return fmt.Errorf("no copy of it could be kept (%s)", fspath.Cause(err).Error())
 	}
-	return text.Valid(copied), nil
+	return nil
 }

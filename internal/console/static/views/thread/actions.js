@@ -58,23 +58,23 @@ function rename(path, title) {
 }
 
 /** @param {Api.Forked} fork @param {string} notice */
-function openFork({ thread, original_user_text: prompt = '', files = [] }, notice) {
+function openFork({ thread, original_user_text: prompt = '', files = [], copies }, notice) {
   saveDraft(thread.id, prompt);
   location.hash = threadLink(thread.id);
-  toast(notice);
-  const conflicts = files.filter(({ outcome }) => outcome === 'conflict');
+  toast(copies ? `${notice} Copies of what was overwritten are in ${copies}.` : notice);
+  const conflicts = files.filter(({ reason }) => reason);
   if (conflicts.length > 0) {
     toast(`Not restored: ${conflicts.map(({ path, reason }) => `${path} (${reason})`).join(', ')}`, { failed: true });
   }
 }
 
 /** @param {Conversation} conversation @param {'undo' | 'retry'} route */
-function rewind({ path, thread }, route) {
+function rewind({ path }, route) {
   const restore = h('input', { type: 'checkbox' });
   const offer = h(
     'label.option',
     restore,
-    h('span', h('strong', 'Restore files'), h('small', 'Takes back its edits, but not what its commands did.')),
+    h('span', h('strong', 'Restore files'), h('small', 'Takes back what it changed, by any tool.')),
   );
   const verb = route === 'undo' ? 'Undo' : 'Retry';
   const sequel = route === 'undo' ? 'puts its prompt back in the message box' : 'runs its prompt again';
@@ -83,8 +83,7 @@ function rewind({ path, thread }, route) {
     title: `${verb} the last turn`,
     verb,
     text: `This makes a fork without that turn, and ${sequel}. This thread stays as it is.`,
-    // An external agent's edits cannot be taken back.
-    fields: thread?.agent ? [] : [offer],
+    fields: [offer],
     action: async () =>
       openFork(
         await change('POST', `${path}/${route}`, { restore_files: restore.checked }, key),
