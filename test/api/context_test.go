@@ -1,14 +1,17 @@
 package api_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/holdfast-runtime/holdfast/internal/model/scripted"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
+	"github.com/holdfast-runtime/holdfast/internal/testkit/mcptest"
+	"github.com/holdfast-runtime/holdfast/internal/testkit/must"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -85,20 +88,27 @@ func TestClearedOutputStaysInReachAndWhatGovernsTheWorkStaysInView(t *testing.T)
 	each(t, func(t *testing.T, r *rig) {
 		reason := strings.Repeat("Never touch the parser. ", 50)
 		r.site.Write("masked.txt", harness.ModelKey+strings.Repeat("\npadding", 100))
-		turn, k := r.begin("", slices.Concat([]scripted.Reply{write("no.txt", "x"), read("masked.txt")}, r.bulk(14))...)
+		r.site.Write("shot.png", string(must.Get(base64.StdEncoding.DecodeString(mcptest.PNG))))
+		first := []scripted.Reply{write("no.txt", "x"), together(read("masked.txt"), read("shot.png"))}
+		turn, k := r.begin("", append(first, r.bulk(14)...)...)
 		r.decide(r.Approval(turn).ID, harness.JSON(thread.ApprovalAnswer{Decision: thread.Deny, Message: reason}))
 		id, results := r.Ends(turn, thread.Completed).ThreadID, k.last().Results()
 		contains(t, results[0], reason)
-		contains(t, results[15], "content of f13.txt")
-		file := strings.TrimSuffix(strings.TrimPrefix(results[2], "[Cleared to save room. It is in "), "]")
-		equal(t, strings.HasPrefix(file, "$TMPDIR/"), true)
+		contains(t, results[16], "content of f13.txt")
+		names := regexp.MustCompile(`\$TMPDIR/[\w.-]+`).FindAllString(results[2]+results[3], -1)
+		equal(t, len(names), 3)
+		lacks(t, string(k.last().Body), "data:image")
 		contains(t, harness.JSON(r.Snapshot(id).Items), "content of f0.txt")
 
 		// The file has gone from the disk and the model's view, so only the store can have it.
 		r.site.Write("f0.txt", "changed")
 		r.serve().patch(id, `{"permission_posture":"full_access"}`)
-		again := r.run(id, write("f1.txt", "blind"), bash("echo [redacted]"), read(file), write("f13.txt", "seen"))
-		again.told("You have not read it", "stands for a secret", "content of f0.txt", "Replaced f13.txt")
+		again := r.run(id, write("f1.txt", "blind"), bash("echo [redacted]"), read(names[2]),
+			write("f13.txt", "seen"), read(names[1]))
+		contains(t, string(again.last().Body), mcptest.PNG)
+		for i, want := range []string{"You have not read it", "stands for a secret", "content of f0.txt", "Replaced"} {
+			contains(t, again.requests()[4].Results()[i], want)
+		}
 		before := k.last().Messages
 		equal(t, again.requests()[0].Messages[:len(before)], before)
 	})

@@ -278,6 +278,8 @@ func (e *editor) SessionUpdate(_ context.Context, n acp.SessionNotification) err
 		e.chunk("thought", u.AgentThoughtChunk.Content)
 	case u.AvailableCommandsUpdate != nil:
 		e.rows = append(e.rows, &row{kind: "commands", text: harness.JSON(u.AvailableCommandsUpdate.AvailableCommands)})
+	case u.Plan != nil:
+		e.rows = append(e.rows, &row{kind: "plan", text: harness.JSON(u.Plan.Entries)})
 	case u.CurrentModeUpdate != nil:
 		e.mode = u.CurrentModeUpdate.CurrentModeId
 	case u.ToolCall != nil:

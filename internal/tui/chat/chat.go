@@ -97,6 +97,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	c := newChat(cfg)
+	c.history.entries = cfg.Desk.History()
 	ctx, c.leave = context.WithCancel(ctx)
 	if c.screen, err = cfg.Terminal.OpenScreen(c.Aside); err != nil {
 		return err
@@ -188,8 +189,6 @@ func (c *chat) act(typed string, do func(context.Context) error) {
 func (c *chat) work(ctx context.Context) error {
 	defer c.leave()
 	defer c.closeThread()
-	saved := c.Desk.History()
-	c.update(func() { c.history.entries = saved[max(len(saved)-maxHistory, 0):] })
 	if err := c.open(ctx, opening{id: c.Thread, turns: recapTurns, fresh: c.Fresh}); err != nil && ctx.Err() == nil {
 		return err
 	}

@@ -80,6 +80,14 @@ type shell struct {
 	stop func()
 }
 
+// asMessage keeps a prompt that comes back from the thread, where anyone may have sent it, from running as a command.
+func asMessage(prompt string) string {
+	if strings.HasPrefix(prompt, "!") {
+		return " " + prompt
+	}
+	return prompt
+}
+
 // runShell holds the worker, so that a message which is sent meanwhile waits for the output.
 func (c *chat) runShell(ctx context.Context, command string) error {
 	ctx, stop := context.WithCancel(ctx)

@@ -17,7 +17,7 @@ const (
 	// nearBytes is how much text on each side of the cursor is ever measured, so
 	// that a huge paste costs a key press no more than a screenful does.
 	nearBytes  = 4 << 10
-	maxHistory = 200
+	maxHistory = 1000
 )
 
 // editor is text that is being typed, split at the cursor.
@@ -162,8 +162,8 @@ func (h *history) seed(items []thread.Item) {
 		if item.Kind != thread.KindUserMessage {
 			continue
 		}
-		if typed, _ := follow.Detach(item.Detail); !slices.Contains(h.entries, typed) {
-			h.add(typed)
+		if typed, _ := follow.Detach(item.Detail); !slices.Contains(h.entries, asMessage(typed)) {
+			h.add(asMessage(typed))
 		}
 	}
 }
