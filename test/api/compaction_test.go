@@ -106,7 +106,8 @@ func TestFullContextIsCompactedAndKeepsTheRequestAndUnreadSteers(t *testing.T) {
 		d.Ends(turn, thread.Completed)
 
 		if sent := lastRequest(site); len(sent.Messages) != 1 ||
-			!strings.HasSuffix(sent.LastUser(), "SUMMARY.\n\nthe request\n\na steer") {
+			!strings.Contains(sent.LastUser(), "SUMMARY.") ||
+			!strings.HasSuffix(sent.LastUser(), "\"new.txt\"\n\nthe request\n\na steer") {
 			t.Errorf("the model got %+v", sent.Messages)
 		}
 		equal(t, *compactions(d.Client, turn.ThreadID)[0].Metadata.Compaction,

@@ -43,10 +43,11 @@ func newDesk(t *testing.T, files map[string]string) (desk.Desk, thread.Thread) {
 func TestAMentionAttachesTextAndImagesButNoSecret(t *testing.T) {
 	const png = "\x89PNG\r\n\x1a\n"
 	d, th := newDesk(t, map[string]string{
-		"work/a.go": "one\ntwo\nthree\n", "work/saved.txt": "\ufeffone\r\ntwo\r\n", "work/wide.txt": "\xff\xfeo\x00k\x00",
+		"work/a.go": "one\ntwo\nthree\n", "work/saved.txt": "\ufeffone\r\ntwo\r\n",
+		"work/wide.txt": "\xff\xfeo\x00k\x00", "notes.txt": "mine",
 		"work/sub/b c.txt": "b", "work/sub/.env": "A=1", "work/.gitignore": "dist\n", "work/dist/x": "x",
 		"work/code.py": "password = input()\nAPI_KEY=abcdef123456\nuse('" + secret + "')", "work/bin": "\x00\x01",
-		"work/denied.txt": "no", "work/big": strings.Repeat("123456789\n", 20_000), "shot.png": png, "notes.txt": "mine",
+		"work/denied.txt": "no", "work/big": strings.Repeat("123456789\n", 20_000), "shot.png": png,
 	})
 	d.Rules = []thread.Rule{{Effect: thread.EffectDeny, Path: "denied.txt"}}
 	check(t, os.Symlink("sub/.env", d.Here+"/innocent.txt"))
