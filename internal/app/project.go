@@ -22,7 +22,11 @@ import (
 )
 
 // project is the one way by which the operator's own hooks, and all that the operator has trusted, reach a turn.
+// A thread that has another owner gets none of it.
 func (a *App) project(ctx context.Context, turn agent.Turn, dir string) (p hook.Project, _ error) {
+	if p.Sources = a.mcp; turn.View().Settings.Owner != "" {
+		return p, nil
+	}
 	home := a.getenv("HOME")
 	switch path := ownHooks(a.opts.Config.Path); {
 	case path == "" || !fspath.Exists(path):
@@ -31,7 +35,7 @@ func (a *App) project(ctx context.Context, turn agent.Turn, dir string) (p hook.
 	default:
 		p.InForce, _ = trust.Own(path, dir, home)
 	}
-	if p.Sources = a.mcp; dir == "" {
+	if dir == "" {
 		return p, nil
 	}
 	place := trust.At(dir, home)

@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/store/tokens"
 	"github.com/holdfast-runtime/holdfast/internal/worker"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/trust"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -45,6 +46,8 @@ type Runtime interface {
 	Providers(ctx context.Context, probe bool) thread.Providers
 	Reload(context.Context) (thread.Reloaded, error)
 	WorkspaceStatus(context.Context) (workspace.Status, error)
+	// Project reads what a directory has to be trusted for.
+	Project(ctx context.Context, dir string) (*trust.Place, error)
 	Setup(ctx context.Context, workspace string) (thread.Setup, error)
 }
 

@@ -16,6 +16,7 @@ var (
 		"POST /v1/login-links", "GET /v1/logins", "DELETE /v1/logins", "DELETE /v1/logins/{id}",
 		"GET /v1/threads/{id}/summary",
 		"GET /v1/usage", "GET /v1/workspace/status", "GET /v1/workspace/setup",
+		"GET /v1/trust", "POST /v1/trust", "DELETE /v1/trust", "GET /v1/trust/review",
 		"POST /v1/threads", "GET /v1/threads", "GET /v1/threads/summary",
 		"GET /v1/threads/{id}", "PATCH /v1/threads/{id}", "DELETE /v1/threads/{id}",
 		"POST /v1/threads/{id}/fork", "POST /v1/threads/{id}/undo", "POST /v1/threads/{id}/retry",

@@ -48,6 +48,7 @@ func useAll(t *testing.T, site *harness.Site, u user) {
 	ctx := t.Context()
 	harness.Check(t, u.Health(ctx))
 	defer useSchedules(t, u)
+	defer useTrust(t, u)
 	defer useTokens(t, u)
 	defer useWorktrees(t, site, u)
 	equal(t, must(u.Info(ctx))(t).Service, "holdfast")

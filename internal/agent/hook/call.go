@@ -126,13 +126,17 @@ func (c Call) invocations(h workspace.Hook) (runs []invocation) {
 	if len(c.Actions) > 0 {
 		first = c.Actions[0]
 	}
-	patch := rawjson.As[struct{ Patch string }](c.Input).Patch
+	given := rawjson.As[struct{ Patch, Command string }](c.Input)
+	patch, patches := cmp.Or(given.Patch, given.Command), first.Tool == patchTool && first.Path != ""
+	if patches && c.Tool == "bash" { // A command that only applies a patch is carried out as one.
+		add(policy.Action{}, c.claudeInput(policy.Action{}), "Bash")
+	}
 	switch {
 	case c.MCP:
 		add(first, c.Input, "mcp__"+c.Tool, c.Tool)
-	case c.Tool == patchTool && first.Path != "" && h.Codex:
+	case patches && h.Codex:
 		add(policy.Action{}, c.field("command", patch), patchTool, "Edit", "Write")
-	case c.Tool == patchTool && first.Path != "":
+	case patches:
 		// A patch both edits and writes, so a guard against either sees every file.
 		for _, action := range c.Actions {
 			name, input := patchedFile(patch, action.Path)

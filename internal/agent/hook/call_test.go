@@ -13,8 +13,9 @@ import (
 
 func TestACallIsShownInClaudeCodesTerms(t *testing.T) {
 	const patch = "*** Begin Patch\n*** Add File: a\n+one\n*** Update File: b\n@@\n-old\n+new\n*** End Patch"
-	patching := Call{Tool: patchTool, Input: Call{}.field("patch", patch), Actions: []policy.Action{{Path: "/w/a"},
-		{Path: "/w/b"}}}
+	patching := Call{Tool: patchTool, Input: Call{}.field("patch", patch),
+		Actions: []policy.Action{{Tool: patchTool, Path: "/w/a"},
+			{Path: "/w/b"}}}
 	for _, c := range []struct {
 		call  Call
 		codex bool

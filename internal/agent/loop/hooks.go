@@ -157,7 +157,7 @@ func (r *run) submitPrompt(ctx context.Context) error {
 		return err
 	}
 	at := r.history.length
-	if err := r.turn.Transcript(ctx, r.history.answered, func(m transcript.Message) {
+	if err := r.turn.Transcript(ctx, max(r.history.summary-1, 0), func(m transcript.Message) {
 		has := func(b transcript.Block) bool { return b.Text == said }
 		if m.Role == transcript.User && slices.ContainsFunc(m.Blocks, has) {
 			at = m.N

@@ -31,6 +31,10 @@ func (s *server) runtimeRoutes() []*route {
 		at("GET "+metricsPath, "getMetrics", "Get this node's metrics", do.Metrics),
 		at("GET /v1/workspace/status", "getWorkspaceStatus", "Describe the default workspace", do.WorkspaceStatus),
 		at("GET /v1/workspace/setup", "getSetup", "List what a workspace holds for agents", do.Setup),
+		at("GET /v1/trust/review", "reviewTrust", "Say what a directory would run or allow", do.ReviewTrust),
+		at("POST /v1/trust", "trust", "Trust a directory as its review showed it", do.Trust),
+		at("GET /v1/trust", "listTrust", "List the trusted directories", do.Trusted),
+		at("DELETE /v1/trust", "revokeTrust", "Withdraw the trust that reaches a directory", do.RevokeTrust),
 		at("GET /v1/providers", "listProviders", "List the model providers and external agents", do.Providers),
 		at("POST /v1/config/reload", "reloadConfig", "Read the config again, for the turns from now on", do.Reload),
 	}
