@@ -142,9 +142,8 @@ const (
 	gitActs = "--output --ext-diff --open-files-in-pager"
 	// gitUnhides print a file that git has been told is binary, as each secret one is.
 	gitUnhides = "-a --text --binary --textconv"
-	// refListing are the options of git branch and git tag that change nothing. Some take a value.
-	refListing = "-a -r -v -l -n -i --all --remotes --verbose --list --show-current --sort --format --contains " +
-		"--no-contains --merged --no-merged --points-at --color --no-color"
+	// refListing are the options with which git branch and git tag list, if they are given no name.
+	refListing = "-a -r -v -n --all --remotes --verbose --show-current --sort --format --merged --no-merged --no-color"
 )
 
 var (
@@ -194,12 +193,9 @@ func gitLooks(args []word) bool {
 	return gitPrinters[command]
 }
 
-// listsRefs tells a listing from the making of a branch or tag, which takes only a name.
 func listsRefs(args []word) bool {
 	options := strings.Fields(refListing)
-	return !slices.ContainsFunc(args, func(arg word) bool { return !isPlain(arg, options) }) &&
-		(len(operands(args)) == 0 ||
-			hasOption("git", args, "-l --list --contains --no-contains --merged --no-merged --points-at"))
+	return !slices.ContainsFunc(args, func(arg word) bool { return !isOption(arg.text) || !isPlain(arg, options) })
 }
 
 // showsHistory reports whether git may be told to print a concealed file as it was committed, as with

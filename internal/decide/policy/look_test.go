@@ -26,7 +26,7 @@ git -C sub log --oneline --format=%h:%s -5
 git diff $(git merge-base HEAD main)
 git show HEAD:a.go
 git branch -a
-git tag --list 'v1*'
+git tag --sort=-v:refname
 git stash list
 git remote -v
 git config --get user.name
