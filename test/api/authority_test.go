@@ -42,8 +42,8 @@ func TestPlanModeOnlyReads(t *testing.T) {
 			bash("echo new > a.txt")))
 		k.told("old", "plan mode", "plan mode", "plan mode")
 		equal(t, r.site.Read("a.txt"), "old")
-		equal(t, k.last().Tools, []string{"glob", "grep", "read", "request_user_input", "spawn_agent", "wait",
-			"wait_agents"})
+		equal(t, k.last().Tools, []string{"bash", "glob", "grep", "read", "request_user_input", "spawn_agent", "todo",
+			"wait", "wait_agents"})
 		contains(t, k.last().System, "plan mode")
 	})
 }

@@ -28,7 +28,6 @@ func TestAgentReadsEditsAndRuns(t *testing.T) {
 		t.Fatalf("the edit must wait, and show its diff: %+v", edit)
 	}
 	d.Allow(edit.ID)
-	d.Allow(d.Approval(turn).ID)
 	d.Ends(turn, thread.Completed)
 
 	items := d.Snapshot(turn.ThreadID).Items

@@ -33,6 +33,21 @@ func TestWhatIsRememberedIsShownListedAndRemoved(t *testing.T) {
 	u.run("attach", id).exits(0)
 }
 
+func TestAllEditsAreAllowedAtThePromptOrByID(t *testing.T) {
+	write := func(name string) scripted.Reply { return scripted.Use("write", `{"path":"`+name+`","content":"x"}`) }
+	u := newUser(t, steps(write("a"), write("b")))
+	u.terminal("run", "go").shows("e. allow all edits", "Allow? [y/k/e/a/n] ").types("e\n").exits(0)
+
+	u.Workspace = t.TempDir()
+	u.run("run", "go").exits(3).notes("--edits")
+	waiting := u.inbox()[0]
+	id := string(waiting.ThreadID)
+	u.run("approve", string(waiting.ID), "--edits").exits(0).notes("all edits", "holdfast rules "+id)
+	u.run("attach", id).exits(0)
+	u.run("rules", id).exits(0).shows("1. allow **  (all edits")
+	u.run("rules", id, "--remove", "1").exits(0).notes("no rules")
+}
+
 func TestANewThreadInChatKeepsARouteThatHasNoID(t *testing.T) {
 	for name, config := range map[string]string{
 		"unnamed":  "base_url = %q\nmodel = \"test-model\"\n",

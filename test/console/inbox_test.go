@@ -89,11 +89,18 @@ func TestInbox(t *testing.T) {
 	equal(t, []any{len(settings.Rules), settings.Granted.Env}, []any{0, []string{"B_TOKEN"}})
 	d.Go("#/inbox")
 
+	turn = d.begin("", writing("c.txt"))
+	d.Click(open+"button", "More")
+	d.Press("Allow all edits in the workspace")
+	d.said(t, turn, "c.txt")
+	equal(t, d.Snapshot(turn.ThreadID).Thread.Rules, []thread.Rule{{Effect: "allow", Path: "**", Tool: "edits"}})
+
 	// One that cannot be is not offered.
 	turn = d.begin("", `bash {"command":"$UNSET echo once"}`)
 	d.Click(open+"button", "More")
 	d.Sees(open+"button", "full access")
 	d.Lacks(open+"button", "Always allow")
+	d.Lacks(open+"button", "all edits")
 	d.Press("Allow")
 	d.said(t, turn, "once")
 
