@@ -104,9 +104,14 @@ func TestAnAgentCannotLeaveTheSandboxThroughAHook(t *testing.T) {
 		r.site.Write("guard.sh", "echo ran >> ../home/log\n")
 		r.trust(hooks("PreToolUse Bash", "sh guard.sh", "PostToolUse Write", `tool=./tool.sh; sh "$tool"`))
 		id := r.NewThread(fullAccess)
-		r.run(id, bash("echo '"+escape+"' > guard.sh"), write("tool.sh", "touch inside; "+escape),
-			read("guard.sh"), write("guard.sh", escape), bash("touch after"),
-		).told("Read-only", "", "echo ran", "", "guard.sh has changed")
+		k := r.task(bash("echo '"+escape+"' > guard.sh"), write("tool.sh", "touch inside; "+escape),
+			read("guard.sh"), write("guard.sh", escape), bash("touch after"))
+		turn := r.Start(id, k.prompt)
+		approval := r.Approval(turn)
+		contains(t, approval.Description, "can later run outside the sandbox")
+		r.Allow(approval.ID)
+		r.Ends(turn, thread.Completed)
+		k.told("Read-only", "", "echo ran", "", "guard.sh has changed")
 		_, err := os.Stat(escaped)
 		equal(t, os.IsNotExist(err), true)
 		equal(t, r.site.Read("../home/log"), "ran\n")
