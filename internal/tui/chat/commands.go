@@ -263,7 +263,7 @@ func (c *chat) undo(ctx context.Context, argument string) error {
 	const how = "This is a fork, from before the prompt that is now your draft."
 	if err = c.open(ctx, opening{id: undone.Thread.ID, turns: 1, how: how}); err == nil {
 		typed, attached := follow.Detach(undone.OriginalUserText)
-		c.Keep(typed)
+		c.Keep(asMessage(typed))
 		// Files are read again when the draft is sent, but the commands are not run again.
 		isFile := func(a follow.Attachment) bool { return !strings.HasPrefix(a.Name, ranLead) }
 		c.update(func() { c.ran = append(slices.DeleteFunc(attached, isFile), c.ran...) })
