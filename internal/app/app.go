@@ -210,7 +210,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	engine, err := loop.New(loop.Config{
 		Settings: a.live.settings, Workspace: a.machine, FirstRetry: opts.FirstRetry,
 		Tools: a.builtInTools(append(files.Tools(a.machine), bash, shell.JobTool(jobs))),
-		Extra: opts.Tools, Sources: a.mcp, Project: a.project,
+		Setup: a.setupOf, Extra: opts.Tools, Sources: a.mcp, Project: a.project,
 	})
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/model/route"
 	"github.com/holdfast-runtime/holdfast/internal/tool"
 	"github.com/holdfast-runtime/holdfast/internal/tool/handoff"
+	"github.com/holdfast-runtime/holdfast/internal/tool/skill"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -84,7 +85,7 @@ func (a *App) sweepScratch(ctx context.Context) error {
 // builtInTools adds to the workspace's tools those that a turn hands off. Of the external agents
 // it offers only the config's: that a program is installed is no permission to give it the workspace.
 func (a *App) builtInTools(local []tool.Tool) func(decide.View) []tool.Tool {
-	local = append(local, handoff.Question(), handoff.Wait(), handoff.Todo())
+	local = append(local, skill.Tool(), handoff.Question(), handoff.Wait(), handoff.Todo())
 	return func(turn decide.View) []tool.Tool {
 		routeOf := func(agent, model string) (thread.Route, error) {
 			if agent != "" {
@@ -95,6 +96,7 @@ func (a *App) builtInTools(local []tool.Tool) func(decide.View) []tool.Tool {
 				route.Selection{Provider: own.Provider, ProviderID: own.ProviderID, Model: cmp.Or(model, own.Model)})
 		}
 		children := handoff.Children{Depth: turn.Depth, Agents: a.agents.Configured(), Route: routeOf}
+		children.Meant = func(model string) string { return a.live.settings(turn).Routes.Meant(turn.Route, model) }
 		return slices.Concat(local, children.Tools())
 	}
 }

@@ -3,8 +3,10 @@ package app
 import (
 	"context"
 	"path/filepath"
+	"slices"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/setup"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
@@ -22,10 +24,17 @@ func ownSetup(opts Options) (own setup.Own) {
 }
 
 // findSetup reads a workspace's set-up, for a turn, the API and the doctor alike.
-func findSetup(opts Options, files workspace.Browser, dir string, guard policy.Guard) *setup.Setup {
+// Links are the digests of what is trusted to lead out of the project.
+func findSetup(opts Options, files workspace.Browser, at workspace.Scope, links []string) *setup.Setup {
 	return setup.Find(files, setup.Place{
-		Workspace: dir, Own: ownSetup(opts), Hides: func(path string) bool { return guard.Hides("read", path) },
+		Workspace: at.Workspace, Own: ownSetup(opts),
+		Hides:  func(path string) bool { return at.Guard.Hides("read", path) },
+		Trusts: func(part thread.SetupPart) bool { return at.Trusted || slices.Contains(links, part.Digest) },
 	})
+}
+
+func (a *App) setupOf(_ decide.View, at workspace.Scope, links []string) *setup.Setup {
+	return findSetup(a.opts, a.machine, at, links)
 }
 
 // Setup lists what a workspace holds for agents.
@@ -35,7 +44,8 @@ func (a *App) Setup(_ context.Context, dir string) (thread.Setup, error) {
 		return thread.Setup{}, thread.Errorf(thread.CodeInvalid, "%v", err)
 	}
 	guard := a.live.Load().current.policy.Guard(policy.Authority{Workspace: dir})
-	return text.Redacted(a.redactor, findSetup(a.opts, a.machine, dir, guard).Report()), nil
+	found := findSetup(a.opts, a.machine, workspace.Scope{Workspace: dir, Guard: &guard}, nil)
+	return text.Redacted(a.redactor, found.Report()), nil
 }
 
 // examineSetup has a finding for each part of the current directory's set-up. None is a failure, as none stops a turn.
@@ -46,7 +56,8 @@ func examineSetup(opts Options) (findings []Finding) {
 		return []Finding{{"workspace", Warning, err.Error()}}
 	}
 	rules := policy.New(opts.Config.Rules, privatePaths(opts.Dir, opts.Config.Path))
-	found := findSetup(opts, workspace.Browse(), dir, rules.Guard(policy.Authority{Workspace: dir}))
+	guard := rules.Guard(policy.Authority{Workspace: dir})
+	found := findSetup(opts, workspace.Browse(), workspace.Scope{Workspace: dir, Guard: &guard}, nil)
 	for _, part := range found.Report().Parts {
 		finding := Finding{string(part.Kind), Warning, found.Describe(part)}
 		if part.Status == thread.SetupLoaded {

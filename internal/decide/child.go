@@ -90,6 +90,9 @@ func (tx *Tx) addChildThread(parent *Turn, call *Item, task Task) *Thread {
 		},
 	}}
 	child.Role = task.Role.under(tx.tree.Threads[parent.ThreadID].Role)
+	if child.Role.Plan {
+		s.Mode = thread.ModePlan
+	}
 	if child.Agent = task.Route.Agent(); child.Agent != "" {
 		child.ModelProvider, child.ModelProviderID = "", ""
 	}

@@ -47,6 +47,8 @@ type Thread struct {
 	// Role is a child's, if it is a named agent or descends from one.
 	Role      Role      `json:"role,omitzero"`
 	Adherence Adherence `json:"adherence,omitzero"`
+	// Shown is a root's, for its whole tree.
+	Shown Shown `json:"shown,omitempty"`
 	// Rank orders the children that one parent made at the same time.
 	Rank int64 `json:"rank,omitempty"`
 

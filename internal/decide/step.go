@@ -28,8 +28,9 @@ type View struct {
 	// Scheduled says that a schedule started the root turn.
 	Scheduled bool
 	// Now is the transaction's time.
-	Now  time.Time
-	Role Role
+	Now   time.Time
+	Role  Role
+	Shown Shown
 	// Calling says that a model call is noted, and so may be sent. Called says
 	// that the tree has made one before.
 	Calling, Called bool
@@ -72,8 +73,8 @@ func (tx *Tx) view(turn *Turn) View {
 		Calling: turn.Call != nil, Called: tx.rootTurn(turn).Bill.Own.Calls > 0,
 		Context: turn.Context, Compact: turn.Compact, Compacted: turn.Compacted,
 		Stopping: turn.Stop != "", Session: th.Session, Environment: tx.environment(turn),
-		Partial: tx.partial, Part: tx.partOf(turn), OnRestart: turn.OnRestart, Hooks: turn.hooks(), Role: th.Role,
-		Scheduled: tx.rootTurn(turn).ScheduleID != "", Now: tx.now,
+		Partial: tx.partial, Part: tx.partOf(turn), OnRestart: turn.OnRestart, Hooks: turn.hooks(),
+		Scheduled: tx.rootTurn(turn).ScheduleID != "", Now: tx.now, Role: th.Role, Shown: tx.root().Shown,
 	}
 	view.Calls = slices.Grow(view.Calls, len(calls))
 	for _, call := range calls {

@@ -148,7 +148,7 @@ func (tx *Tx) passDown(root *Turn) {
 	settings := tx.settings(root)
 	for _, turn := range tx.subtree(root) {
 		if turn != root {
-			tx.changeSettings(tx.tree.Threads[turn.ThreadID], authorityPatch(settings))
+			tx.changeSettings(tx.tree.Threads[turn.ThreadID], authorityPatch(tx.settings(turn)))
 		}
 		if turn.Posture != settings.Posture {
 			turn.Posture = settings.Posture
@@ -170,6 +170,9 @@ func (tx *Tx) settings(turn *Turn) thread.Thread {
 	root := tx.rootTurn(turn)
 	settings := setting.Merge(tx.terms.Defaults(root.ID), tx.root().Thread, root.Overrides)
 	settings.Rules = append(slices.Clip(settings.Rules), root.Restrictions...)
+	if tx.tree.Threads[turn.ThreadID].Role.Plan {
+		settings.Mode = thread.ModePlan
+	}
 	return settings
 }
 

@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -34,15 +35,19 @@ func (s *Setup) Agent(name string) *Agent {
 	return nil
 }
 
-// Prompt returns an agent's instructions, with the skills that it starts with.
-func (s *Setup) Prompt(agent *Agent) (string, error) {
+// Role returns what an agent makes of a child. Its prompt has the skills that it starts with.
+func (s *Setup) Role(agent *Agent) (decide.Role, error) {
 	prompt, err := s.render(command{resolved: agent.resolved}, "")
 	for _, name := range agent.skills {
 		if skill, missing := s.Load(name); missing == nil && len(prompt) < MaxInstructionBytes {
-			prompt += "\n\n" + skill
+			prompt += "\n\n" + skill.Text
 		}
 	}
-	return prompt, err
+	role := decide.Role{Name: agent.Name, Prompt: prompt, Not: agent.Not, Plan: agent.Plan}
+	if agent.Only != nil {
+		role.Only = [][]string{agent.Only}
+	}
+	return role, err
 }
 
 func (s *Setup) findAgents(dir spot) {

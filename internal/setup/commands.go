@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -60,8 +61,8 @@ func (s *Setup) command(name string) *command {
 // Expansion is what a prompt stands for.
 type Expansion struct {
 	Text string
-	// Skill is the name of the skill, if it is one.
-	Skill string
+	// Skill is set if the command is one.
+	Skill transcript.Memo
 }
 
 // Expand returns what a prompt stands for, if it starts with /name for a command or a skill.
@@ -78,20 +79,9 @@ func (s *Setup) Expand(prompt string) (_ Expansion, found bool) {
 	}
 	expansion := Expansion{Text: fmt.Sprintf("The user's command /%s stands for this:\n\n%s", c.name, body)}
 	if c.folder != "" {
-		expansion.Skill = c.name
+		expansion.Skill, _ = s.memo(*c) // It has just been read.
 	}
 	return expansion, true
-}
-
-// Recall returns a skill that was loaded before, whoever invoked it, or "" if it has gone.
-func (s *Setup) Recall(name string) string {
-	for _, skill := range s.Skills {
-		if strings.EqualFold(skill.Name, strings.TrimPrefix(strings.TrimSpace(name), "/")) {
-			body, _ := s.render(skill.command(), "")
-			return body
-		}
-	}
-	return ""
 }
 
 func (s *Setup) render(c command, arguments string) (string, error) {

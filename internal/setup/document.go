@@ -60,7 +60,7 @@ func parse(content string) (doc document, _ *fault) {
 			start = end - len(strings.TrimPrefix(line, indent)) + len(match[0])
 			doc.fields = append(doc.fields, field{match[1], rest[start:end], number})
 		case trimmed == "" || trimmed[0] == '#':
-		case len(doc.fields) == 0:
+		case len(doc.fields) == 0 || doc.fields[len(doc.fields)-1].isWhole():
 			return doc, &fault{number, "the front matter must have lines such as name: value"}
 		default:
 			doc.fields[len(doc.fields)-1].raw = rest[start:end]
@@ -68,6 +68,11 @@ func parse(content string) (doc document, _ *fault) {
 		at = end + 1
 	}
 	return doc, &fault{first, "the front matter that opens here has no closing ---"}
+}
+
+// isWhole reports whether no further line can belong to the field. Such a line is a key that was mistyped.
+func (f field) isWhole() bool {
+	return (fold(f.key) == "name" || fold(f.key) == "model") && strings.Trim(f.raw, "|>- ") != ""
 }
 
 // fold makes disallowedTools and Disallowed-Tools the same name.

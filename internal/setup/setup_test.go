@@ -170,11 +170,10 @@ func TestFrontMatterIsReadAsPeopleWriteIt(t *testing.T) {
 	} {
 		s := find(t, files{"repo/.claude/skills/pdf/skill.md": content})
 		body, err := s.Load("PDF")
-		if err != nil || !strings.HasSuffix(body, "\n\nThe body.") || troubles(s) != nil {
-			t.Fatalf("%q gives %q, %v, %v", content, body, err, troubles(s))
+		if err != nil || !strings.HasSuffix(body.Text, "\n\nThe body.") || troubles(s) != nil {
+			t.Fatalf("%q gives %q, %v, %v", content, body.Text, err, troubles(s))
 		}
-		list, _ := s.SkillList(1000, false)
-		equal(t, list, "- pdf: Use when: a PDF is é")
+		equal(t, s.Skills[0].Name+": "+s.Skills[0].Description, "pdf: Use when: a PDF is é")
 	}
 }
 
@@ -187,6 +186,7 @@ func TestABrokenFileIsSkippedWithItsLineAndCause(t *testing.T) {
 		"repo/.claude/skills/c/SKILL.md": "", "repo/.claude/skills/d/SKILL.md": "fine",
 		"repo/.claude/agents/a.md":   "---\nname: a\ntools: [Read\n---\nx",
 		"repo/.claude/commands/a.md": "---\n{{{\n---\nx", "repo/.claude/commands/b.md": "->gone",
+		"repo/.claude/agents/b.md": "---\nname: b\ntools = Read\n---\nx",
 	})
 	check(t, syscall.Mkfifo(filepath.Join(place.Workspace, ".claude/commands/c.md"), 0o600))
 	s := Find(workspace.Browse(), place)
@@ -194,7 +194,8 @@ func TestABrokenFileIsSkippedWithItsLineAndCause(t *testing.T) {
 		"AGENTS.md, skipped: it is not text", "CLAUDE.md:2, cut: some of its characters", "r.md:2, skipped: paths:",
 		"CLAUDE.local.md, skipped: too many", "a/SKILL.md:2, skipped: the front matter that opens here",
 		`b/SKILL.md:3, skipped: description: the " is never closed`, "c/SKILL.md:1, skipped: it is empty",
-		"agents/a.md:3, skipped: tools: did not find", "commands/a.md:2, skipped: the front matter must",
+		"agents/a.md:3, skipped: tools: did not find", "agents/b.md:3, skipped: the front matter must",
+		"commands/a.md:2, skipped: the front matter must",
 		"b.md, skipped: .claude/commands/gone cannot be read", "c.md, skipped: .claude/commands/c.md cannot be read",
 	}
 	got := troubles(s)
@@ -214,10 +215,11 @@ func TestTheProjectsSkillWinsAndTheListIsBounded(t *testing.T) {
 	s := find(t, tree)
 	equal(t, troubles(s),
 		[]string{"a, in /home/.claude/skills/a/SKILL.md, ignored: .agents/skills/a/SKILL.md takes its place"})
-	list, left := s.SkillList(64, false)
-	equal(t, []any{list, left}, []any{"- a: the project's\n- b: " + strings.Repeat("long ", 8) + "lo...", 0})
-	list, left = s.SkillList(60, true)
-	equal(t, []any{list, left}, []any{"- a (.agents/skills/a/SKILL.md): the project's", 1})
+	equal(t, strings.Split(s.SkillList(70, true), "\n")[1:],
+		[]string{"- a: the project's", "- b: " + strings.Repeat("long ", 8) + "lo..."})
+	equal(t, strings.Split(s.SkillList(60, false), "\n")[1:],
+		[]string{"- a (.agents/skills/a/SKILL.md): the project's", "[There is no room for 1 more.]"})
+	equal(t, s.Folders(), []string{filepath.Join(s.place.Own.Home, "dotfiles")})
 	equal(t, lists.Map(s.Commands(), func(p thread.SetupPart) string { return p.Name }), []string{"a", "deploy"})
 	for name, want := range map[string]string{"deploy": "only the user", "../a": "The skills are: a, b"} {
 		if _, err := s.Load(name); err == nil || !strings.Contains(err.Error(), want) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -83,51 +84,33 @@ func (s *Setup) Offered() []Skill {
 // Folders are those of the skills outside the project, which are the user's own or trusted.
 // Tools and commands must be able to read them.
 func (s *Setup) Folders() []string {
+	if s == nil {
+		return nil
+	}
 	folders := lists.Map(s.Skills, func(skill Skill) string { return skill.Folder })
 	return slices.DeleteFunc(folders, func(dir string) bool { return workspace.Within(s.Project, dir) })
 }
 
 // Load returns a skill as the model gets it. Its error is worded for the model.
-func (s *Setup) Load(name string) (string, error) {
+func (s *Setup) Load(name string) (none transcript.Memo, _ error) {
 	name = strings.TrimPrefix(strings.TrimSpace(name), "/")
 	i := slices.IndexFunc(s.Skills, func(skill Skill) bool { return strings.EqualFold(skill.Name, name) })
 	if i < 0 {
 		names := lists.Map(s.Offered(), func(skill Skill) string { return skill.Name })
-		return "", fmt.Errorf("there is no skill %.100q. The skills are: %s", name,
+		return none, fmt.Errorf("there is no skill %.100q. The skills are: %s", name,
 			text.Summary(cmp.Or(strings.Join(names, ", "), "none"), maxBodyBytes/4))
 	}
 	if s.Skills[i].Manual {
-		return "", fmt.Errorf("only the user can invoke the skill %s, by typing /%[1]s", s.Skills[i].Name)
+		return none, fmt.Errorf("only the user can invoke the skill %s, by typing /%[1]s", s.Skills[i].Name)
 	}
-	return s.render(s.Skills[i].command(), "")
+	return s.memo(s.Skills[i].command())
 }
 
 func (skill Skill) command() command {
 	return command{name: skill.Name, resolved: skill.resolved, folder: skill.Folder}
 }
 
-// SkillList has a line for each skill on offer, in about so many bytes. Descriptions are shortened
-// before any skill is left out. With paths, it says where each is, for a model that has no tool to load one.
-func (s *Setup) SkillList(room int, paths bool) (list string, left int) {
-	const minDescriptionBytes = 40
-	skills := s.Offered()
-	labels := lists.Map(skills, func(skill Skill) string {
-		if paths {
-			return "- " + skill.Name + " (" + s.name(skill.resolved) + ")"
-		}
-		return "- " + skill.Name
-	})
-	descriptions := make([]Instruction, 0, len(skills))
-	spare := room
-	for i, skill := range skills {
-		if spare -= len(labels[i]) + min(len(skill.Description), minDescriptionBytes); spare < 0 {
-			break
-		}
-		room -= len(labels[i])
-		descriptions = append(descriptions, Instruction{Text: skill.Description})
-	}
-	for i, description := range Fit(descriptions, room) {
-		labels[i] += ": " + description.Text
-	}
-	return strings.Join(labels[:len(descriptions)], "\n"), len(skills) - len(descriptions)
+func (s *Setup) memo(skill command) (transcript.Memo, error) {
+	body, err := s.render(skill, "")
+	return transcript.Memo{Key: "skill " + skill.name, Text: body}, err
 }

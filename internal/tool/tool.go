@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/setup"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -38,6 +39,10 @@ type Tool struct {
 	Instructions string
 	// Operating is added to the system prompt of a root turn in operate mode.
 	Operating string
+	// Lists, if set, is the key of the list in the system prompt that its calls choose from. If the
+	// prompt has no such list, the model is offered Bare in place of Spec or, if that is nil, nothing.
+	Lists string
+	Bare  *model.ToolSpec
 	// Describe says in one line what a call does. It does no I/O and accepts
 	// any input.
 	Describe func(input json.RawMessage) string
@@ -58,6 +63,8 @@ type Tool struct {
 type Scope struct {
 	workspace.Scope
 	Thread thread.ID
+	// Setup is the workspace's, if there is one.
+	Setup *setup.Setup
 	// Redactor is for a tool that must tell what the model is not shown. Its output is redacted in any case.
 	Redactor text.Redactor
 	// Seen returns what the model's history has shown it of files. Only a call with

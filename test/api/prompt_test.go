@@ -1,15 +1,11 @@
 package api_test
 
 import (
-	"encoding/json"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
-	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -55,35 +51,8 @@ func TestEachRequestExtendsTheLast(t *testing.T) {
 
 		requests := r.site.Model.Requests()
 		equal(t, len(requests), 7)
-		contains(t, requests[0].System, "says:\n\nAlways run the linter.\n\nBe terse.", r.site.Workspace)
-		type wire struct{ Tools, Messages json.RawMessage }
-		var before wire
-		for i, request := range requests {
-			var now wire
-			harness.Check(t, json.Unmarshal(request.Body, &now))
-			if i > 0 {
-				equal(t, string(now.Tools), string(before.Tools))
-				shared := len(before.Messages) - len("]")
-				equal(t, string(now.Messages[:shared]), string(before.Messages[:shared]))
-			}
-			before = now
-		}
-	})
-}
-
-func TestGuideIsBoundedAndStaysInTheWorkspace(t *testing.T) {
-	once(t, func(t *testing.T, r *rig) {
-		id, guide := r.NewThread(""), filepath.Join(r.site.Workspace, "AGENTS.md")
-		r.site.Write("AGENTS.md", strings.Repeat("🙂", 20_000)+"the end")
-		system := r.run(id).last().System
-		contains(t, system, "Read the file for the rest")
-		lacks(t, system, "the end")
-		for target, shown := range map[string]bool{"docs/rules.md": true, "../beside.md": false, ".env": false} {
-			r.site.Write(target, canary)
-			harness.Check(t, os.Remove(guide))
-			harness.Check(t, os.Symlink(target, guide))
-			equal(t, []any{target, strings.Contains(r.run(id).last().System, canary)}, []any{target, shown})
-		}
+		contains(t, requests[0].System, "AGENTS.md: \nAlways run the linter.\n\n", "Be terse.", r.site.Workspace)
+		extend(t, requests)
 	})
 }
 

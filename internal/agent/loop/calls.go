@@ -117,6 +117,7 @@ func (r *run) runTogether(ctx context.Context, items []decide.Item, alike func(p
 	for _, call := range calls {
 		if call.outcome != nil {
 			r.review(ctx, call, call.outcome.Output)
+			r.addDeeper(ctx, call)
 		}
 	}
 	if ctx.Err() != nil {
@@ -207,6 +208,7 @@ func (r *run) execute(ctx context.Context, call *plannedCall, work func(emit fun
 		return r.cfg.Workspace.EndSpan(call.scope.Turn, func([]decide.FileChange) error { return stopped })
 	}
 	r.review(ctx, call, output)
+	r.addDeeper(ctx, call)
 	err := agent.Conclude(r.turn, r.cfg.Workspace, r.commitCall, call.conclude)
 	if err == nil && call.tool.Release != nil {
 		call.tool.Release(call.scope)
@@ -248,12 +250,13 @@ func (r *run) scope(view decide.View) workspace.Scope {
 		Root: view.Settings.ID, Turn: view.Claim.Turn, Workspace: r.workspace, Trusted: view.Settings.TrustMode,
 		Network: setting.Network(view.Settings).All(), Guard: new(r.settings.Gate.Policy.Guard(authority)),
 		Env: r.turn.Environment().Open, Withheld: r.turn.Environment().Withheld, Granted: authority.Granted,
-		Pinned: r.project.Pinned,
+		Readable: r.setup.Folders(),
+		Pinned:   r.project.Pinned,
 	}
 }
 
 func (r *run) callScope(ctx context.Context, view decide.View, call decide.Item) tool.Scope {
-	scope := tool.Scope{Scope: r.scope(view), Redactor: r.turn.Redactor()}
+	scope := tool.Scope{Scope: r.scope(view), Setup: r.setup, Redactor: r.turn.Redactor()}
 	scope.Thread, scope.Item = view.Claim.Thread, call.ID
 	scope.Seen = func() (*tool.Sights, error) { return &r.history.sights, r.history.catchUp(ctx, r.turn) }
 	scope.Approved = func(path, diff string) bool {

@@ -53,6 +53,9 @@ func (r *run) selects(view decide.View, e entry) bool {
 
 // enabled returns a tool that the thread may use. Its client tools can change at any step.
 func (r *run) enabled(view decide.View, name string) *entry {
+	if !view.Role.Allows(name) {
+		return nil
+	}
 	if e := r.tools.find(name); e != nil && r.selects(view, *e) {
 		return e
 	}
@@ -69,6 +72,12 @@ func (r *run) offered(view decide.View) catalog {
 	tools := make(catalog, 0, len(r.tools)+len(view.Settings.ClientTools))
 	for _, e := range r.tools {
 		suits := e.Suits == nil || e.Suits(view.Route.Model) || slices.Contains(view.Settings.Tools, e.Spec.Name)
+		if e.Lists != "" && !r.lists(view, e.Lists) {
+			if e.Bare == nil {
+				continue
+			}
+			e.Spec = *e.Bare
+		}
 		if suits && r.selects(view, e) {
 			tools = append(tools, e)
 		}
@@ -78,7 +87,8 @@ func (r *run) offered(view decide.View) catalog {
 	}
 	return slices.DeleteFunc(tools, func(e entry) bool {
 		mayLook := e.Kind == thread.KindCommand && view.Settings.AllowShell // Even in plan mode.
-		return e.Futile || !mayLook && !decide.Permits(view.Settings, e.Access)
+		return e.Futile || !view.Role.Allows(e.Spec.Name) ||
+			!mayLook && !decide.Permits(view.Settings, e.Access)
 	})
 }
 

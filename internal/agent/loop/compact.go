@@ -100,6 +100,7 @@ func (r *run) compact(ctx context.Context) error {
 	}
 	// Signed reasoning is bound to the history that it followed.
 	r.begun.ReasoningOpaque = nil
+	r.findSetup(r.turn.View())
 	summary := decide.Summary{Text: reply.Text, Images: images, Memos: memos}
 	return r.turn.Commit(func(step *decide.Step) {
 		step.NotifyOnce(reply.Notices...)

@@ -22,7 +22,7 @@ func (r *run) facts(view decide.View) facts {
 	if r.workspace == "" {
 		return nil
 	}
-	return text.Redacted(r.turn.Redactor(), r.situation(view))
+	return text.Redacted(r.turn.Redactor(), slices.Concat(r.instructions(view), r.situation(view)))
 }
 
 func (f facts) index(key string) int {

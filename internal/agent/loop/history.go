@@ -47,9 +47,10 @@ type history struct {
 	// open says that a prompt would join the last message.
 	open bool
 	// sights are what the model knows of files.
-	sights tool.Sights
-	memos  memos
-	told   told
+	sights  tool.Sights
+	memos   memos
+	slashed slashed
+	told    told
 	// cleared is the last message whose output is. Outputs are those after it, among so many replies.
 	cleared, replies int
 	outputs          []output
@@ -90,6 +91,7 @@ func (h *history) add(message transcript.Message) {
 		return
 	}
 	h.sights.Add(message)
+	h.slashed = h.slashed.after(message)
 	h.noteOutputs(message)
 	size := 0
 	for _, block := range message.Blocks {

@@ -18,6 +18,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/model"
 	"github.com/holdfast-runtime/holdfast/internal/model/route"
+	"github.com/holdfast-runtime/holdfast/internal/setup"
 	"github.com/holdfast-runtime/holdfast/internal/tool"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -36,6 +37,9 @@ type Config struct {
 	Project hook.Load
 	// Workspace has the threads' files, and what the tools left running for a turn.
 	Workspace workspace.Workspace
+	// Setup finds a workspace's instructions, skills, agents and commands. Links are the digests
+	// of what the user has trusted to lead out of the project.
+	Setup func(view decide.View, at workspace.Scope, links []string) *setup.Setup
 
 	// FirstRetry is the delay before a model call's second attempt.
 	FirstRetry time.Duration
@@ -96,10 +100,11 @@ type run struct {
 	sources []tool.Found
 	// workspace has its symlinks resolved. It is empty if no tool needs one.
 	workspace string
-	// guide is the workspace's AGENTS.md.
-	guide   string
-	history *history
-	project hooked
+	// setup is nil if there is no workspace. setupFacts are made of it when they are first wanted.
+	setup      *setup.Setup
+	setupFacts facts
+	history    *history
+	project    hooked
 	// tooLong says that the model has just refused the history for its size.
 	tooLong bool
 	// begun is the reply so far, if it was cut short. Until it is whole it is in no
@@ -155,9 +160,7 @@ func (r *run) begin(ctx context.Context) (err error) {
 	if err := r.loadProject(ctx); err != nil {
 		return err
 	}
-	if r.workspace != "" {
-		r.guide = r.turn.Redactor().Redact(r.readGuide(view))
-	}
+	r.findSetup(view)
 	return r.takeRoute(view)
 }
 

@@ -95,7 +95,7 @@ func (r *run) memosToCarry(ctx context.Context) (memos, error) {
 			changed.Text += "\n" + strconv.Quote(name)
 		}
 	}
-	return r.history.memos.with(changed).within(min(r.room()/4, maxMemoBytes)), err
+	return slices.DeleteFunc(r.history.memos.with(changed), r.isOutdated).within(min(r.room()/4, maxMemoBytes)), err
 }
 
 // room is how many bytes of history the model can take before a compaction is due.

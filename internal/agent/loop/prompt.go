@@ -5,14 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/thread"
-)
-
-const (
-	guideFile     = "AGENTS.md"
-	maxGuideBytes = 64 << 10
 )
 
 const codingPrompt = `You are a software engineer working in the user's repository through tools.
@@ -62,9 +56,6 @@ func (r *run) systemPrompt(view decide.View, tools catalog) string {
 	} else if view.Settings.SystemPrompt == "" {
 		parts = append(parts, chatPrompt)
 	}
-	if r.guide != "" {
-		parts = append(parts, "The workspace's "+guideFile+" says:\n\n"+r.guide)
-	}
 	for _, e := range tools {
 		advice := "The server of the " + e.source + " tools says of them:\n\n" + e.Instructions
 		if e.Instructions != "" && !slices.Contains(parts, advice) {
@@ -81,18 +72,8 @@ func (r *run) systemPrompt(view decide.View, tools catalog) string {
 		}
 	}
 	if view.Depth > 0 {
-		parts = append(parts, childPrompt)
+		parts = append(parts, view.Role.Prompt, childPrompt)
 	}
 	parts = append(parts, r.firstFacts(view).String())
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
-}
-
-// readGuide returns the workspace's AGENTS.md, if it has one that the read tool could open.
-func (r *run) readGuide(view decide.View) string {
-	data := r.cfg.Workspace.Peek(r.scope(view), guideFile, maxGuideBytes+1)
-	guide := strings.TrimSpace(strings.TrimPrefix(text.Valid(data), "\uFEFF"))
-	if len(data) > maxGuideBytes {
-		guide += "\n[" + guideFile + " goes on. Read the file for the rest.]"
-	}
-	return guide
 }

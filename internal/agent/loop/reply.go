@@ -19,6 +19,9 @@ import (
 // callModel gets and commits the model's next reply, or the next part of one.
 func (r *run) callModel(ctx context.Context) error {
 	for attempt := 1; ; attempt++ {
+		if err := r.applySetup(ctx); err != nil {
+			return err
+		}
 		if err := r.tellFacts(ctx); err != nil {
 			return err
 		}

@@ -44,6 +44,8 @@ type Message struct {
 	// Facts, on a history's first reply, are those in the system prompt that it answered. On a later
 	// remark they are the changes that it tells of.
 	Facts []Fact `json:"facts,omitempty"`
+	// Expands marks a message that says what the commands in the prompts before it stand for.
+	Expands bool `json:"expands,omitempty"`
 	// N is the message's place in its transcript, from 1. The store sets it.
 	N int `json:"-"`
 }

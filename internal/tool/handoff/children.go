@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/setup"
 	"github.com/holdfast-runtime/holdfast/internal/tool"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -22,6 +24,8 @@ type Children struct {
 	Agents []string
 	// Route finds an external agent's or, for no agent, that of the parent's provider.
 	Route func(agent, model string) (thread.Route, error)
+	// Meant returns the provider's model for what a named agent's file asks for, or "" if it has none.
+	Meant func(model string) string
 }
 
 const (
@@ -33,6 +37,8 @@ const (
 		`"required":["prompt"],"additionalProperties":false}`
 	agentChoice = `"agent":{"type":"string","enum":%s,` +
 		`"description":"An external agent to use. Leave it out unless asked."},`
+	// namedChoice has no enum, which would change with the files.
+	namedChoice = `"agent":{"type":"string","description":%q},`
 )
 
 type spawnInput struct {
@@ -44,16 +50,19 @@ type spawnInput struct {
 
 // Tools returns the tools that start children and wait for them.
 func (c Children) Tools() []tool.Tool {
-	choice := ""
+	choice, named := "", "One of the named agents in your list. Leave it out for a general one."
 	if len(c.Agents) > 0 {
 		names, _ := json.Marshal(c.Agents) // Strings always encode.
 		choice = fmt.Sprintf(agentChoice, names)
+		named += " Only if asked, an external agent: " + strings.Join(c.Agents, ", ") + "."
 	}
-	spawn := Define(model.ToolSpec{
-		Name: "spawn_agent", Schema: fmt.Appendf(nil, spawnSchema, choice),
+	spawn := defineIn(model.ToolSpec{
+		Name: "spawn_agent", Schema: fmt.Appendf(nil, spawnSchema, fmt.Sprintf(namedChoice, named)),
 		Description: "Give a self-contained task to another agent in this workspace, and get its report. " +
 			"Calls made together run in parallel.",
 	}, policy.Consult, func(in spawnInput) string { return "Delegate: " + in.Prompt }, c.spawn)
+	spawn.Lists, spawn.Bare = setup.AgentsKey, new(spawn.Spec)
+	spawn.Bare.Schema = fmt.Appendf(nil, spawnSchema, choice)
 	wait := Define(model.ToolSpec{
 		Name: "wait_agents", Schema: json.RawMessage(`{"type":"object","properties":{},"additionalProperties":false}`),
 		Description: "Wait until all your background agents have ended, and get their reports.",
@@ -66,16 +75,41 @@ func (c Children) Tools() []tool.Tool {
 	return []tool.Tool{spawn, wait}
 }
 
-func (c Children) spawn(in spawnInput) (tool.Result, error) {
-	if in.Agent != "" && !slices.Contains(c.Agents, in.Agent) {
-		return tool.Result{}, fmt.Errorf("no agent was started: %.80q is not an external agent in the config, "+
-			"which has: %s", in.Agent, cmp.Or(strings.Join(c.Agents, ", "), "none"))
+func (c Children) spawn(scope tool.Scope, in spawnInput) (tool.Result, error) {
+	task := &decide.Task{Prompt: in.Prompt, Wait: in.Wait == nil || *in.Wait}
+	result := waitFor(task)
+	var err error
+	if in.Agent == "" || slices.Contains(c.Agents, in.Agent) {
+		task.Route, err = c.Route(in.Agent, in.Model)
+	} else {
+		result.Record, err = c.cast(task, cmp.Or(scope.Setup, new(setup.Setup)), in)
 	}
-	route, err := c.Route(in.Agent, in.Model)
 	if err != nil {
 		return tool.Result{}, fmt.Errorf("no agent was started: %w", err)
 	}
-	return waitFor(&decide.Task{Prompt: in.Prompt, Wait: in.Wait == nil || *in.Wait, Route: route}), nil
+	return result, nil
+}
+
+// cast gives a task to a named agent. It may return a notice for the user.
+func (c Children) cast(task *decide.Task, found *setup.Setup, in spawnInput) (notice func(*decide.Step), err error) {
+	agent := found.Agent(in.Agent)
+	if agent == nil {
+		names := slices.Concat(c.Agents, lists.Map(found.Agents, func(a setup.Agent) string { return a.Name }))
+		return nil, fmt.Errorf("%.80q is not an external agent in the config, or a named one. There are: %.2000s",
+			in.Agent, cmp.Or(strings.Join(names, ", "), "none"))
+	}
+	if in.Model == "" && agent.Model != "" {
+		if in.Model = c.Meant(agent.Model); in.Model == "" {
+			notice = func(step *decide.Step) {
+				step.NotifyThreadOnce(fmt.Sprintf("Note: the agent %s asks for the model %.80q, which this provider "+
+					"is not known to have, so it uses its parent's.", agent.Name, agent.Model))
+			}
+		}
+	}
+	if task.Role, err = found.Role(agent); err == nil {
+		task.Route, err = c.Route("", in.Model)
+	}
+	return notice, err
 }
 
 func waitFor(child *decide.Task) tool.Result {

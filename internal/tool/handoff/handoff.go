@@ -18,6 +18,13 @@ import (
 func Define[In any](spec model.ToolSpec, access policy.Access, describe func(In) string,
 	plan func(In) (tool.Result, error),
 ) tool.Tool {
+	return defineIn(spec, access, describe, func(_ tool.Scope, in In) (tool.Result, error) { return plan(in) })
+}
+
+// defineIn is [Define] for a result that also depends on where the call runs.
+func defineIn[In any](spec model.ToolSpec, access policy.Access, describe func(In) string,
+	plan func(tool.Scope, In) (tool.Result, error),
+) tool.Tool {
 	return tool.Tool{
 		Spec: spec, Kind: thread.KindToolCall, Access: access, Standalone: true,
 		Describe: func(input json.RawMessage) string {
@@ -25,12 +32,12 @@ func Define[In any](spec model.ToolSpec, access policy.Access, describe func(In)
 			_ = json.Unmarshal(input, &in) // Bad input is reported when the call is planned.
 			return describe(in)
 		},
-		Plan: func(_ context.Context, _ tool.Scope, input json.RawMessage) (tool.Plan, error) {
+		Plan: func(_ context.Context, scope tool.Scope, input json.RawMessage) (tool.Plan, error) {
 			var in In
 			if err := json.Unmarshal(input, &in); err != nil {
 				return tool.Plan{}, fmt.Errorf("the input does not fit the tool's schema: %w", err)
 			}
-			result, err := plan(in)
+			result, err := plan(scope, in)
 			return tool.Plan{Action: policy.Action{Tool: spec.Name, Access: access}, Work: result}, err
 		},
 		Run: func(_ context.Context, _ tool.Scope, plan tool.Plan, _ func(string)) tool.Result {
