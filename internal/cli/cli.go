@@ -112,6 +112,7 @@ running. /help lists the commands and the keys.`
 		if cfg.Client, cfg.Thread, cfg.Prompt.Env = p.API, th.ID, p.callerEnv(); !cfg.Fresh {
 			cfg.Prompt.Env = p.envFor(th)
 		}
+		defer p.mentionWork(ctx, th)
 		return chat.Run(ctx, cfg)
 	})
 }
