@@ -64,7 +64,7 @@ func (s *Service) Retry(ctx context.Context, who Caller, id thread.ID, retry thr
 		return branchOff(ctx, s, who, branch, retry.RestoreFiles,
 			func(tx *worker.Tx, done thread.Undone) (thread.Retried, error) {
 				started, err := s.prompt(tx, who, done.Thread.ID, prompt, env)
-				return thread.Retried{Started: started, Files: done.Files}, err
+				return thread.Retried{Started: started, Files: done.Files, Copies: done.Copies}, err
 			})
 	})
 }
@@ -113,7 +113,7 @@ func branchOff[T any](ctx context.Context, s *Service, who Caller, branch store.
 		if !errors.Is(err, errRehearsed) {
 			return answer, err
 		}
-		if done.Files, err = s.restore(ctx, branch); err != nil {
+		if done.Files, done.Copies, err = s.restore(ctx, branch); err != nil {
 			return answer, err
 		}
 	}
@@ -137,20 +137,20 @@ func (s *Service) branch(ctx context.Context, id thread.ID, depth int) (store.Br
 }
 
 // restore can be repeated, so a caller who got no answer simply asks again.
-func (s *Service) restore(ctx context.Context, branch store.Branch) ([]thread.RestoredFile, error) {
+func (s *Service) restore(ctx context.Context, branch store.Branch) (_ []thread.RestoredFile, copies string, _ error) {
 	source := branch.Source.Thread
 	switch {
 	case branch.Busy:
-		return nil, thread.Errorf(thread.CodeActiveTurn,
+		return nil, "", thread.Errorf(thread.CodeActiveTurn,
 			"files cannot be restored while thread %s has an active turn: cancel it first", source.ID)
 	case !s.worker.CanRun(source):
-		return nil, thread.Errorf(thread.CodeConflict,
+		return nil, "", thread.Errorf(thread.CodeConflict,
 			"this node lacks the workspace %s: ask one that has it to restore the files", source.Workspace)
 	}
 	s.cfg.Files.SettleSpans(source.Workspace)
 	changed, err := s.store.DroppedFiles(ctx, branch)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	return s.cfg.Files.Restore(source.ID, source.Workspace, histories(changed))
 }

@@ -33,7 +33,8 @@ type countedRestores struct {
 	t     *testing.T
 }
 
-func (c *countedRestores) Restore(_ thread.ID, dir string, files []checkpoint.History) ([]thread.RestoredFile, error) {
+func (c *countedRestores) Restore(_ thread.ID, dir string, files []checkpoint.History,
+) ([]thread.RestoredFile, string, error) {
 	c.count.Add(1)
 	file := must(os.Open(dir))
 	defer file.Close()
@@ -41,7 +42,7 @@ func (c *countedRestores) Restore(_ thread.ID, dir string, files []checkpoint.Hi
 		c.t.Error("another node could restore meanwhile")
 	}
 	_, err := files[0].Reversals[0]()
-	return nil, err
+	return nil, "", err
 }
 
 func TestRequestsThatRaceWithOneKeyRestoreFilesOnce(t *testing.T) {

@@ -28,7 +28,7 @@ type Checkpoints interface {
 	PauseSpans(thread.TurnID)
 	SettleSpans(dir string)
 	SweepCheckpoints(context.Context) error
-	Restore(id thread.ID, dir string, histories []checkpoint.History) ([]thread.RestoredFile, error)
+	Restore(id thread.ID, dir string, files []checkpoint.History) (_ []thread.RestoredFile, copies string, _ error)
 }
 
 func (w *local) newCheckpoints() *checkpoint.Keeper {
@@ -78,9 +78,8 @@ func (w *local) EndSpan(turn thread.TurnID, commit func([]decide.FileChange) err
 	return w.checkpoints.End(turn, commit)
 }
 
-func (w *local) Restore(id thread.ID, dir string, histories []checkpoint.History) ([]thread.RestoredFile, error) {
-	files, _, err := w.checkpoints.Restore(id, fspath.Real(dir), histories)
-	return files, err
+func (w *local) Restore(id thread.ID, dir string, files []checkpoint.History) ([]thread.RestoredFile, string, error) {
+	return w.checkpoints.Restore(id, fspath.Real(dir), files)
 }
 
 func (w *local) RecordIn(ledger checkpoint.Ledger)          { w.checkpoints.RecordIn(ledger) }

@@ -157,6 +157,8 @@ func useForks(t *testing.T, u user) {
 	ctx, turn := t.Context(), u.start(under(thread.FullAccess), `write {"path":"undone","content":"b"}`)
 	u.answer(turn)
 	equal(t, must(u.Fork(ctx, turn.ThreadID))(t).ForkedFrom, turn.ThreadID)
+	diff := must(u.Diff(ctx, turn.ThreadID, thread.DiffQuery{Turn: turn.ID}))(t)
+	equal(t, diff.Files[0].Status, thread.FileAdded)
 	undone := must(u.Undo(ctx, turn.ThreadID, thread.Undo{RestoreFiles: true}))(t)
 	equal(t, undone.Files, []thread.RestoredFile{{Path: "undone", Outcome: thread.FileRemoved}})
 	equal(t, u.answer(must(u.Retry(ctx, turn.ThreadID, thread.Retry{Prompt: "other"}))(t).Turn), "other")

@@ -56,6 +56,7 @@ func (s *server) threadRoutes() []*route {
 		at("POST "+one+"/fork", "forkThread", "Make a thread with this one's finished turns", do.Fork).answers(created),
 		at("POST "+one+"/undo", "undoTurns", "Fork a thread without its last prompts", do.Undo).answers(created),
 		at("POST "+one+"/retry", "retryTurn", "Undo, and start a turn on the fork", do.Retry).answers(created),
+		at("GET "+one+"/diff", "getDiff", "Show what a thread's turns changed in files", do.Diff).inBulk(),
 		at("GET "+one+"/events", "streamThread", "Replay a thread's events, then follow them", do.Events),
 		at("GET /v1/events", "streamAll", "Follow the events of all threads, without deltas", do.AllEvents),
 

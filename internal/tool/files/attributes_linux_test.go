@@ -62,7 +62,7 @@ func TestAllThatBelongsToAFileSurvivesAChangeAndARestore(t *testing.T) {
 		}
 		changed := b.belongings(name)
 		load := func() (json.RawMessage, error) { return plan.Reversal, nil }
-		restored, err := b.machine.Restore("thr", b.scope.Workspace,
+		restored, _, err := b.machine.Restore("thr", b.scope.Workspace,
 			[]checkpoint.History{{Path: b.path(name), Reversals: []func() (json.RawMessage, error){load}}})
 		if got := b.belongings(name); err != nil || restored[0].Outcome != thread.FileRestored ||
 			changed != want || got != want {
