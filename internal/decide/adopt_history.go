@@ -142,6 +142,9 @@ func retellCall(item *Item, cut bool) (call, result transcript.Block) {
 		call = transcript.Block{Type: transcript.Call, CallID: result.CallID, Name: cmp.Or(meta.ToolName, lostTool),
 			Input: json.RawMessage("{}")}
 	}
+	if item.Kind == thread.KindCommand {
+		result.Form = transcript.Terminal
+	}
 	if cut {
 		result.Text = cutNote
 	} else if meta.Error != "" {

@@ -83,6 +83,7 @@ func TestAPatchIsOneApprovalHoweverItIsSentAndCanBeUndone(t *testing.T) {
 		turn, _ := r.begin(`{"auto_approve":true,"rules":[{"effect":"ask","tool":"write","path":"b"}]}`, direct)
 		r.Approval(turn)
 		r.stop(turn, "cancel")
+		r.run(r.NewThread(`{"allow_shell":false}`), bash("apply_patch <<E\n"+whole+"\nE")).told("allow_shell is off")
 		r.run(r.NewThread(`{"mode":"plan"}`), direct).told("plan mode")
 		r.run(r.NewThread(`{"rules":[{"effect":"deny","tool":"apply_patch"}]}`), direct).told("denied by the rule")
 		equal(t, r.site.Read("sub/b"), "x\n")

@@ -22,13 +22,15 @@ type Guard struct {
 	wary bool
 	// refusal is the authority's [Authority.Refusal].
 	refusal string
+	// Shell says that the thread may run commands at all.
+	Shell bool
 }
 
 // Guard returns the guard for an authority.
 func (p *Policy) Guard(authority Authority) Guard {
 	return Guard{
 		policy: p, workspace: authority.Workspace, rules: p.config.with(authority.Rules),
-		granted: authority.Granted.Paths, refusal: authority.Refusal(),
+		granted: authority.Granted.Paths, refusal: authority.Refusal(), Shell: authority.AllowShell,
 		wary: authority.Posture == thread.Ask || authority.Mode == thread.ModePlan,
 	}
 }

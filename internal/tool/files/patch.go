@@ -64,7 +64,7 @@ func WithPatches(shell tool.Tool, files workspace.Files) tool.Tool {
 	shell.Plan = func(ctx context.Context, at tool.Scope, input json.RawMessage) (tool.Plan, error) {
 		if args, err := patchInCommand(input); err != nil {
 			return tool.Plan{}, err
-		} else if args.Patch != "" {
+		} else if args.Patch != "" && at.Guard.Shell {
 			return d.planArguments(at, args)
 		}
 		return plain.Plan(ctx, at, input)
