@@ -32,12 +32,6 @@ func (f *fixture) look(command string) ran {
 func TestSandboxLetsALookChangeNothing(t *testing.T) {
 	t.Parallel()
 	f := newSandboxed(t).asking()
-	if !hasNamespaces() {
-		if action := f.plan(input{Command: "ls"}).Action; action.Looks || !action.WouldLook {
-			t.Errorf("without namespaces: %+v", action)
-		}
-		return
-	}
 	server, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer server.Close()
@@ -62,6 +56,18 @@ func TestSandboxLetsALookChangeNothing(t *testing.T) {
 		if action := f.plan(in).Action; action.Looks || action.WouldLook {
 			t.Errorf("%+v only looks", in)
 		}
+	}
+	if !hasNamespaces() {
+		f.outside("git init -q && git remote add origin https://me:" + secret + "@example.invalid/a")
+		_, err := f.tryPlan(input{Command: "git remote -v"})
+		wantContains(t, fmt.Sprint(err), "could read the login")
+		f.restart()
+		f.config.MaxLandlock = 2
+		f.outside("git remote remove origin")
+		if action := f.plan(input{Command: "ls"}).Action; action.Looks || !action.WouldLook {
+			t.Errorf("where files can be truncated: %+v", action)
+		}
+		return
 	}
 	f.scope.Network, f.scope.Root = false, "tree"
 	f.write("project/bin/tree", "#!/bin/sh\n"+whichNetwork)

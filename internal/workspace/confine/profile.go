@@ -32,7 +32,9 @@ type Profile struct {
 	// Sockets are the Unix sockets outside Writable that it may connect to.
 	Sockets fspath.Trees
 	Network bool
-	System  System
+	// Frozen says that nothing is writable, and that it may not change a file's attributes either.
+	Frozen bool
+	System System
 }
 
 // ForkExec is the type of [syscall.ForkExec].

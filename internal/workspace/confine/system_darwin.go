@@ -44,6 +44,9 @@ func (System) Limits() []string {
 // KeepsReadOnly reports whether a path inside a writable tree can be made read-only.
 func (System) KeepsReadOnly() bool { return true }
 
+// Freezes reports whether a command can be kept from changing any file at all.
+func (System) Freezes() bool { return true }
+
 // CanHide always succeeds: Seatbelt denies by path, whether or not it exists.
 func (System) CanHide(_, _ string) error { return nil }
 
@@ -55,7 +58,7 @@ func (p *Profile) Enter() (ForkExec, error) { return p.forkExec, nil }
 
 func (p *Profile) forkExec(path string, argv []string, attr *syscall.ProcAttr) (int, error) {
 	temp := p.System.UserTemp
-	if len(p.Writable) == 0 {
+	if p.Frozen {
 		temp = ""
 	}
 	argv = append([]string{"sandbox-exec", "-p", p.Seatbelt(temp), path}, argv[1:]...)

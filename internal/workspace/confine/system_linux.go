@@ -83,7 +83,7 @@ func (s System) Limits() (limits []string) {
 			"Commands can change the mode and times of files outside the workspace, and see the daemon's command line.",
 			"With the network off, commands cannot use loopback either. A list of hosts leaves it off.")
 		if s.Landlock < landlockTruncate {
-			limits = append(limits, "Commands can truncate files outside the workspace.")
+			limits = append(limits, "Commands can truncate files outside the workspace, so even ls is asked.")
 		}
 	}
 	if s.Landlock < landlockRefer {
@@ -199,6 +199,9 @@ func (p *Profile) confineThread(scratch []string) error {
 	}
 	if err := p.filterSockets(); err != nil {
 		return fmt.Errorf("cut the network: %w", err)
+	}
+	if err := p.freezeAttributes(); err != nil {
+		return fmt.Errorf("keep the attributes of files: %w", err)
 	}
 	return dropCapabilities()
 }

@@ -15,7 +15,7 @@ const systemDirs = "bin sbin lib lib32 lib64 libx32 usr etc opt proc sys dev nix
 	"System Library Applications private"
 
 // Freezes reports whether this system can keep a command from changing anything at all.
-func (s *Sandbox) Freezes() bool { return s.system.KeepsReadOnly() }
+func (s *Sandbox) Freezes() bool { return s.system.Freezes() }
 
 // ToLook returns the request of a command that may only look: it can write nothing and reach no network.
 // Named are the paths in its text, and concealed says which files it may not see.
@@ -51,7 +51,7 @@ func (p *Plan) closeMachine() {
 // freeze leaves a command that only looks nothing to write or connect to.
 func (p *Plan) freeze() {
 	p.Open = fspath.Outermost(append(p.Open, p.Writable...))
-	p.Writable, p.ReadOnly, p.Sockets, p.caches = nil, nil, nil, nil
+	p.Writable, p.ReadOnly, p.Sockets, p.caches, p.Frozen = nil, nil, nil, nil, true
 }
 
 // lookingGit returns the settings for a command that only looks. A secret that was once committed is in the

@@ -207,10 +207,16 @@ func (p *Plan) gitSetting(config *git.Config) string {
 // stripLogins keeps the tokens in a repository's config from commands, since `git remote -v` prints them.
 func (p *Plan) stripLogins(repository string) {
 	_, common := git.Dirs(repository)
-	if common == "" || !p.System.KeepsReadOnly() {
+	if common == "" {
 		return
 	}
 	path := filepath.Join(common, "config")
+	if !p.System.KeepsReadOnly() {
+		if p.request.look && !p.request.Granted.Has(path) && holdsGitLogin(path) {
+			p.expose(fmt.Sprintf("it could read the login in %.200q", path))
+		}
+		return
+	}
 	kept, stripped := withoutLogins(cmp.Or(p.overlays[path], fspath.ReadText(path)))
 	if stripped && !p.request.Granted.Has(path) && p.overlay(path) {
 		p.overlays[path], p.logins = git.FormatConfig(kept), append(p.logins, path)
