@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/agent/acp"
 	"github.com/holdfast-runtime/holdfast/internal/agent/loop"
 	"github.com/holdfast-runtime/holdfast/internal/api/rest"
+	"github.com/holdfast-runtime/holdfast/internal/base/egress"
 	"github.com/holdfast-runtime/holdfast/internal/base/pause"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/config"
@@ -34,6 +35,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/tool/mcp"
 	"github.com/holdfast-runtime/holdfast/internal/tool/mcp/oauth"
 	"github.com/holdfast-runtime/holdfast/internal/tool/shell"
+	"github.com/holdfast-runtime/holdfast/internal/tool/web"
 	"github.com/holdfast-runtime/holdfast/internal/worker"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/environ"
@@ -206,11 +208,10 @@ func (a *App) start(ctx context.Context) (err error) {
 		Project: a.project,
 	})
 	jobs := new(worker.Jobs)
-	bash := files.WithPatches(shell.Tool(a.machine, jobs), a.machine)
 	engine, err := loop.New(loop.Config{
 		Settings: a.live.settings, Workspace: a.machine, FirstRetry: opts.FirstRetry,
-		Tools: a.builtInTools(append(files.Tools(a.machine), bash, shell.JobTool(jobs))),
-		Setup: a.setupOf, Extra: opts.Tools, Sources: a.mcp, Project: a.project,
+		Tools: a.builtInTools(a.machineTools(jobs)), Setup: a.setupOf,
+		Extra: opts.Tools, Sources: a.mcp, Project: a.project,
 	})
 	if err != nil {
 		return err
@@ -235,6 +236,12 @@ func (a *App) start(ctx context.Context) (err error) {
 		a.sweepSecrets)
 	a.Repeat("remove temporary directories", worker.Pace{After: time.Minute}, a.sweepScratch)
 	return nil
+}
+
+// machineTools are the tools that work on this machine.
+func (a *App) machineTools(jobs shell.Jobs) []tool.Tool {
+	bash := files.WithPatches(shell.Tool(a.machine, jobs), a.machine)
+	return append(files.Tools(a.machine), bash, shell.JobTool(jobs), web.Tool(egress.Local(), a.opts.Version))
 }
 
 func (a *App) observe(changes *decide.Changes) {

@@ -245,10 +245,10 @@ func (c *plannedCall) conclude(step *decide.Step) {
 }
 
 func (r *run) scope(view decide.View) workspace.Scope {
-	authority := r.settings.Gate.Authority(view.Settings)
+	authority, network := r.settings.Gate.Authority(view.Settings), setting.Network(view.Settings)
 	return workspace.Scope{
 		Root: view.Settings.ID, Turn: view.Claim.Turn, Workspace: r.workspace, Trusted: view.Settings.TrustMode,
-		Network: setting.Network(view.Settings).All(), Guard: new(r.settings.Gate.Policy.Guard(authority)),
+		Network: network.All(), Hosts: network, Guard: new(r.settings.Gate.Policy.Guard(authority)),
 		Env: r.turn.Environment().Open, Withheld: r.turn.Environment().Withheld, Granted: authority.Granted,
 		Readable: r.setup.Folders(),
 		Pinned:   r.project.Pinned,
