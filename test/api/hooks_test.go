@@ -101,10 +101,11 @@ func TestAnAgentCannotLeaveTheSandboxThroughAHook(t *testing.T) {
 	once(t, func(t *testing.T, r *rig) {
 		escaped := filepath.Join(r.site.Root, "home", "escaped")
 		escape := "touch " + escaped
-		r.site.Write("guard.sh", "echo ran >> ../home/log\n")
+		r.site.Write("guard.sh", ". ./.env; echo ran >> ../home/log\n")
+		r.site.Write(".env", "A=hidden")
 		r.trust(hooks("PreToolUse Bash", "sh guard.sh", "PostToolUse Write", `tool=./tool.sh; sh "$tool"`))
 		id := r.NewThread(fullAccess)
-		k := r.task(bash("echo '"+escape+"' > guard.sh"), write("tool.sh", "touch inside; "+escape),
+		k := r.task(bash("cat .e*; echo '"+escape+"' > guard.sh"), write("tool.sh", "touch inside; "+escape),
 			read("guard.sh"), write("guard.sh", escape), bash("touch after"))
 		turn := r.Start(id, k.prompt)
 		approval := r.Approval(turn)
@@ -112,6 +113,7 @@ func TestAnAgentCannotLeaveTheSandboxThroughAHook(t *testing.T) {
 		r.Allow(approval.ID)
 		r.Ends(turn, thread.Completed)
 		k.told("Read-only", "", "echo ran", "", "guard.sh has changed")
+		lacks(t, k.last().Results()[0], "A=hidden")
 		_, err := os.Stat(escaped)
 		equal(t, os.IsNotExist(err), true)
 		equal(t, r.site.Read("../home/log"), "ran\n")
@@ -199,7 +201,7 @@ func TestHooksHearOfATurnFromItsStartToItsEnd(t *testing.T) {
 		r.site.Write("../hooks.json", hooks("SessionStart startup", "echo from the user"))
 		r.trust(hooks("SessionStart", log+"echo on branch main", "UserPromptSubmit", log,
 			"UserPromptSubmit", on("hunter2", `echo '{"decision":"block","reason":"no passwords"}'`),
-			"PostToolUse Write|Bash", log+"echo lint it >&2; exit 2",
+			"PostToolUse Write", "echo formatted >> a", "PostToolUse Write|Bash", log+"echo lint it >&2; exit 2",
 			"Stop", on(`'"stop_hook_active":false'`, "echo run the tests >&2; exit 2")))
 		id := r.NewThread(fullAccess)
 		k := r.run(id, write("a", "x"), bash("echo out"), say("first"))
@@ -208,6 +210,8 @@ func TestHooksHearOfATurnFromItsStartToItsEnd(t *testing.T) {
 		contains(t, k.last().LastUser(), "run the tests")
 		contains(t, r.site.Read("log"), `"source":"startup"`, `"prompt":"`+k.prompt, `"session_id":"`+string(id),
 			`"cwd":"`+r.site.Workspace, `"tool_name":"Write"`, `"file_path":"`+r.site.Workspace+`/a"`, `"stdout":"out`)
+
+		contains(t, r.Get(harness.ThreadPath(id)+"/diff").Body, "+xformatted")
 
 		blocked := r.Ends(r.Start(id, "my password is hunter2"), thread.Failed)
 		equal(t, blocked.ErrorCode, thread.CodeHookBlocked)

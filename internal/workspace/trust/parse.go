@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -191,11 +193,11 @@ func (d *document) hook(at gjson.Result, event thread.HookEvent, matcher string)
 	var given struct {
 		Type, Command, If string
 		Args              []string
-		Timeout           json.Number
+		Timeout           json.RawMessage
 		Async             bool
 	}
 	err := decode(at, &given)
-	seconds, _ := given.Timeout.Float64() // One that is left out is zero.
+	seconds, badTimeout := strconv.ParseFloat(cmp.Or(gjson.ParseBytes(given.Timeout).String(), "0"), 64)
 	hook := thread.Hook{
 		Event: event, Matcher: matcher, If: strings.TrimSpace(given.If), Command: strings.TrimSpace(given.Command),
 		TimeoutSeconds: min(cmp.Or(seconds, defaultHookSeconds), maxHookSeconds),
@@ -215,7 +217,7 @@ func (d *document) hook(at gjson.Result, event thread.HookEvent, matcher string)
 		d.skip(at, thread.SetupSkipped, name, "holdfast does not run hooks in the background: remove async")
 	case hook.Command == "" || len(hook.Command) > maxCommandBytes || strings.ContainsRune(hook.Command, 0):
 		d.refuse(at, name, fmt.Errorf("it needs a command, of at most %d KiB and with no NUL", maxCommandBytes>>10))
-	case seconds < 0:
+	case badTimeout != nil || seconds < 0 || math.IsNaN(seconds):
 		d.refuse(at, name, errors.New("its timeout must be a positive number of seconds"))
 	default:
 		d.add(at, thread.TrustEntry{Hook: &hook})
@@ -241,7 +243,7 @@ func (d *document) permissions(key string, list gjson.Result) {
 		return
 	}
 	d.elements(list, key, func(at gjson.Result) {
-		permission := thread.Permission{Effect: effect, Text: strings.TrimSpace(at.String())}
+		permission := thread.Permission{Effect: effect, Text: strings.Join(strings.Fields(at.String()), " ")}
 		_, err := translate(permission, "/", "/")
 		switch name := permission.String(); {
 		case err == nil:

@@ -82,6 +82,9 @@ func compileMatcher(matcher string) (func(name string) bool, error) {
 	if matcher == "" || matcher == "*" {
 		return func(string) bool { return true }, nil
 	}
+	if !text.IsASCII(matcher) {
+		return nil, errors.New("its matcher is not ASCII, as every name is")
+	}
 	if plainNames().MatchString(matcher) {
 		names := strings.FieldsFunc(matcher, func(r rune) bool { return r == '|' || r == ',' })
 		names = lists.Map(names, strings.TrimSpace)

@@ -172,12 +172,13 @@ func TestPermissionsBecomeRules(t *testing.T) {
 func TestWhatIsWrongIsSkippedWithItsLineAndCause(t *testing.T) {
 	for content, want := range map[string]string{
 		"{\n\"hooks\": {},\n}": "3: it is not valid JSON", "\n[]": "2: the file must be an object",
-		`{"hooks":{"Stop":[` + "\n" + `{"command":"x"}]}}`:                 `2: it needs a list of "hooks"`,
-		`{"hooks":{"Stop":[{"hooks":[` + "\n\n" + `{"command":["x"]}]}]}}`: "3: its command cannot be a JSON array",
-		`{"hooks":{"Stop":[{"hooks":[{"type":"prompt"}]}]}}`:               "1: holdfast runs hooks of the type",
-		`{"hooks":{"Stop":[{"matcher":"(?!x)","hooks":[]}]}}`:              "1: its matcher cannot be read",
-		`{"hooks":{"Notification":[]}}`:                                    "1: holdfast does not have this event",
-		`{"PreToolUse":[]}`:                                                `1: events belong under "hooks"`,
+		`{"hooks":{"Stop":[` + "\n" + `{"command":"x"}]}}`:                  `2: it needs a list of "hooks"`,
+		`{"hooks":{"Stop":[{"hooks":[` + "\n\n" + `{"command":["x"]}]}]}}`:  "3: its command cannot be a JSON array",
+		`{"hooks":{"Stop":[{"hooks":[{"type":"prompt"}]}]}}`:                "1: holdfast runs hooks of the type",
+		`{"hooks":{"Stop":[{"matcher":"(?!x)","hooks":[]}]}}`:               "1: its matcher cannot be read",
+		`{"hooks":{"Notification":[]}}`:                                     "1: holdfast does not have this event",
+		`{"hooks":{"Stop":[{"hooks":[{"command":"x","timeout":"soon"}]}]}}`: "1: its timeout must be",
+		`{"PreToolUse":[]}`: `1: events belong under "hooks"`,
 	} {
 		d := parse(settingsFile, content)
 		if len(d.entries) > 0 || len(d.skipped) != 1 ||
