@@ -65,7 +65,7 @@ func (w *local) busy(id thread.TurnID) (busy bool) {
 func (c Change) Reversal(at Scope, secrets text.Redactor) json.RawMessage {
 	return checkpoint.Write{
 		Before: c.Before, After: c.After, Dirs: c.Target.NewDirs,
-		Ignored: checkpoint.Ignored(at.Workspace, c.Target.Path), Secret: at.secretFiles()(c.Target.Path),
+		Ignored: checkpoint.Ignored(at.Workspace, at.home(), c.Target.Path), Secret: at.secretFiles()(c.Target.Path),
 	}.Reversal(secrets)
 }
 

@@ -41,7 +41,7 @@ const (
 // state is what is known of a baseline without loading it. The keeper's lock guards what changes.
 type state struct {
 	Workspace, Home string
-	// Users are the root threads whose text it may hold. Tainted says that one has been deleted.
+	// Users are the root threads whose text it may hold. Tainted says that it is to go once no span needs it.
 	Users   []thread.ID
 	Tainted bool
 }

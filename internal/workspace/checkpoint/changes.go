@@ -69,6 +69,7 @@ func (b *baseline) reversalOf(c change, secrets Secrets, stored int) reversal {
 		return lost(err.Error())
 	}
 	r := between(before, after, secrets.Redactor)
+	r.Linked = c.after.Stamp.Linked && c.after.Stamp.Inode != c.before.Stamp.Inode
 	switch r.Modes = &[2]fs.FileMode{before.Mode, after.Mode}; {
 	case isDir:
 	case stored > maxShownBytes:

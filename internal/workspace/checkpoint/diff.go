@@ -89,7 +89,7 @@ func (p *patch) add(h History) error {
 		case r.Lost == whyIgnored, current != nil && r.repeats(current.last):
 		case current == nil:
 			whole, current = &run{r, r}, &run{r, r}
-		case r.Before == current.last.After && r.Text != nil && current.last.Text != nil:
+		case r.follows(current.last) && r.Text != nil && current.last.Text != nil:
 			whole.extend(r)
 			current.extend(r)
 		default:
@@ -112,6 +112,11 @@ func (p *patch) add(h History) error {
 		p.Status = thread.FileModified
 	}
 	return nil
+}
+
+// follows also holds for a change that takes the place of the last, which was taken back or never made.
+func (r reversal) follows(last reversal) bool {
+	return r.Before == last.After || r.Before == last.Before
 }
 
 // repeats recognizes a change that a crash has had recorded twice.

@@ -1,8 +1,10 @@
 package checkpoint
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,9 +74,8 @@ func (k *Keeper) open() {
 		entries, _ := os.ReadDir(parent)
 		for _, entry := range entries {
 			b := &baseline{keeper: k, dir: filepath.Join(parent, entry.Name())}
-			data, _ := os.ReadFile(b.path(stateFile))
 			info, err := os.Stat(b.path(logFile))
-			if err != nil || json.Unmarshal(data, &b.state) != nil || k.dirOf(b.Workspace) != b.dir {
+			if err != nil || b.loadState() != nil || k.dirOf(b.Workspace) != b.dir {
 				_ = os.RemoveAll(b.dir)
 				continue
 			}
@@ -117,8 +118,24 @@ func (k *Keeper) unlist(s *span) {
 func (b *baseline) enlist(root thread.ID) {
 	if !slices.Contains(b.Users, root) {
 		b.Users = append(b.Users, root)
-		b.saveState()
+		// Replacing the file would make the file system flush it.
+		file, err := os.OpenFile(b.path(stateFile), os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil || errors.Join(json.NewEncoder(file).Encode(root), file.Close()) != nil {
+			b.saveState()
+		}
 	}
+}
+
+// loadState reads the state, and the users that follow it.
+func (b *baseline) loadState() error {
+	data, _ := os.ReadFile(b.path(stateFile))
+	values := json.NewDecoder(bytes.NewReader(data))
+	err := values.Decode(&b.state)
+	for err == nil && values.More() {
+		b.Users = append(b.Users, "")
+		err = values.Decode(&b.Users[len(b.Users)-1])
+	}
+	return err
 }
 
 // saveState needs the keeper's lock. A baseline that has no state is removed by the next daemon.

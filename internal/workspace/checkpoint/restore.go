@@ -101,6 +101,7 @@ type rewind struct {
 	stuck    error
 	lost     string
 	setsMode bool
+	unlinks  bool
 }
 
 func (u *restoration) rewind(h History) (w rewind, err error) {
@@ -114,7 +115,7 @@ func (u *restoration) rewind(h History) (w rewind, err error) {
 			return w, err
 		}
 		w.lost, w.setsMode = cmp.Or(w.lost, w.first.Lost), w.setsMode || w.first.setsMode()
-		if w.stuck == nil {
+		if w.unlinks = w.unlinks || w.first.Linked; w.stuck == nil {
 			w.earlier, w.stuck = w.first.undo(w.earlier)
 		}
 	}
@@ -138,9 +139,7 @@ func (u *restoration) restore(h History) error {
 		result.Outcome = thread.FileRestored
 	}
 	if w.lost == "" && w.stuck == nil && w.earlier != w.now {
-		if w.stuck = u.keep(path, w); w.stuck == nil {
-			w.stuck = disk.ReplaceEntry(u.workspace, path, w.now, w.earlier, w.setsMode)
-		}
+		w.stuck = u.putBack(path, w)
 	}
 	switch {
 	case w.lost != "":
@@ -172,6 +171,19 @@ func (u *restoration) removeEmptied(dir string) {
 		disk.RemoveEmptyDirs(u.workspace, e.path, e.dirs)
 		return true
 	})
+}
+
+func (u *restoration) putBack(path string, w rewind) error {
+	if err := u.keep(path, w); err != nil {
+		return err
+	}
+	if w.unlinks && w.now.Links > 1 {
+		if err := disk.Remove(u.workspace, path, w.now); err != nil {
+			return err
+		}
+		w.now, w.setsMode = disk.File{}, true
+	}
+	return disk.ReplaceEntry(u.workspace, path, w.now, w.earlier, w.setsMode)
 }
 
 // keep copies a file that is about to lose its content.

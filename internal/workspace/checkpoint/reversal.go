@@ -49,6 +49,8 @@ type reversal struct {
 	Withheld bool          `json:"withheld,omitempty"`
 	// Dirs counts the directories above the file that were made for it.
 	Dirs int `json:"dirs,omitempty"`
+	// Linked says that it became another name of a file, which must not change with it.
+	Linked bool `json:"linked,omitempty"`
 	// Lost says why the change cannot be taken back. Of a directory, it says why changes in it are not known.
 	Lost string `json:"lost,omitempty"`
 

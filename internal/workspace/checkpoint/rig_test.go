@@ -67,6 +67,8 @@ func rigIn(t failer, dir string) *rig {
 	return r
 }
 
+func (r *rig) home() string { return filepath.Dir(r.workspace) }
+
 func isSecret(path string) bool { return strings.HasSuffix(path, ".env") }
 
 // crash leaves the files as a killed daemon would.
@@ -115,7 +117,7 @@ func (r *rig) begin(id thread.ID) {
 	r.spans++
 	s := Span{ID: thread.ItemID(fmt.Sprint(r.spans)), Root: id, Turn: thread.TurnID(id), Workspace: r.workspace}
 	r.check(r.Save(id, []decide.FileChange{s.Mark()}))
-	r.Begin(context.Background(), s, "", Secrets{text.NewRedactor(apiKey), isSecret})
+	r.Begin(context.Background(), s, r.home(), Secrets{text.NewRedactor(apiKey), isSecret})
 }
 
 func (r *rig) end(id thread.ID) {
@@ -146,7 +148,7 @@ func (r *rig) write(id thread.ID, name, content string) {
 	path := filepath.Join(r.workspace, name)
 	r.Settle(r.workspace)
 	before, err := os.ReadFile(path)
-	w := Write{After: content, Ignored: Ignored(r.workspace, path), Secret: isSecret(path)}
+	w := Write{After: content, Ignored: Ignored(r.workspace, r.home(), path), Secret: isSecret(path)}
 	w.Before.Exists, w.Before.Content = err == nil, string(before)
 	r.check(r.Save(id, []decide.FileChange{{Path: path, Reversal: w.Reversal(text.NewRedactor(apiKey))}}))
 	r.check(r.Write(id, "write", r.workspace, path, func() error { return os.WriteFile(path, []byte(content), 0o644) }))

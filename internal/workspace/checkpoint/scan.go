@@ -213,12 +213,12 @@ func (s *scan) shows(path string, kind fs.FileMode) bool {
 	dir := filepath.Dir(path)
 	// The dot files of a home are a person's own, and their programs' caches.
 	return kind&^(fs.ModeDir|fs.ModeSymlink) == 0 && !slices.Contains(s.keeper.Skip, path) &&
-		(dir != s.Home || path[len(dir)+1] != '.') && s.view(dir).Shows(path, kind.IsDir())
+		(dir != s.Home || filepath.Base(path)[0] != '.') && s.view(dir).Shows(path, kind.IsDir())
 }
 
 func (s *scan) view(dir string) git.View {
 	if _, known := s.views[dir]; !known && dir == s.Workspace {
-		s.views[dir] = git.ViewAbove(dir, dir).Enter(dir)
+		s.views[dir] = git.ViewFor(s.Home).Above(dir, dir).Enter(dir)
 	} else if !known {
 		s.views[dir] = s.view(filepath.Dir(dir)).Enter(dir)
 	}
@@ -226,8 +226,8 @@ func (s *scan) view(dir string) git.View {
 }
 
 // Ignored reports whether git ignores a file in a workspace.
-func Ignored(workspace, path string) bool {
-	s := &scan{baseline: &baseline{state: state{Workspace: workspace}}, views: map[string]git.View{}}
+func Ignored(workspace, home, path string) bool {
+	s := &scan{baseline: &baseline{state: state{Workspace: workspace, Home: home}}, views: map[string]git.View{}}
 	return path != workspace && fspath.Within(workspace, path) && !s.view(filepath.Dir(path)).Shows(path, false)
 }
 

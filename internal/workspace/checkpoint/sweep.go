@@ -20,7 +20,7 @@ const (
 	keepLoaded, keepBaseline = 10 * time.Minute, 24 * time.Hour
 	// Beyond so many, the least recently used go at once.
 	maxLoaded, maxBaselines = 6, 12
-	// maxUsers bounds what each sweep asks the store.
+	// maxUsers bounds what each sweep asks the store. Past it, a baseline is cleared as after a deletion.
 	maxUsers   = 256
 	keepCopies = 30 * 24 * time.Hour
 )
@@ -79,12 +79,12 @@ func (b *baseline) tidy(deleted []thread.ID) {
 	if b.removed {
 		return
 	}
+	isDeleted := func(id thread.ID) bool { return slices.Contains(deleted, id) }
+	working := lists.Map(b.spans(), func(s *span) thread.ID { return s.Root })
 	b.keeper.mu.Lock()
-	users := len(b.Users)
-	b.Users = slices.DeleteFunc(b.Users, func(id thread.ID) bool { return slices.Contains(deleted, id) })
-	tainted := len(b.Users) < users
-	if tainted || users > maxUsers && !b.Tainted {
-		b.Tainted = true
+	tainted := len(b.Users) > len(working)+maxUsers || slices.ContainsFunc(b.Users, isDeleted)
+	if tainted {
+		b.Users, b.Tainted = slices.DeleteFunc(working, isDeleted), true
 		b.saveState()
 	}
 	b.keeper.mu.Unlock()

@@ -99,6 +99,12 @@ func TestWhatSomeoneChangesBetweenCallsIsNotTheTurns(t *testing.T) {
 	r.sh("sed -i s/^10$/theirs/ shared; echo 2 >mine; echo 1 >theirs")
 	r.call("a", "sed -i s/^20$/last/ shared")
 	r.sh("echo 3 >later")
+	r.call("b", "echo 3 >mine")
+	r.sh("echo 2 >mine")
+	r.call("b", "echo 4 >mine")
+	r.sh("echo 2 >mine")
+	_, again := r.diff("b")
+	r.equal(again, "diff --git a/mine b/mine\n--- a/mine\n+++ b/mine\n@@ -1 +1 @@\n-2\n+4\n")
 	lines, patch := r.diff("a")
 	r.equal(lines, []string{"later modified", "new added", "shared modified"})
 	r.equal([]bool{strings.Contains(patch, "+first"), strings.Contains(patch, "theirs"),
@@ -112,12 +118,14 @@ func TestIgnoredFilesAndGitsOwnAreLeftAlone(t *testing.T) {
 	for _, watched := range []bool{false, true} {
 		r := newRig(t)
 		r.sh(`git init -q; mkdir -p deps/x inner out; printf 'deps/\n*.log\n' >.gitignore; echo 1 >deps/x/a
-			echo 1 >kept.log; git add -f kept.log; echo 1 >inner/a; git init -q inner; echo 1 >out/a`)
+			echo 1 >kept.log; git add -f kept.log; echo 1 >inner/a; git init -q inner; echo 1 >out/a
+			git config -f ../.gitconfig core.excludesFile '~/ignore'; echo '*.swp' >../ignore`)
 		if watched {
 			r.watching()
 		}
 		r.write("a", "written.log", "1")
-		r.call("a", `echo 2 >deps/x/a; echo 2 >kept.log; echo 1 >new.log; echo 1 >inner/b.log; git add .gitignore`)
+		r.call("a", `echo 2 >deps/x/a; echo 2 >kept.log; echo 1 >new.log; echo 1 >inner/b.log; echo >a.swp
+			git add .gitignore`)
 		// What is no longer ignored is not new, and what has come to be ignored has not gone.
 		r.call("a", "echo out >.gitignore; rm -rf inner")
 		r.call("a", "echo 2 >out/a")
@@ -158,6 +166,11 @@ func TestAChangeThroughAnotherNameIsSeen(t *testing.T) {
 	r.changed("a", "a/g modified")
 	r.call("b", "ln c/f b/f; echo 2 >b/f")
 	r.changed("b", "b/f added", "c/f modified")
+
+	t.Log("an undo does not write through a link that the turn has made")
+	r.call("c", "ln -f c/f a/f")
+	r.equal(r.undo("c"), []string{"a/f restored"})
+	r.equal(r.sh("cat a/f c/f"), "1\n2\n")
 }
 
 func TestARepositoryLendsItsPacksAndRunsNothing(t *testing.T) {

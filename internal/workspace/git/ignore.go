@@ -18,13 +18,42 @@ type View struct {
 	// index is that of the repository at top, and nil outside one.
 	index func() *Index
 	top   string
+	// personal is the user's ignore file, for every repository.
+	personal string
 }
 
 type ignoreFile struct{ dir, content string }
 
 // ViewAbove gathers the ignore rules from the directories above start, up to
 // its repository's root or, outside a repository, the workspace.
-func ViewAbove(start, workspace string) (view View) {
+func ViewAbove(start, workspace string) View { return View{}.Above(start, workspace) }
+
+// ViewFor returns a view that knows the ignore file of the user with this home, if any.
+func ViewFor(home string) View {
+	if home == "" {
+		return View{}
+	}
+	path := home + "/.config/git/ignore"
+	var search func(*Config)
+	search = func(config *Config) {
+		for _, entry := range config.Entries {
+			if entry.Key == "core.excludesfile" {
+				path = fspath.FromHome(home, entry.Value)
+			} else if entry.Key == "include.path" && entry.Included != nil {
+				search(entry.Included)
+			}
+		}
+	}
+	search(ReadConfig(home+"/.config/git/config", home))
+	search(ReadConfig(home+"/.gitconfig", home))
+	if !filepath.IsAbs(path) {
+		return View{}
+	}
+	return View{personal: fspath.Real(path)}
+}
+
+// Above is [ViewAbove], from a view that has entered no directory.
+func (v View) Above(start, workspace string) View {
 	dir, _ := Find(start)
 	if dir == "" {
 		if dir = start; fspath.Within(workspace, start) {
@@ -32,21 +61,22 @@ func ViewAbove(start, workspace string) (view View) {
 		}
 	}
 	for name := range strings.FieldsFuncSeq(start[len(dir):], func(r rune) bool { return r == '/' }) {
-		view, dir = view.Enter(dir), filepath.Join(dir, name)
+		v, dir = v.Enter(dir), filepath.Join(dir, name)
 		// Whoever searches an ignored directory by name wants to see into it.
-		if view.ignores(dir, true) {
-			view.files, view.rules = nil, nil
+		if v.ignores(dir, true) {
+			v.files, v.rules = nil, nil
 		}
 	}
-	return view
+	return v
 }
 
 // Enter adds a directory's own rules. A repository's root starts afresh.
 func (v View) Enter(dir string) View {
 	if entry := filepath.Join(dir, ".git"); fspath.Exists(entry) {
-		v = View{}
+		v = View{personal: v.personal}
 		if own, common := Dirs(entry); own != "" {
 			v.top, v.index = dir, sync.OnceValue(func() *Index { return ReadIndex(own) })
+			v.add(dir, v.personal)
 			v.add(dir, common+"/info/exclude")
 		}
 	}
