@@ -94,7 +94,7 @@ func (s *Setup) render(c command, arguments string) (string, error) {
 		notes = "\n\n[The commands that are marked with ! above have not run. Run them to get their output.]"
 	}
 	if len(body) > maxBodyBytes {
-		body = text.Cut(body, maxBodyBytes)
+		body = cut(body, maxBodyBytes)
 		notes += fmt.Sprintf("\n\n[%s goes on. Read the file for the rest.]", s.name(c.resolved))
 	}
 	body = strings.NewReplacer("${CLAUDE_SKILL_DIR}", c.folder, "${CLAUDE_PROJECT_DIR}", s.Project).Replace(body)

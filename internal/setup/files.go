@@ -86,7 +86,7 @@ func (s *Setup) admit(at spot, blame thread.SetupPart) (resolved string, ok bool
 		blame.NeedsTrust, blame.Digest = true, workspace.Digest("reads "+resolved)
 		cause := "it leads to " + resolved + ", outside the project"
 		if s.place.Trusts == nil || !s.place.Trusts(blame) {
-			s.note(blame, thread.SetupUntrusted, blame.Line, cause)
+			s.note(blame, thread.SetupUntrusted, blame.Line, cause+". To allow that, run holdfast trust")
 			break
 		}
 		s.note(blame, thread.SetupLoaded, blame.Line, cause)

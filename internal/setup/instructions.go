@@ -192,7 +192,8 @@ func (s *Setup) Below(path string) (found []Instruction) {
 		return nil
 	}
 	for _, dir := range between(s.Project, path) {
-		if !s.visited[dir] {
+		// The files in .claude are those of the directory above it.
+		if !s.visited[dir] && filepath.Base(dir) != ".claude" {
 			found = append(found, s.instructionsIn(dir, false)...)
 		}
 	}
@@ -216,12 +217,21 @@ func Fit(files []Instruction, room int) []Instruction {
 	slices.SortStableFunc(bySize, func(a, b *Instruction) int { return cmp.Compare(len(a.Text), len(b.Text)) })
 	for i, file := range bySize {
 		if share := max(room/(len(bySize)-i), len("...")); len(file.Text) > share {
-			file.Text = text.Cut(file.Text, share)
+			file.Text = cut(file.Text, share)
 			file.CutAt = file.line + strings.Count(file.Text, "\n")
 		}
 		room -= len(file.Text)
 	}
 	return files
+}
+
+// cut leaves no half of a word, which could be a secret that the redactor then fails to know.
+func cut(words string, limit int) string {
+	if len(words) <= limit {
+		return words
+	}
+	start := strings.TrimSuffix(text.Cut(words, limit), "...")
+	return strings.TrimRightFunc(start, func(r rune) bool { return ' ' < r && r <= '~' }) + "..."
 }
 
 // Cut describes what [Fit] has left out of the file.

@@ -9,7 +9,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-const maxDescriptionChars, maxHintChars = 1024, 200
+const maxDescriptionBytes, maxHintChars = 1536, 200
 
 var validName = text.Lazy(`^[\pL\pN_][\pL\pN\pM_.:/-]{0,99}$`)
 
@@ -40,7 +40,7 @@ func (s *Setup) describe(part *thread.SetupPart, doc document) bool {
 		if description == "" {
 			description = doc.summary()
 		}
-		part.Description = text.Summary(description, maxDescriptionChars)
+		part.Description = cut(description, maxDescriptionBytes)
 		part.Hint = text.Summary(hint, maxHintChars)
 		return true
 	}

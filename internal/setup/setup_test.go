@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
+	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -216,7 +217,7 @@ func TestTheProjectsSkillWinsAndTheListIsBounded(t *testing.T) {
 	equal(t, troubles(s),
 		[]string{"a, in /home/.claude/skills/a/SKILL.md, ignored: .agents/skills/a/SKILL.md takes its place"})
 	equal(t, strings.Split(s.SkillList(70, true), "\n")[1:],
-		[]string{"- a: the project's", "- b: " + strings.Repeat("long ", 8) + "lo..."})
+		[]string{"- a: the project's", "- b: " + strings.Repeat("long ", 8) + "..."})
 	equal(t, strings.Split(s.SkillList(60, false), "\n")[1:],
 		[]string{"- a (.agents/skills/a/SKILL.md): the project's", "[There is no room for 1 more.]"})
 	equal(t, s.Folders(), []string{filepath.Join(s.place.Own.Home, "dotfiles")})
@@ -301,7 +302,7 @@ func FuzzDocument(f *testing.F) {
 	f.Add("---\nname: a\ntools: [Read]\npermission: {a: {b: c}}\n---\n$1 !`x` @a.md\n```\n", `"a b" c`)
 	f.Add("\uFEFF ---\r\n  a: &x\n  - *x\n  ---", "$ARGUMENTS[0]")
 	f.Fuzz(func(t *testing.T, content, arguments string) {
-		content = Decode([]byte(content))
+		content = text.Decode([]byte(content))
 		doc, bad := parse(content)
 		if bad != nil && (bad.line < 1 || bad.line > lineAfter(content)) || !strings.HasSuffix(content, doc.body) {
 			t.Fatalf("%+v, %+v", doc, bad)

@@ -59,7 +59,7 @@ func (s *Setup) readSkill(folder, file spot) {
 		return
 	}
 	if when, _ := doc.field("when_to_use").text(); when != "" {
-		part.Description = text.Summary(part.Description+" "+when, maxDescriptionChars)
+		part.Description = cut(part.Description+" "+when, maxDescriptionBytes)
 	}
 	part.Slash = !doc.field("user-invocable").is(no...) &&
 		s.addCommand(part, doc, command{resolved: resolved, folder: dir})

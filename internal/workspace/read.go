@@ -169,21 +169,6 @@ func stem(path string) string {
 	return cmp.Or(strings.TrimSuffix(name, filepath.Ext(name)), name)
 }
 
-// Peek does not let a cloned repository's symlink fetch a secret.
-func (w *local) Peek(at Scope, name string, limit int) string {
-	path := fspath.Follow(at.Workspace, name)
-	if at.Guard.Hides("read", path) || !at.Trusted && !fspath.Within(at.Workspace, path) || !w.reads(at)(path) {
-		return ""
-	}
-	file, _, err := disk.Open(at.Workspace, path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, int64(limit)))
-	return string(start)
-}
-
 // checkText returns an error if the bytes, which begin a file, are not text.
 func checkText(name string, head []byte) error {
 	switch {

@@ -53,8 +53,6 @@ type Files interface {
 	Apply(ctx context.Context, at Scope, changes []Change) error
 	// Lock keeps other processes from restoring files in dir, where the file system has such locks.
 	Lock(ctx context.Context, dir string) (io.Closer, error)
-	// Peek returns the start of a file that the read tool could open unasked, or "".
-	Peek(at Scope, name string, limit int) string
 	// Settings finds the named files and directories in dir, or above it in its repository. Those in
 	// the home directory are the user's own. The error says why they have no digest.
 	Settings(dir, home string, names []string) (found []string, digest string, err error)

@@ -21,8 +21,9 @@ import (
 func Doctor(p *command.Program) *cobra.Command {
 	c := p.Declare("doctor", "Check this machine's set-up")
 	c.Long = `Check the config, the data directory, the database, the default model's key, the
-sandbox and the programs that the config names. It changes nothing and calls no
-model. It exits 1 if a check fails.
+sandbox and the programs that the config names. List the instruction files,
+skills, agents and commands of the current directory, and what is skipped. It
+changes nothing and calls no model. It exits 1 if a check fails.
 
 With --provider it tries that provider instead, in five short model calls: text, a
 tool call, a second turn, an image and usage. That report is safe to paste into a bug.`

@@ -196,21 +196,3 @@ func TestAVariableNeverBecomesADirectory(t *testing.T) {
 		b.has(name, "x")
 	}
 }
-
-func TestAGuideIsNoLinkToWhatReadWouldAskFor(t *testing.T) {
-	b := newBench(t)
-	b.put("notes", "conventions")
-	b.put(".env", "KEY=1")
-	b.put("../outside/a", "secret")
-	b.put(".npmrc", "//registry.example/:_authToken=hunter22")
-	b.put(".git/config", "[http]\nextraheader = AUTHORIZATION: basic hunter22\n")
-	for target, want := range map[string]string{
-		"notes": "conventions", ".env": "", "../outside/a": "", ".npmrc": "", ".git/config": "",
-	} {
-		b.link("AGENTS.md", target)
-		if got := b.machine.Peek(b.scope.Scope, "AGENTS.md", 100); got != want {
-			t.Errorf("as a link to %s it gives %q", target, got)
-		}
-		must(t, os.Remove(b.path("AGENTS.md")))
-	}
-}
