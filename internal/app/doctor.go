@@ -58,7 +58,7 @@ func Examine(ctx context.Context, opts Options) []Finding {
 	}
 	findings := slices.Concat(
 		[]Finding{examineDir(opts.Dir), Found("database", database, err), examineRoute(opts.Config, getenv)},
-		examineSandbox(opts), examinePrograms(opts), examineSetup(opts),
+		examineSandbox(opts), examinePrograms(opts), examineSetup(ctx, opts),
 	)
 	if count := len(opts.Config.Webhooks); count > 0 {
 		_, err := webhook.New(opts.Config, getenv)

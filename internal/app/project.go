@@ -103,27 +103,6 @@ func (a *App) projectServer(entry trust.Server, turn agent.Turn) mcp.Server {
 	return server
 }
 
-// Project reads all that a directory has to be trusted for, and compares it with the store.
-func (a *App) Project(ctx context.Context, dir string) (*trust.Place, error) {
-	place, err := a.placeOf(ctx, dir)
-	if err == nil {
-		found, _ := a.Setup(ctx, dir) // It fails only as the last did.
-		place.AddLinks(found.Parts)
-	}
-	return place, err
-}
-
-func (a *App) placeOf(ctx context.Context, dir string) (*trust.Place, error) {
-	dir, err := a.machine.Resolve(dir)
-	if err != nil {
-		return nil, thread.Errorf(thread.CodeInvalid, "%v", err)
-	}
-	place := trust.At(dir, a.getenv("HOME"))
-	records, err := a.Store().Trusted(ctx, place.Dirs()...)
-	place.Read(records)
-	return place, err
-}
-
 // programParts lists the user's hooks and a place's, its servers and its permissions, as parts of a set-up.
 func programParts(opts Options, place *trust.Place) (parts []thread.SetupPart) {
 	_, own := trust.Own(ownHooks(opts.Config.Path), "", "")

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,7 +106,7 @@ func (p program) showTrust(review thread.Trust) {
 	near := func(path string) string { return exactly(strings.TrimPrefix(path, review.Dir+"/")) }
 	last := ""
 	for _, entry := range review.Entries {
-		if file := near(filepath.Join(entry.Dir, entry.File)); file != last {
+		if file := near(fspath.From(entry.Dir, entry.File)); file != last {
 			p.Print(tty.Bold.Line("%s", file))
 			last = file
 		}

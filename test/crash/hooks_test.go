@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/holdfast-runtime/holdfast/internal/model/scripted"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -11,7 +12,12 @@ import (
 
 func TestAHookThatAKillCutsOffEndsAndRunsAgain(t *testing.T) {
 	t.Parallel()
-	site := harness.NewSite(t, runOnce("echo ran >> command.txt"))
+	site := harness.NewSite(t, func(r *scripted.Request) scripted.Reply {
+		if len(r.Messages) == 1 {
+			return bash("echo ran >> command.txt")
+		}
+		return scripted.Say("done")
+	})
 	hook := func(event string) string {
 		return `"` + event + `":[{"hooks":[{"command":"test -e ` + event + ` && again=1; exec 3>tether; ` +
 			`echo >> ` + event + `; test $again || sleep 600"}]}]`
