@@ -330,7 +330,8 @@ func (e *editor) RequestPermission(ctx context.Context,
 	e.asks <- ask{req, choice, ctx.Done()}
 	select {
 	case kind := <-choice:
-		if i := slices.IndexFunc(req.Options, func(o acp.PermissionOption) bool { return o.Kind == kind }); i >= 0 {
+		picked := func(o acp.PermissionOption) bool { return o.Kind == kind || string(o.OptionId) == string(kind) }
+		if i := slices.IndexFunc(req.Options, picked); i >= 0 {
 			resp.Outcome.Selected = &acp.RequestPermissionOutcomeSelected{OptionId: req.Options[i].OptionId}
 		} else {
 			resp.Outcome.Cancelled = &acp.RequestPermissionOutcomeCancelled{}

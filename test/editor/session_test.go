@@ -79,6 +79,8 @@ func TestPermissions(t *testing.T) {
 		expect(t, e.say(`bash {"command":"echo 2"}`, always), "2")
 		expect(t, e.say(`bash {"command":"echo 3"}`), "3")
 		expect(t, e.say(`bash {"command":"touch no"}`, reject), "denied")
+		expect(t, e.say(`write {"path":"first","content":"x"}`, "allow_edits"), "first")
+		expect(t, e.say(`write {"path":"second","content":"x"}`), "second")
 		if d.Read("no") != "" {
 			t.Error("the rejected write ran")
 		}

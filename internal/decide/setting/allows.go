@@ -14,6 +14,14 @@ func Allows(posture thread.Posture) string {
 	return "Reads, and runs commands that only look. Asks before any other command or change."
 }
 
+// AllowsOn says what a thread's mode and posture let it do.
+func AllowsOn(th thread.Thread) string {
+	if th.Mode == thread.ModePlan {
+		return PlanAllows
+	}
+	return Allows(th.Posture)
+}
+
 // PlanAllows is the same for plan mode, and EditsAllow for an approval that is remembered for all edits.
 const (
 	PlanAllows = "Reads, runs commands that only look, and changes nothing."

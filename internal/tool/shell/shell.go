@@ -272,7 +272,11 @@ func explain(scope tool.Scope, action policy.Action, out workspace.Outcome, fail
 	if len(out.Stripped) == 0 {
 		return notes
 	}
-	words := strings.FieldsFunc(action.Command+"\n"+out.Tail, func(r rune) bool {
+	named := action.Command
+	if !action.Looks { // A listing names every file, and wants none.
+		named += "\n" + out.Tail
+	}
+	words := strings.FieldsFunc(named, func(r rune) bool {
 		return strings.ContainsRune(" \t\n/:;,<>|&='\"`()[]", r)
 	})
 	refused := failed && loginErrors().MatchString(out.Tail)

@@ -177,6 +177,9 @@ func set(label, name string) func(*chat, context.Context, string) error {
 		if err == nil {
 			c.Aside(tty.Dim.Line("• %s: %s", label, cmp.Or(s.Text(th), "none")))
 		}
+		if err == nil && (name == "mode" || name == "permission_posture") {
+			c.Aside(tty.Dim.Line("  %s", setting.AllowsOn(th)))
+		}
 		return err
 	}
 }
