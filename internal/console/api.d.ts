@@ -148,6 +148,7 @@ declare namespace Api {
     diff?: string;
     needs?: Needs;
     rules?: Rule[];
+    edits?: boolean;
   }
   interface Question {
     id: string;

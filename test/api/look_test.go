@@ -167,4 +167,9 @@ func TestModelIsToldItsSituationWithoutLosingTheCache(t *testing.T) {
 	k = r.run(turn.ThreadID)
 	equal(t, k.last().LastUser(), k.prompt)
 	requireExtends(t, r.site.Model.Requests())
+
+	planned := r.NewThread(`{"mode":"plan"}`)
+	contains(t, r.run(planned).last().System, "Mode: plan", "write nowhere")
+	r.is(r.patch(planned, `{"mode":"agent"}`), http.StatusOK, `{}`)
+	lacks(t, r.run(planned).last().System, "Mode: plan", "plan mode", "write nowhere")
 }

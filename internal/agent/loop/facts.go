@@ -17,6 +17,8 @@ import (
 // still extends the last, and caches and signed reasoning hold. After a summary the system prompt begins anew.
 type facts []transcript.Fact
 
+const modeKey = "Mode"
+
 // facts is nil for a thread that has no workspace, whose prompt is its caller's alone.
 func (r *run) facts(view decide.View) facts {
 	if r.workspace == "" {
@@ -60,6 +62,10 @@ func (t *told) add(news facts) {
 		} else {
 			t.last = append(t.last, fact)
 		}
+	}
+	// Another mode has other tools, so the cache is lost anyway, and the old mode's facts would only mislead.
+	if news.index(modeKey) >= 0 {
+		t.first = lists.Filter(t.last, func(fact transcript.Fact) bool { return fact.Text != "" })
 	}
 }
 

@@ -24,6 +24,7 @@ func (r *run) situation(view decide.View) facts {
 	}
 	all := facts{
 		{Key: "Date", Text: view.Now.Local().Format("2006-01-02, a Monday.")},
+		{Key: modeKey, Text: string(settings.Mode) + "."},
 		{Key: "Permissions", Text: permissionsFact(settings, sandbox)},
 		{Key: "The user", Text: userFact(view, tools.find("request_user_input") != nil)},
 	}
@@ -50,7 +51,7 @@ func permissionsFact(settings thread.Thread, sandbox workspace.Confinement) stri
 	}
 	switch posture := "the posture is " + string(settings.Posture) + ". "; {
 	case settings.Mode == thread.ModePlan:
-		return "you are in plan mode. " + looking + " run at once. Whatever could change something is denied."
+		return looking + " run at once. Whatever could change something is denied."
 	case settings.Posture == thread.FullAccess && settings.TrustMode:
 		return posture + "Nothing waits for approval unless one of the user's rules says so, so take care."
 	case settings.Posture == thread.FullAccess:
