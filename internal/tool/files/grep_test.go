@@ -66,6 +66,7 @@ func BenchmarkGrepBesideRipgrep(b *testing.B) {
 	root, err := exec.Command("go", "env", "GOROOT").Output()
 	must(b, err)
 	tree, dir := newBench(b), strings.TrimSpace(string(root))+"/src"
+	tree.ok(grepOf("to fill the cache", dir))
 	for _, pattern := range []string{
 		"ErrDeadlineExceeded", "interleaved", "(?i)deadline exceeded", `func \w+Handler\(`, "FIXME|XXX|HACK",
 		`\bunsafe\.SliceData\b`, `^type \w+Error struct`, `(?i)passw(or)?d\s*=`, `\d{4}-\d\d-\d\dT\d\d:59`,
