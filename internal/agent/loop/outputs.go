@@ -109,6 +109,7 @@ type packed struct {
 // pack takes too long for a transaction, so it redacts what a step otherwise would.
 func pack(output string, secrets text.Redactor) packed {
 	output = secrets.Redact(text.Screen(text.Redacted(secrets, output)))
+	excerpt := text.Excerpt(output, true) // A failure counts for more than line numbers that a cut may shift.
 	var data bytes.Buffer
 	writer, _ := flate.NewWriter(nil, flate.BestSpeed) // The level is valid, and a buffer takes all.
 	for output = text.Clip(output, workspace.MaxFileBytes/2); ; output = text.Clip(output, len(output)/2) {
@@ -116,7 +117,7 @@ func pack(output string, secrets text.Redactor) packed {
 		writer.Reset(&data)
 		_, _ = io.WriteString(writer, output)
 		if _ = writer.Close(); data.Len() <= maxPackedBytes {
-			return packed{text.Excerpt(output, true), data.Bytes()}
+			return packed{excerpt, data.Bytes()}
 		}
 	}
 }
