@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -83,6 +85,13 @@ func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
 			{Effect: thread.EffectDeny, Path: "docs/**", Tool: "edit"},
 		},
 	}
+	want.Profiles = map[string]decide.Profile{"shop": {
+		Name: "shop", Models: []string{"small"}, SelfApprove: true, OwnTools: true,
+		Settings: thread.Patch{SystemPrompt: new("Be kind."), Overrides: thread.Overrides{
+			Mode: new(thread.ModePlan), Network: thread.Network{},
+			ClientTools: []thread.ClientTool{{Name: "refund", InputSchema: []byte(`{"type":"object"}`)}},
+		}},
+	}}
 	for name, text := range map[string]string{
 		"plain":            string(source),
 		"BOM and CRLF":     "\ufeff" + strings.ReplaceAll(string(source), "\n", "\r\n"),
@@ -92,7 +101,7 @@ func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
 		if want.Path, got, err = loadText(t, text); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		if diff := cmp.Diff(want, got); diff != "" {
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(decide.Profile{}, "Revision")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

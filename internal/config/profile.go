@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
@@ -12,13 +13,23 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// readProfiles always has the default profile.
-func readProfiles(v *value) map[string]decide.Profile {
-	given := entries(v, "customers", readProfile)
-	profiles := map[string]decide.Profile{thread.DefaultProfile: readProfile((&value{doc: v.doc}).table(""))}
-	for name, profile := range given {
-		profiles[name] = profile
+// Profile returns one by its name. The default one exists even if the file does not have it.
+func (c Config) Profile(name string) (decide.Profile, bool) {
+	profile, found := c.Profiles[name]
+	if !found && name == thread.DefaultProfile {
+		return emptyProfile(), true
 	}
+	return profile, found
+}
+
+var emptyProfile = sync.OnceValue(func() decide.Profile {
+	profile := readProfile((&value{doc: &document{}}).table(""))
+	profile.Name, profile.Revision = thread.DefaultProfile, "empty"
+	return profile
+})
+
+func readProfiles(v *value) map[string]decide.Profile {
+	profiles := entries(v, "customers", readProfile)
 	for name, profile := range profiles {
 		profile.Name = name
 		profile.Revision = fmt.Sprintf("%.8x", sha256.Sum256(rawjson.Of(profile)))

@@ -7,17 +7,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/worker"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 func (s *Service) configured(name string) (decide.Profile, error) {
-	profiles := s.cfg.Routes().Config().Profiles
-	profile, found := profiles[name]
+	cfg := s.cfg.Routes().Config()
+	profile, found := cfg.Profile(name)
 	if !found {
-		return profile, invalid("the config has no profile %.80q: it has %s", name,
-			strings.Join(slices.Sorted(maps.Keys(profiles)), ", "))
+		names := lists.Union(slices.Collect(maps.Keys(cfg.Profiles)), []string{thread.DefaultProfile})
+		return profile, invalid("the config has no profile %.80q: it has %s", name, strings.Join(names, ", "))
 	}
 	return profile, nil
 }

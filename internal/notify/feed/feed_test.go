@@ -22,7 +22,7 @@ func setUp(t *testing.T) (*Hub, *store.Store, func(title string)) {
 	hub := new(Hub)
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
 	s, err := store.Open(t.Context(), store.Options{Dir: dir, URL: dbtest.URL(t), OnCommit: func(c decide.Changes) {
-		hub.Publish(c.Events)
+		hub.Publish(c.Events, c.Owner())
 	}})
 	if err != nil {
 		t.Fatal(err)
