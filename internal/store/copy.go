@@ -21,7 +21,8 @@ import (
 var copied = []string{
 	"threads", "turns", "items", "events", "transcript", "forks", "file_changes", "imports", "staged", "requests",
 	"operations", "logins", "outbox", "usage_routes", "usage_calls", "usage_hours", "usage_thread_hours",
-	"idempotency_keys", "kept_settings", "jobs", "routes", "addresses", "signals", "schedules", "tokens", "revocations", "trusted",
+	"idempotency_keys", "kept_settings", "jobs", "routes", "addresses", "signals", "schedules",
+	"tokens", "revocations", "trusted",
 }
 
 type table struct{ name, columns string }
