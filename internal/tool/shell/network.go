@@ -14,9 +14,15 @@ const (
 		`the whole network with ["*"]. Either asks the user.`
 )
 
-// refusal names the hosts that a command's proxy has refused, which come one to a line.
-func refusal(lines string) string {
-	return "The sandbox refused to connect to " + strings.ReplaceAll(strings.TrimSpace(lines), "\n", ", ") + "."
+// tellRefused names the hosts that a command's proxy has refused, which come one to a line. They end the
+// output, since many a program names none, and every client shows that.
+func tellRefused(result *tool.Result, lines string) {
+	hosts := strings.ReplaceAll(strings.TrimSpace(lines), "\n", ", ")
+	result.SandboxDenial = "The sandbox refused to connect to " + hosts + "."
+	line := "\n[" + result.SandboxDenial + "]\n"
+	if result.Output += line; result.Uncut != "" {
+		result.Uncut += line
+	}
 }
 
 // offlineNote explains a connection that failed without having asked the proxy.

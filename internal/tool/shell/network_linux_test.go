@@ -58,7 +58,7 @@ func TestSandboxReachesItsHostsAndNoOther(t *testing.T) {
 	got := f.run(fmt.Sprintf("%s%s; %[1]s-p %[2]s; curl -s %[2]s; echo >/dev/udp/%s; true", proxied, other.address,
 		strings.Replace(other.address, ":", "/", 1)))
 	if want := "The sandbox refused to connect to " + other.address + "."; got.SandboxDenial != want ||
-		!strings.Contains(got.Note, want) || other.reached.Load() > 0 {
+		!strings.Contains(got.text, want) || other.reached.Load() > 0 {
 		t.Errorf("after %d connections: %+v", other.reached.Load(), got)
 	}
 	wantContains(t, f.run(proxied+`-x "${HTTP_PROXY#*@}" `+listed.address).text, "407")
@@ -71,6 +71,12 @@ func TestSandboxReachesItsHostsAndNoOther(t *testing.T) {
 	}
 	f.scope.Granted.Hosts = []string{other.address}
 	f.want("curl -fsS "+other.address, "hello")
+	looking := f.plan(input{Command: "curl -fsS " + other.address})
+	launch := looking.Work.(workspace.Launch)
+	launch.Action.Looks = true
+	if looking.Work = launch; !execute(t.Context(), looking, nil).Failed {
+		t.Error("a command that only looks has a granted host")
+	}
 }
 
 func TestAListWithNoSandboxNeedsAPerson(t *testing.T) {

@@ -200,8 +200,8 @@ func resultOf(scope tool.Scope, launch workspace.Launch, out workspace.Outcome, 
 			"The output was %d bytes in all; to see the middle, redirect it to a file and search that.", out.Bytes))
 	}
 	if out.Refused != "" {
-		result.SandboxDenial = refusal(out.Refused)
-		notes = append(notes, result.SandboxDenial+" "+adviseHosts(scope, hostAdvice))
+		tellRefused(&result, out.Refused)
+		notes = append(notes, adviseHosts(scope, hostAdvice))
 	}
 	notes = append(notes, explain(scope, launch.Action, out, result.Failed)...)
 	// Each command has a sandbox of its own.
