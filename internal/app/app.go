@@ -229,7 +229,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	}
 	a.Service = service.New(a.Worker, service.Config{
 		Runtime: a, Routes: a.live.routes, Metrics: a.metrics, Token: a.Token, Workspace: a.opts.Workspace,
-		Files: a.machine, Worktrees: a.machine.(workspace.Worktrees), KeepEnv: a.environments.Keep,
+		Files: a.machine, Worktrees: a.machine, KeepEnv: a.environments.Keep,
 	})
 	a.webhooks.Start(a.Store(), opts.Log)
 	a.Repeat("remove unused secrets", worker.Pace{Before: 2 * time.Second, After: 10 * time.Minute, Wake: a.deleted},

@@ -24,6 +24,7 @@ type Workspace interface {
 	Jobs
 	Programs
 	Succession
+	Worktrees
 	// Close ends every process and refuses further ones.
 	Close()
 }
