@@ -182,7 +182,7 @@ func TestABrokenFileIsSkippedWithItsLineAndCause(t *testing.T) {
 	place := plant(t, "repo", files{
 		"repo/AGENTS.md": "a\x00", "repo/CLAUDE.md": "one\ncaf\xe9", "repo/CLAUDE.local.md": "->CLAUDE.local.md",
 		"repo/.claude/rules/r.md":        "---\npaths: \"[a\"\n---\nx",
-		"repo/.claude/skills/a/SKILL.md": "\n---\nname: a\nbody",
+		"repo/.claude/skills/a/SKILL.md": "\n---\ndescription: a\nbody",
 		"repo/.claude/skills/b/SKILL.md": "---\nname: b\ndescription: \"open\n---\nx",
 		"repo/.claude/skills/c/SKILL.md": "", "repo/.claude/skills/d/SKILL.md": "fine",
 		"repo/.claude/agents/a.md":   "---\nname: a\ntools: [Read\n---\nx",
