@@ -37,13 +37,13 @@ func (r *run) screen(ctx context.Context, a *ask) error {
 		return nil
 	}
 	view, gate, env := r.turn.View(), r.settings.Gate, r.turn.Environment()
-	authority := gate.Authority(view.Settings)
+	authority, network := gate.Authority(view.Settings), setting.Network(view.Settings)
 	hooks := hook.Runner{
 		InForce: &r.project.InForce, Commands: r.cfg.Workspace, View: view, Redactor: r.turn.Redactor(),
 		Scope: workspace.Scope{
 			Root: view.Settings.ID, Turn: view.Claim.Turn, Workspace: gate.Workspace, Env: env.Open,
 			Withheld: env.Withheld, Granted: authority.Granted, Guard: new(gate.Policy.Guard(authority)),
-			Network: setting.Network(view.Settings).All(),
+			Network: network.All(), Hosts: network, Pinned: r.project.Pinned,
 		},
 	}
 	name, _ := a.call.tool()
