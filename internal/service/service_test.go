@@ -37,6 +37,10 @@ func (scripted) NeedsWorkspace([]string) bool                     { return false
 func (scripted) EndTurn(thread.TurnID)                            {}
 func (s scripted) Run(ctx context.Context, turn agent.Turn) error { return s(ctx, turn) }
 
+func (scripted) AskAside(context.Context, agent.Turn, string) (string, []decide.SideCall, error) {
+	return "", nil, errors.ErrUnsupported
+}
+
 // noAgents hosts none.
 type noAgents struct{ agent.Host }
 

@@ -59,16 +59,21 @@ func TestTheToDoListGoesWithItsItem(t *testing.T) {
 	})
 }
 
-func TestTheListAndTheChangedFilesOutlastEverySummary(t *testing.T) {
+func TestTheListTheChangedFilesAndSkillsOutlastEverySummary(t *testing.T) {
 	once(t, func(t *testing.T, r *rig) {
 		id := r.NewThread(`{"permission_posture":"full_access"}`)
-		k := r.run(id, todo(thread.Todo{Text: "old", Status: "pending"}), write("a.txt", "a"),
-			todo(thread.Todo{Text: "polish", Status: "pending"}))
-		lacks(t, strings.Join(k.last().Results(), ""), "polish")
+		skill := strings.Repeat("Tag before you push. ", 100)
+		r.site.Write(".claude/skills/ship/SKILL.md", "---\ndescription: Ship\n---\n"+skill+"End.")
+		k := r.run(id, append([]scripted.Reply{use("skill", `{"name":"ship"}`), write("a.txt", "a"),
+			todo(thread.Todo{Text: "old", Status: "pending"}), todo(thread.Todo{Text: "polish", Status: "pending"})},
+			r.bulk(14)...)...)
+		results := strings.Join(k.last().Results(), "")
+		lacks(t, results, "polish")
+		contains(t, results, skill, "[Cleared")
 		contains(t, r.compacted(id), "Your to-do list:\n- [pending] polish", `"a.txt"`)
-		r.serve().run(id, write("sub/b.txt", "b"))
+		r.serve().run(id, bash("mkdir sub && echo b > sub/b.txt"))
 		sent := r.compacted(id)
-		contains(t, sent, "\n\"a.txt\"\n\"sub/b.txt\"")
+		contains(t, sent, "\n\"a.txt\"\n\"sub/b.txt\"", skill)
 		equal(t, []int{strings.Count(sent, "polish"), strings.Count(sent, "a.txt"), strings.Count(sent, "] old")},
 			[]int{1, 1, 0})
 	})
