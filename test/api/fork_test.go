@@ -54,7 +54,7 @@ func (r *rig) remembers(id thread.ID, prompts ...string) {
 	k := r.run(probe)
 	for _, message := range k.last().Messages {
 		if message.Role == "user" {
-			heard = append(heard, message.Content)
+			heard = append(heard, message.Said())
 		}
 	}
 	equal(r.t, heard, append(slices.Clone(prompts), k.prompt))

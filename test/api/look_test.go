@@ -162,10 +162,9 @@ func TestModelIsToldItsSituationWithoutLosingTheCache(t *testing.T) {
 
 	now.skipped.Add(int64(72 * time.Hour))
 	r.is(r.patch(turn.ThreadID, `{"permission_posture":"auto_review","network":false}`), http.StatusOK, `{}`)
-	contains(t, r.serve(now.install).run(turn.ThreadID).last().LastUser(),
+	contains(t, r.serve(now.install).run(turn.ThreadID).last().Remark(),
 		"Date: 20", "posture is auto_review", "nobody is there", "Network: off")
-	k = r.run(turn.ThreadID)
-	equal(t, k.last().LastUser(), k.prompt)
+	equal(t, r.run(turn.ThreadID).last().Remark(), "")
 	requireExtends(t, r.site.Model.Requests())
 
 	planned := r.NewThread(`{"mode":"plan"}`)

@@ -208,7 +208,7 @@ func TestWorkspaceChangesOnlyBetweenTurns(t *testing.T) {
 		k := r.run(id, read("a.txt"), read("AGENTS.md"))
 		k.told("Error", "Other rules.")
 		contains(t, k.last().System, other)
-		contains(t, k.last().LastUser(), "Other rules.")
+		contains(t, k.last().Remark(), "Other rules.")
 		lacks(t, k.last().System, r.site.Workspace)
 		r.log(id).has("thread.updated", `{"thread":`+move+`,"changes":`+move+`}`)
 	})

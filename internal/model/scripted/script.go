@@ -43,8 +43,22 @@ func (r *Request) takeSystem() {
 	}
 }
 
-// LastUser returns the text of the last user message.
-func (r *Request) LastUser() string { return strings.Join(r.since("user"), "") }
+// remarkLead begins what the runtime adds to a prompt, such as a new date or posture.
+const remarkLead = "\n\n[From the runtime:"
+
+// Said returns a message's text without the runtime's remark.
+func (m Message) Said() string {
+	said, _, _ := strings.Cut(m.Content, remarkLead)
+	return said
+}
+
+// LastUser returns what was said in the last user message.
+func (r *Request) LastUser() string {
+	return Message{Content: strings.Join(r.since("user"), "")}.Said()
+}
+
+// Remark returns the rest of that message.
+func (r *Request) Remark() string { return strings.Join(r.since("user"), "")[len(r.LastUser()):] }
 
 // Results returns the tool results since the last user message.
 func (r *Request) Results() []string { return r.since("tool") }
