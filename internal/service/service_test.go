@@ -80,7 +80,7 @@ func start(t *testing.T, run scripted, maxRunning int) *node {
 		LoadEnv: func(*decide.Environment) (environ.Environment, error) { return environ.Environment{}, nil },
 		Observe: func(*decide.Changes) {}, Machine: machine,
 	}, serving: service.Config{
-		Routes: func() *route.Table { return routes }, Workspace: "/", Files: machine,
+		Routes: func() *route.Table { return routes }, Workspace: "/", Files: machine, Worktrees: machine,
 		KeepEnv: func(map[string]string) (*decide.Environment, func(), error) { return nil, func() {}, nil },
 	}}
 	n.open()
