@@ -107,14 +107,14 @@ func (s *Setup) withImports(file spot, resolved string, doc document, imports in
 	if imports == 0 || !strings.Contains(content, "@") {
 		return found
 	}
-	room := maxEntries
+	room, own := maxEntries, file.own && !workspace.Within(s.Project, resolved)
 	for number, words := range prose(content, true) {
 		for _, match := range importMark().FindAllStringSubmatch(words, room) {
 			room--
 			part.Line = line + number
 			if target := s.importTarget(resolved, match[1], part); target != "" {
 				blame := thread.SetupPart{Kind: part.Kind, Name: s.name(target), File: part.File, Line: part.Line}
-				found = append(found, s.imported(spot{target, file.own}, blame, imports-1)...)
+				found = append(found, s.imported(spot{target, own}, blame, imports-1)...)
 			}
 		}
 	}

@@ -57,7 +57,7 @@ func Find(files workspace.Browser, place Place) *Setup {
 	home := s.real(place.Own.Home)
 	s.Project = ProjectOf(files, place.Workspace, home)
 	if dir := s.real(place.Own.ConfigDir); dir != "" {
-		s.Instructions = s.instruction(s.child(s.ownDir(dir), "AGENTS.md"), 0)
+		s.Instructions = s.instruction(s.child(s.ownDir(dir), "AGENTS.md"), maxImportDepth)
 	}
 	dirs := between(s.Project, s.Workspace)
 	for _, dir := range dirs {

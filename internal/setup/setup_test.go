@@ -146,6 +146,13 @@ func TestARepositoryLeadsToNoSecretAndLeavesItselfOnlyWithTrust(t *testing.T) {
 	equal(t, texts(Find(workspace.Browse(), place).Instructions[1:]), []string{"notes"})
 }
 
+func TestTheUsersImportsNeedNoTrustUntilTheyPassThroughTheProject(t *testing.T) {
+	s := find(t, files{
+		"home/config/AGENTS.md": "@~/a.md", "home/a.md": "@../repo/b.md", "repo/b.md": "@~/c.md", "home/c.md": "c",
+	})
+	equal(t, texts(s.Instructions), []string{"@~/a.md", "@../repo/b.md", "@~/c.md"})
+}
+
 func TestLongInstructionsShareTheRoom(t *testing.T) {
 	s := find(t, files{"repo/AGENTS.md": "\n" + strings.Repeat("🙂\n", 100_000), "repo/CLAUDE.local.md": "short"})
 	fitted := Fit(s.Instructions, 108)

@@ -145,6 +145,24 @@ func TestCommandsAreExpandedOnceAndRunOrAllowNothing(t *testing.T) {
 	})
 }
 
+func TestACommandOutlastsACompactionInItsOwnTurn(t *testing.T) {
+	t.Parallel()
+	site := harness.NewSite(t, summarizing(func(r *scripted.Request) scripted.Reply {
+		if strings.Contains(r.LastUser(), "SUMMARY.") {
+			return answers(r)
+		}
+		return scripted.Reply{Status: http.StatusBadRequest, Body: `{"error":{"code":"context_length_exceeded",` +
+			`"message":"This model's maximum context length was exceeded."}}`}
+	}, scripted.Say("SUMMARY."), scripted.Say("SUMMARY.")))
+	site.Write(".claude/commands/fix.md", "MEND $0")
+	site.Write(".claude/skills/ship/SKILL.md", "SHIP")
+	d := site.Serve()
+	for prompt, want := range map[string]string{"/fix it": "MEND it", "/ship": "SHIP"} {
+		d.Ends(d.Start(d.NewThread(""), prompt), thread.Completed)
+		holdsOnce(t, lastRequest(site), "SUMMARY.", want)
+	}
+}
+
 func TestANamedAgentHasItsPromptAndModelAndOnlyLosesAuthority(t *testing.T) {
 	once(t, func(t *testing.T, r *rig) {
 		r.site.Write(".claude/agents/reviewer.md", "---\ndescription: Reviews\ntools: Read, Write, Task\n"+
