@@ -242,7 +242,7 @@ func TestBadSpawnIsExplainedToTheModel(t *testing.T) {
 		id := r.NewThread("")
 		r.run(id, together(use("spawn_agent", `{"prompt":" "}`), use("spawn_agent", `{"prompt":"x","wait":"soon"}`),
 			use("spawn_agent", `{"prompt":"x","agent":"other"}`), use("spawn_agent", `{"prompt":"x","model":"a\nb"}`),
-		)).told("prompt must not be empty", "wait", `no argument "agent"`, "model's name")
+		)).told("prompt must not be empty", "wait", "or a named one", "model's name")
 		r.shows(id, `{"children":[]}`)
 	})
 }

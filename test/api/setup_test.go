@@ -155,7 +155,7 @@ func TestACommandOutlastsACompactionInItsOwnTurn(t *testing.T) {
 			`"message":"This model's maximum context length was exceeded."}}`}
 	}, scripted.Say("SUMMARY."), scripted.Say("SUMMARY.")))
 	site.Write(".claude/commands/fix.md", "MEND $0")
-	site.Write(".claude/skills/ship/SKILL.md", "SHIP")
+	site.Write(".claude/skills/ship/SKILL.md", "Ships.\n\nSHIP")
 	d := site.Serve()
 	for prompt, want := range map[string]string{"/fix it": "MEND it", "/ship": "SHIP"} {
 		d.Ends(d.Start(d.NewThread(""), prompt), thread.Completed)
