@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -241,14 +240,13 @@ func TestHooksHearOfATurnFromItsStartToItsEnd(t *testing.T) {
 
 func TestTrustReachesWorktreesAndNoOtherOwner(t *testing.T) {
 	once(t, func(t *testing.T, r *rig) {
-		git := exec.Command("sh", "-c",
-			"git init -q && git -c user.name=a -c user.email=a@b commit -qm a --allow-empty")
-		git.Dir, git.Env = r.site.Workspace, r.site.Environ
-		harness.Check(t, git.Run())
+		r.git("init", "-q")
+		r.git("commit", "-qm", "first", "--allow-empty")
 		r.site.Write("guard.sh", "echo guarded >&2; exit 2") // Neither it nor the settings are committed.
 		r.trust(hooks("PreToolUse", "sh guard.sh", "UserPromptSubmit", "echo heard >> log"))
 		r.run(r.NewThread(`{"worktree":true}`), read("a")).told("Denied by a hook: guarded")
-		r.run(r.NewThread(`{"owner":"ann"}`), read("a"))
 		equal(t, r.site.Read("log"), "")
+		r.site.Write("../hooks.json", hooks("UserPromptSubmit", "exit 2"))
+		r.run(r.NewThread(`{"owner":"ann"}`))
 	})
 }
