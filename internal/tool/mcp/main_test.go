@@ -116,5 +116,5 @@ func (r rig) journal(prefix string) []string {
 func (r rig) latest() *start {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.instances[place{"s", r.dir}].latest
+	return r.instances[place{name: "s", dir: r.dir}].latest
 }

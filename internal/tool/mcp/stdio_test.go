@@ -90,7 +90,7 @@ func TestACallEndsWithItsContextThoughTheServerDoesNotRead(t *testing.T) {
 	r := newRig(t, scripted(mcptest.Serves))
 	r.succeeds("count", `{}`)
 	// With a second user, the frozen server is kept and gets the second call.
-	if _, err := r.use(place{"s", r.dir}); err != nil {
+	if _, err := r.use(place{name: "s", dir: r.dir}, r.servers["s"]); err != nil {
 		t.Fatal(err)
 	}
 	for _, input := range []string{`{}`, `{"more than a pipe holds":"` + strings.Repeat("x", 1<<20) + `"}`} {
@@ -182,7 +182,7 @@ func TestEachWorkspaceHasItsOwnProcessUntilItIdlesOrThePoolCloses(t *testing.T) 
 	other.succeeds("count", `{}`)
 	idle := other.latest().link.process
 	r.mu.Lock()
-	r.instances[place{"s", other.dir}].idle.Reset(0)
+	r.instances[place{name: "s", dir: other.dir}].idle.Reset(0)
 	r.mu.Unlock()
 	<-idle.Done()
 	other.succeeds("count", `{}`)

@@ -111,7 +111,7 @@ func TestAForgottenSessionIsBegunAgain(t *testing.T) {
 	r := newRig(t, s.server())
 	r.succeeds("t", `{}`)
 	s.sessions.Add(1)
-	mentions(t, r.call(t.Context(), place{name: "s"}, "t", []byte("{}")).Output, "done")
+	mentions(t, r.call(t.Context(), place{name: "s"}, r.servers["s"], "t", []byte("{}")).Output, "done")
 	s.sessions.Add(1)
 	s.tools.Store(new(`{"name":"t"},{"name":"u"}`))
 	if names, err := r.names(); len(names) != 2 {
