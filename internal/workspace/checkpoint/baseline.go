@@ -26,8 +26,8 @@ const (
 	// maxPackBytes bounds the copies of one workspace, and minFreeBytes is what they leave of the disk.
 	maxPackBytes = 1 << 30
 	minFreeBytes = 256 << 20
-	// slackBytes is what the pack and the log may hold, beyond twice what they need.
-	slackBytes = 16 << 20
+	// The pack and the log may hold this much beyond twice what they need.
+	slackBytes, logSlackBytes = 16 << 20, 1 << 20
 )
 
 // The files of a baseline, beside its pack.
@@ -199,7 +199,7 @@ func (s *scan) record() (r record) {
 }
 
 func (b *baseline) wasteful() bool {
-	return b.packBytes > 2*b.live+slackBytes || b.logBytes > 2*max(b.firstLog, int64(b.entries)*128)+slackBytes
+	return b.packBytes > 2*b.live+slackBytes || b.logBytes > 2*max(b.firstLog, int64(b.entries)*128)+logSlackBytes
 }
 
 // rewrite makes a pack and a log that have only what is needed now. If that fails, the old ones stay.
@@ -228,7 +228,8 @@ func (b *baseline) rewrite(open []Span) (err error) {
 	}
 	b.log.Close()
 	b.pack.Close()
-	b.listings, b.pack, b.packBytes, b.logBytes, b.firstLog = first.Listings, pack, size, int64(len(data)), 0
+	b.listings, b.pack, b.packBytes = first.Listings, pack, size
+	b.logBytes, b.firstLog = int64(len(data)), int64(len(data))
 	b.log, err = os.OpenFile(b.path(logFile), os.O_WRONLY|os.O_APPEND, 0)
 	others, _ := os.ReadDir(b.dir)
 	for _, other := range others {
