@@ -148,9 +148,6 @@ func TestPagesBecomeText(t *testing.T) {
 		{"text/plain", "caf\xe9s", "cafés"},
 		{"text/plain", "\xff\xfeh\x00i\x00", "hi"},
 		{"application/json", "\ufeff" + `{"a":"<b>"}`, `{"a":"<b>"}`},
-		{"text/html", "<table><tr><th colspan=999999999999999999999>a<tr><td rowspan=99999999>b</table>",
-			"| a |\n|---|\n| b |"},
-		{"text/html", strings.Repeat("<blockquote>", 400) + "a", strings.Repeat("> ", 12) + "a"},
 		{"image/png", string(png), "The image follows."},
 	}
 	w := newWorld(t, func(w http.ResponseWriter, r *http.Request) {
@@ -177,6 +174,8 @@ func TestAnswersAreBoundedAndFailuresNamed(t *testing.T) {
 				_, err = packed.Write(slices.Repeat([]byte("é"), 32<<10))
 				err = errors.Join(err, packed.Flush())
 			}
+		case "/bomb":
+			fmt.Fprint(w, "<html><table><tr><th>a<tr><td rowspan=99999 colspan=99999>b</table>")
 		case "/pdf":
 			fmt.Fprint(w, "%PDF-1.7")
 		default:
@@ -187,7 +186,9 @@ func TestAnswersAreBoundedAndFailuresNamed(t *testing.T) {
 		!strings.HasPrefix(got.Output, "éé") || !strings.Contains(got.Note, "only its start") {
 		t.Errorf("%d bytes, %.40q: %s", len(got.Output), got.Output, got.Note)
 	}
-	for path, want := range map[string]string{"pdf": `"application/pdf"`, "missing": "404 Not Found.\ngone"} {
+	for path, want := range map[string]string{
+		"pdf": `"application/pdf"`, "missing": "404 Not Found.\ngone", "bomb": "too large",
+	} {
 		if got := w.fetch("*", "http://a.test/"+path); !got.Failed || !strings.Contains(got.Output, want) ||
 			len(got.Output) > 2*maxErrorBytes {
 			t.Errorf("%s gave %.200q", path, got.Output)
