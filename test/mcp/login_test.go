@@ -39,6 +39,9 @@ type guarded struct {
 	calls             int
 }
 
+// knownClient needs no registration.
+const knownClient = "known"
+
 func newGuarded(t *testing.T) *guarded {
 	g, mux := &guarded{redirects: map[string]string{}}, http.NewServeMux()
 	tools := sdk.NewServer(&sdk.Implementation{Name: "guarded"}, nil)
@@ -88,7 +91,7 @@ func (g *guarded) authorize(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusCreated)
 		fmt.Fprintf(w, `{"client_id":%q,"token_endpoint_auth_method":"none"}`, id)
 	case "/as/ask":
-		g.asked, g.code = query, rand.Text()
+		g.asked, g.code, g.redirects[knownClient] = query, rand.Text(), query.Get("redirect_uri")
 		answer := url.Values{"code": {g.code}, "state": {query.Get("state")}}
 		if g.refuseUsers || query.Get("scope") != "read" {
 			answer.Set("error", "access_denied")
@@ -211,4 +214,19 @@ func TestALoginIsUsedAtOnceRenewedAcrossRestartsAndShownToNobody(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAProjectsServerIsLoggedInToAsTheClientThatItNames(t *testing.T) {
+	t.Parallel()
+	g, site := newGuarded(t), harness.NewSite(t, obey)
+	site.Write(".mcp.json", fmt.Sprintf(`{"mcpServers":{"s":{"type":"http","url":"%s/mcp","oauth":{"clientId":%q}}}}`,
+		g.URL, knownClient))
+	c := site.Serve().Client
+	refusal, _ := mcpCommand(site, "login", "s").CombinedOutput()
+	expect(t, string(refusal), "trusted .mcp.json")
+	trust := mcpCommand(site)
+	trust.Args = []string{trust.Path, "trust", "--yes"}
+	harness.Check(t, trust.Run())
+	expect(t, logIn(site, "s", false), "exit 0", "client_id="+knownClient)
+	expect(t, answer(c, c.Start(c.NewThread(fullAccess), "s__whoami {}")), "you are Bearer [redacted]")
 }

@@ -92,7 +92,7 @@ func (f Flow) configure(listener net.Listener, in *login) *auth.AuthorizationCod
 	if f.CallbackPort != 0 { // This is the form that such clients are registered with.
 		cfg.RedirectURL = fmt.Sprintf("http://localhost:%d/callback", f.CallbackPort)
 	}
-	if f.Scopes != nil {
+	if len(f.Scopes) > 0 {
 		cfg.ScopeFilter = func([]string) []string { return f.Scopes }
 	}
 	if f.ClientID == "" {
