@@ -97,4 +97,8 @@ func TestLookShowsNoSecret(t *testing.T) {
 	// What it does not name has not been searched for secrets.
 	wantContains(t, f.look(`d=other; grep -r KEY "$PWD/../$d"`).Note, "the sandbox")
 	f.want(state, before)
+
+	f.outside("git init -q ../other && git -C ../other remote add origin https://me:" + secret + "@example.invalid/a")
+	_, err := f.tryPlan(input{Command: "git -C ../other remote -v"})
+	wantContains(t, fmt.Sprint(err), "could read the login")
 }

@@ -211,15 +211,13 @@ func (p *Plan) stripLogins(repository string) {
 		return
 	}
 	path := filepath.Join(common, "config")
-	if !p.System.KeepsReadOnly() {
-		if p.request.look && !p.request.Granted.Has(path) && holdsGitLogin(path) {
-			p.expose(fmt.Sprintf("it could read the login in %.200q", path))
-		}
-		return
-	}
 	kept, stripped := withoutLogins(cmp.Or(p.overlays[path], fspath.ReadText(path)))
-	if stripped && !p.request.Granted.Has(path) && p.overlay(path) {
+	switch {
+	case !stripped || p.request.Granted.Has(path):
+	case p.System.KeepsReadOnly() && p.overlay(path):
 		p.overlays[path], p.logins = git.FormatConfig(kept), append(p.logins, path)
+	case p.request.look:
+		p.expose(fmt.Sprintf("it could read the login in %.200q", path))
 	}
 }
 
