@@ -60,7 +60,7 @@ var idAfter = map[string]reflect.Type{
 	"approvals": reflect.TypeFor[thread.RequestID](), "{thread}": reflect.TypeFor[thread.RequestID](),
 	"jobs": reflect.TypeFor[thread.JobID](), "schedules": reflect.TypeFor[thread.ScheduleID](),
 	"turns": reflect.TypeFor[thread.TurnID](), "tool-calls": reflect.TypeFor[thread.CallID](),
-	"logins": reflect.TypeFor[thread.LoginID](),
+	"logins": reflect.TypeFor[thread.LoginID](), "tokens": reflect.TypeFor[thread.TokenID](),
 }
 
 func faultsOf(r *route) (faults []string) {
