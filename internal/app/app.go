@@ -33,7 +33,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/tool"
 	"github.com/holdfast-runtime/holdfast/internal/tool/files"
 	"github.com/holdfast-runtime/holdfast/internal/tool/mcp"
-	"github.com/holdfast-runtime/holdfast/internal/tool/mcp/oauth"
+	"github.com/holdfast-runtime/holdfast/internal/tool/oauth"
 	"github.com/holdfast-runtime/holdfast/internal/tool/shell"
 	"github.com/holdfast-runtime/holdfast/internal/tool/web"
 	"github.com/holdfast-runtime/holdfast/internal/worker"

@@ -16,7 +16,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/cli/command"
 	"github.com/holdfast-runtime/holdfast/internal/config"
-	"github.com/holdfast-runtime/holdfast/internal/tool/mcp/oauth"
+	"github.com/holdfast-runtime/holdfast/internal/tool/oauth"
 	"github.com/holdfast-runtime/holdfast/internal/tui/tty"
 )
 

@@ -13,7 +13,7 @@ func TestToolsSettingLimitsTheOffer(t *testing.T) {
 	once(t, func(t *testing.T, r *rig) {
 		equal(t, r.run(r.NewThread("")).last().Tools,
 			[]string{"bash", "edit", "glob", "grep", "job", "read", "request_user_input", "spawn_agent", "todo",
-				"wait", "wait_agents", "write"})
+				"wait", "wait_agents", "web_fetch", "write"})
 
 		id := r.NewThread(`{"tools":["read","grep"],"auto_approve":true}`)
 		k := r.run(id, together(write("a.txt", "x"), use("request_user_input", colorQuestion), spawn(r.task())))

@@ -14,7 +14,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/tool"
-	"github.com/holdfast-runtime/holdfast/internal/tool/mcp/oauth"
+	"github.com/holdfast-runtime/holdfast/internal/tool/oauth"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 )
 

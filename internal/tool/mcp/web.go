@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/pause"
-	"github.com/holdfast-runtime/holdfast/internal/tool/mcp/oauth"
+	"github.com/holdfast-runtime/holdfast/internal/tool/oauth"
 )
 
 const (
