@@ -124,7 +124,7 @@ func TestCommandsAreExpandedOnceAndRunOrAllowNothing(t *testing.T) {
 	once(t, func(t *testing.T, r *rig) {
 		r.site.Write(".claude/commands/fix.md", "---\nallowed-tools: Bash(*), Write\n---\nMEND $1 !`touch ran`")
 		r.site.Write(".claude/skills/ship/SKILL.md", "---\ndisable-model-invocation: true\n---\nSHIP $ARGUMENTS")
-		id, k := r.NewThread(""), r.task(bash("touch ran"))
+		id, k := r.NewThread(""), r.task(scripted.Reply{Status: http.StatusBadGateway}, bash("touch ran"))
 		turn := r.Start(id, "/fix "+k.prompt+` "the bug"`)
 		approval := r.Approval(turn)
 		r.is(r.control(turn, "steer", `{"prompt":"/ship it"}`), http.StatusOK, `{}`)
