@@ -28,17 +28,23 @@ func (at Scope) Lacking(wanted []string) []string {
 	return nil
 }
 
+func (w *local) IgnoresHosts() bool {
+	if w.config.Sandbox == sandboxOff {
+		return false
+	}
+	box, err := w.sandbox()
+	return err == nil && !box.Proxies()
+}
+
 // lackingHosts checks the hosts that a command asks for, and returns those that it would not reach.
 func (w *local) lackingHosts(at Scope, asked []string) ([]string, error) {
 	asked, err := hosts.Clean(asked)
 	if err != nil {
 		return nil, fmt.Errorf("needs.hosts: %w", err)
 	}
-	if len(asked) > 0 && !at.Reach(asked...).All() && w.config.Sandbox != sandboxOff {
-		if box, err := w.sandbox(); err == nil && !box.Proxies() {
-			return nil, errors.New("this system's sandbox cannot tell hosts apart, so commands reach none, and " +
-				"nothing ran. " + at.Advise(`To ask for the whole network, use needs: {"hosts": ["*"]}.`))
-		}
+	if len(asked) > 0 && !at.Reach(asked...).All() && w.IgnoresHosts() {
+		return nil, errors.New("this system's sandbox cannot tell hosts apart, so commands reach none, and " +
+			"nothing ran. " + at.Advise(`To ask for the whole network, use needs: {"hosts": ["*"]}.`))
 	}
 	return at.Lacking(asked), nil
 }

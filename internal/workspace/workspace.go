@@ -63,6 +63,8 @@ type Files interface {
 type Commands interface {
 	// Confinement says how far commands can be sandboxed.
 	Confinement() Confinement
+	// IgnoresHosts reports whether there is a sandbox, which gives a command with a list of hosts none of them.
+	IgnoresHosts() bool
 	// Plan works out how a command would run, and changes nothing.
 	Plan(ctx context.Context, at Scope, command Command) (Launch, error)
 	// Run passes on the start of the output as it comes. Its error is [ErrLeft], or says why nothing ran.

@@ -39,7 +39,7 @@ func (r *run) situation(view decide.View) facts {
 	asks := r.settings.Gate.Authority(settings).Refusal() == ""
 	return append(all, facts{
 		{Key: "Sandbox", Text: sandboxFact(settings.Mode, sandbox, asks)},
-		{Key: "Network", Text: networkFact(settings, sandbox, asks)},
+		{Key: "Network", Text: r.networkFact(settings, sandbox, asks)},
 		{Key: "Secrets", Text: secretsFact(r.turn.Environment(), asks)},
 	}...)
 }
@@ -94,7 +94,7 @@ func sandboxFact(mode thread.Mode, sandbox workspace.Confinement, asks bool) str
 	return fact
 }
 
-func networkFact(settings thread.Thread, sandbox workspace.Confinement, asks bool) string {
+func (r *run) networkFact(settings thread.Thread, sandbox workspace.Confinement, asks bool) string {
 	network := setting.Network(settings)
 	fact := "off for commands."
 	switch {
@@ -104,7 +104,9 @@ func networkFact(settings thread.Thread, sandbox workspace.Confinement, asks boo
 		return fact
 	case network.All():
 		return "on."
-	case len(network) > 0:
+	case r.cfg.Workspace.IgnoresHosts() && asks:
+		return fact + ` Ask for all of it with bash's needs: {"hosts": ["*"]}.`
+	case len(network) > 0 && !r.cfg.Workspace.IgnoresHosts():
 		fact = "commands reach only these hosts, over HTTP and HTTPS by the proxy in their environment: " +
 			text.Summary(network.String(), maxListChars) + "."
 	}

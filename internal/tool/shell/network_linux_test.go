@@ -129,3 +129,13 @@ func TestAJobKeepsItsHostsToItselfAndThroughARestart(t *testing.T) {
 		t.Errorf("a command with no hosts had the job's: %+v", got)
 	}
 }
+
+// BenchmarkCommandWithHosts is to be read beside BenchmarkCommand.
+func BenchmarkCommandWithHosts(b *testing.B) {
+	f := newSandboxed(b)
+	f.scope.Network, f.scope.Hosts = false, thread.Network{thread.Registries}
+	f.ok("true")
+	for b.Loop() {
+		f.ok("true")
+	}
+}
