@@ -71,6 +71,12 @@ type Prompt struct {
 	Queue bool `json:"queue,omitempty"`
 	// Budget limits the turn and its children.
 	Budget Budget `json:"budget,omitzero"`
+	// MessageID is a chat's own id for the prompt.
+	MessageID string `json:"message_id,omitempty"`
+	// Replaces names a turn that the model is to forget, with all after it. The thread's log keeps them.
+	Replaces TurnID `json:"replaces,omitempty"`
+	// Background is what the model is told after the prompt, such as what the user's page shows. No item has it.
+	Background string `json:"background,omitempty"`
 	Overrides
 }
 

@@ -74,6 +74,10 @@ type Turn struct {
 	WaitingFor []Waiting `json:"waiting_for,omitempty"`
 	// ScheduleID names the schedule that started the turn, if one did. It may be gone.
 	ScheduleID ScheduleID `json:"schedule_id,omitempty"`
+	// MessageID is a chat's own id for the prompt.
+	MessageID string `json:"message_id,omitempty"`
+	// Replaces names the first of the turns before this one that the model no longer sees, if there are any.
+	Replaces TurnID `json:"replaces,omitempty"`
 	// Output is the answer of a completed turn that had an output schema.
 	Output json.RawMessage `json:"output,omitempty"`
 }

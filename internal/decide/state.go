@@ -53,7 +53,7 @@ type Thread struct {
 	Rank int64 `json:"rank,omitempty"`
 
 	// Life names the import that brought the thread, or is random if its id was chosen.
-	// That id may have had another history before.
+	// That id may have had another history before. It also changes when a turn is replaced.
 	Life string `json:"life,omitempty"`
 
 	Topic        string        `json:"topic,omitempty"`
@@ -128,6 +128,8 @@ type Progress struct {
 
 	// Images are the prompt's, kept here only while the turn is queued.
 	Images []string `json:"images,omitempty"`
+	// Background is the prompt's, and is kept as long.
+	Background string `json:"background,omitempty"`
 	// Verdict is on the last reply, and Corrections counts those that were sent back.
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 	Verdict      Verdict         `json:"verdict,omitzero"`

@@ -40,6 +40,7 @@ func (tx *Tx) startTurn(id thread.ID, prompt thread.Prompt, route thread.Route, 
 	limits, badBudget := tx.limitsFor(prompt.Budget, route)
 	schema, badSchema := OutputSchema(prompt)
 	if err := cmp.Or(err, badSchema, CheckPrompt(prompt.Prompt), badBudget, tx.checkRoom(th, prompt),
+		tx.checkMessage(th, prompt),
 		checkAgentPrompt(th.Thread, prompt, schema),
 		checkUntil(setting.Merge(thread.Patch{}, th.Thread, own.Overrides))); err != nil {
 		return thread.Started{}, err
@@ -59,6 +60,8 @@ func (tx *Tx) startTurn(id thread.ID, prompt thread.Prompt, route thread.Route, 
 	own.Model = nil
 	turn.Overrides, turn.Images, turn.OutputSchema, turn.Limits = own.Overrides, prompt.Images, schema, limits
 	turn.Own.Budget = prompt.Budget
+	turn.MessageID, turn.Replaces, turn.Background = prompt.MessageID, prompt.Replaces, prompt.Background
+	tx.goBack(turn)
 	if busy {
 		turn.Posture = tx.settings(turn).Posture
 		tx.emitTurn(turn, thread.TurnQueued, false)
@@ -91,6 +94,7 @@ func (tx *Tx) checkRoom(th *Thread, prompt thread.Prompt) error {
 	}
 	queue, size := tx.queue(th.ID), queuedBytes(prompt.Prompt, prompt.Images, prompt.OutputSchema, prompt.ClientTools)
 	for _, turn := range queue {
+		size += len(turn.Background)
 		size += queuedBytes(turn.Prompt, turn.Images, turn.OutputSchema, turn.Overrides.ClientTools)
 	}
 	if len(queue) >= maxQueuedTurns || size > maxQueuedBytes {
@@ -142,6 +146,7 @@ func (tx *Tx) activate(turn *Turn) {
 			Blocks: append(tx.withDemands(turn, tx.addUserMessage(turn, turn.Prompt, turn.Images...)),
 				tx.jobNews(turn)...),
 		})
+		tx.finishPrompt(turn)
 		turn.Prompt, turn.Images = "", nil
 	}
 }

@@ -75,6 +75,8 @@ type Event struct {
 type Entry struct {
 	Thread thread.ID
 	Turn   thread.Seq
+	// Replaces is as on the turn that this entry begins. The store counts the messages that it takes back.
+	Replaces thread.TurnID
 	transcript.Message
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
@@ -124,11 +125,15 @@ func decodeEntry(tx Tx, r row) storedEntry {
 	return entry
 }
 
+// saveEntry marks as a summary whatever says where the model's history begins or goes on.
 func (tx Tx) saveEntry(entry decide.Entry) {
+	if entry.Replaces != "" {
+		entry.TakesBack = tx.entriesSince(entry.Thread, entry.Replaces)
+	}
 	tx.Exec(`INSERT INTO transcript (record, thread_id, turn_seq, summary, n)
 		VALUES ($1, $2, $3, $4, (SELECT coalesce(max(n), 0) + 1 FROM transcript WHERE thread_id = $2))`,
 		tx.Encode(storedEntry{Version: entryVersion, Message: entry.Message}), entry.Thread, entry.Turn,
-		flag(entry.Summary))
+		flag(entry.Summary || entry.TakesBack > 0))
 }
 
 // entries yields some of those that follow a span's first skip.
@@ -138,32 +143,26 @@ func (tx Tx) entries(span decide.Span, skip, limit int) sized[storedEntry] {
 }
 
 // Transcript returns the messages that follow a thread's first skip, with
-// their text filled in. It leaves out those that a summary has replaced. A full
-// batch of [ReplayBatch] may have more after it.
+// their text filled in. It leaves out those that a summary has replaced, and one that
+// was taken back is empty. A full batch of [ReplayBatch] may have more after it.
 func (s *Store) Transcript(ctx context.Context, id thread.ID, skip int) ([]transcript.Message, error) {
 	return Read(ctx, s, func(tx Tx) (messages []transcript.Message) {
 		spans := tx.Spans(id)
+		skip, gone := tx.readable(spans, skip)
 		// before counts the messages of the spans that are older than spans[i].
-		i, skip, before := 0, skip, 0
-		for _, span := range spans[1:] {
-			before += span.Entries
-		}
-		for ; ; i++ {
-			summary := db.Value[int](tx.Tx, `SELECT coalesce(max(n), 0) FROM transcript
-				WHERE thread_id = $1 AND summary = 1 AND n <= $2`, spans[i].Thread, spans[i].Entries)
-			if summary > 0 {
-				skip = max(skip, before+summary-1)
-			}
-			if skip >= before {
-				break
-			}
+		i, before := 0, sharedEntries(spans)
+		for ; skip < before; i++ {
 			before -= spans[i+1].Entries
 		}
 		for ; i >= 0 && len(messages) < ReplayBatch; before, i = before+spans[i].Entries, i-1 {
 			from := max(skip-before, 0)
 			for j, entry := range all(tx.entries(spans[i], from, ReplayBatch-len(messages))) {
+				n := before + from + j + 1
+				if slices.ContainsFunc(gone, func(run withdrawn) bool { return run.first <= n && n <= run.last }) {
+					entry.Message = transcript.Message{}
+				}
 				tx.resolve(spans[i].Thread, entry.Blocks)
-				entry.N = before + from + j + 1
+				entry.N = n
 				messages = append(messages, entry.Message)
 			}
 		}

@@ -41,6 +41,8 @@ type Message struct {
 	// Clears marks a message that is not sent itself either. It takes the output of calls out of the
 	// model's view, up to the message that is so far back.
 	Clears int `json:"clears,omitempty"`
+	// TakesBack, on a prompt, counts the messages just before it that are as if they had never been.
+	TakesBack int `json:"takes_back,omitempty"`
 	// Facts, on a history's first reply, are those in the system prompt that it answered. On a later
 	// remark they are the changes that it tells of.
 	Facts []Fact `json:"facts,omitempty"`
