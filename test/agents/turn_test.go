@@ -307,7 +307,7 @@ func TestAnAgentAsAChild(t *testing.T) {
 	r.Ends(turn, thread.Canceled)
 	r.Ends(thread.Turn{ID: deaf.TurnID, ThreadID: deaf.ThreadID}, thread.Interrupted)
 	r.contains(r.run(id, `{"agent":"fake","prompt":"exit oops"}`), "ended as failed", "oops")
-	r.contains(r.run(id, `{"agent":"opencode","prompt":"x"}`), "agent must be one of")
+	r.contains(r.run(id, `{"agent":"opencode","prompt":"x"}`), "is not an external agent in the config")
 	r.contains(r.run(r.NewThread(`{"mode":"plan"}`), `{"agent":"fake","prompt":"x"}`),
 		"cannot be held to this thread's limits")
 }
