@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// What one scan adds to the store for a turn is bounded. Past maxShownBytes it is only what undo needs.
+	// What one scan adds to the store for a turn is bounded. Of that, maxShownBytes may be for diffs alone.
 	maxChanges     = 100_000
 	maxStoredBytes = 256 << 20
 	maxShownBytes  = 8 << 20
@@ -30,15 +30,15 @@ func (b *baseline) save(s *span, changes []change) error {
 		changes, s.gap = changes[:maxChanges], fmt.Sprintf("a call changed more than %d files", maxChanges)
 	}
 	var batch []decide.FileChange
-	var total, size int
+	var total, shown, size int
 	for i, c := range changes {
-		r := b.reversalOf(c, s.secrets, total)
+		r := b.reversalOf(c, s.secrets, total, shown)
 		if c.before.Hold == directory || c.after.Hold == directory || strings.HasSuffix(c.path, "/.git") {
 			c.path += "/"
 		}
 		data := r.encode()
 		batch = append(batch, decide.FileChange{Turn: s.Seq, Path: c.path, Reversal: data})
-		total, size = total+len(data), size+len(data)
+		total, shown, size = total+len(data), shown+len(r.Text)+len(r.Hunks), size+len(data)
 		if len(batch) == batchChanges || size >= batchBytes || i == len(changes)-1 {
 			if err := b.keeper.ledger.Save(s.Root, batch); err != nil {
 				return err
@@ -49,8 +49,8 @@ func (b *baseline) save(s *span, changes []change) error {
 	return nil
 }
 
-// reversalOf takes the bytes that the scan has stored so far.
-func (b *baseline) reversalOf(c change, secrets Secrets, stored int) reversal {
+// reversalOf takes the bytes that the scan has stored so far, and those of them that are only for diffs.
+func (b *baseline) reversalOf(c change, secrets Secrets, stored, shown int) reversal {
 	if c.before.Hold == repository || c.after.Hold == repository {
 		return reversal{Lost: "it was made or removed, and git's own files are not recorded"}
 	}
@@ -58,7 +58,8 @@ func (b *baseline) reversalOf(c change, secrets Secrets, stored int) reversal {
 		return reversal{Before: c.before.version(), After: c.after.version(), Lost: why}
 	}
 	isDir := c.before.Hold == directory || c.after.Hold == directory
-	if !isDir && secrets.File(c.path) {
+	secret := !isDir && secrets.File(c.path)
+	if secret && (c.before.Hold != absent && !c.before.Fixture || c.after.Hold != absent && !c.after.Fixture) {
 		return lost(whySecret)
 	} else if stored > maxStoredBytes && c.before.Digest != "" {
 		return lost(fmt.Sprintf("its call changed more than %d MiB", maxStoredBytes>>20))
@@ -72,7 +73,9 @@ func (b *baseline) reversalOf(c change, secrets Secrets, stored int) reversal {
 	r.Linked = c.after.Stamp.Linked && c.after.Stamp.Inode != c.before.Stamp.Inode
 	switch r.Modes = &[2]fs.FileMode{before.Mode, after.Mode}; {
 	case isDir:
-	case stored > maxShownBytes:
+	case secret:
+		r.Hidden = whySecret
+	case shown > maxShownBytes:
 		r.Hidden = "its call changed too much to show it all"
 	default:
 		r.show(before, after, secrets.Redactor)

@@ -94,6 +94,8 @@ type entry struct {
 	Length int32
 	Hold   hold
 	Racy   bool
+	// Fixture says that it only has a secret's name, being a test's file as it was committed.
+	Fixture bool
 }
 
 func (e entry) followed() bool { return e.Hold != absent && e.Hold != ignored && e.Hold != repository }

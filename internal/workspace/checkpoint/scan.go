@@ -17,6 +17,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/workspace/disk"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/git"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/sandbox"
 )
 
 const (
@@ -260,8 +261,9 @@ func (s *scan) follow(dir disk.Dir, path string, old entry, how manner) entry {
 
 // read takes a copy of a file or symlink, if it may.
 func (s *scan) read(dir disk.Dir, path string, now, old entry) entry {
+	secret := s.secrets.File(path)
 	switch {
-	case s.secrets.File(path):
+	case secret && !sandbox.NamesFixture(fspath.Relative(s.Workspace, path)):
 		now.Hold = secretFile
 	case now.Stamp.Size > disk.MaxFileBytes:
 		now.Hold = tooLarge
@@ -273,10 +275,13 @@ func (s *scan) read(dir disk.Dir, path string, now, old entry) entry {
 		case err != nil:
 			now.Hold = unreadable
 		case digest == old.Digest:
-			now.Digest, now.Hold, now.At, now.Length = digest, old.Hold, old.At, old.Length
+			now.Digest, now.Hold, now.At, now.Length, now.Fixture = digest, old.Hold, old.At, old.Length, old.Fixture
+		case secret && !s.view(dir.Name()).Holds(content):
+			now.Hold = secretFile
 		case s.secrets.Holds(content):
 			now.Hold = holdsKey
 		default:
+			now.Fixture = secret
 			now = s.store(now, content, digest)
 		}
 	}

@@ -199,3 +199,13 @@ func FuzzLogRecord(f *testing.F) {
 		}
 	})
 }
+
+func TestACommittedFixtureIsRestoredAndNotShown(t *testing.T) {
+	r := newRig(t)
+	r.sh(`git init -q; mkdir test; echo sample >test/a.env; echo hush >b.env; git add .; echo hush! >test/c.env`)
+	r.call("a", "rm -r test b.env")
+	_, patch := r.diff("a")
+	r.equal(r.undo("a"), []string{"b.env unrecorded " + whySecret, "test/a.env restored",
+		"test/c.env unrecorded " + whySecret})
+	r.equal([]any{patch, r.keeps("hush"), r.sh("cat test/a.env")}, []any{"", false, "sample\n"})
+}

@@ -46,6 +46,8 @@ func ReplaceEntry(workspace, path string, before, after File, setMode bool) (err
 	switch {
 	case err != nil || !after.Exists:
 		return err
+	case regular(after) && !stays && setMode:
+		err = Create(context.Background(), workspace, path, after.Mode, after.Content)
 	case regular(after) && (!stays || before.Content != after.Content):
 		err = Replace(context.Background(), workspace, path, before, after.Content)
 	case !stays:

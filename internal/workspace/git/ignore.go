@@ -98,6 +98,9 @@ func (v View) Shows(path string, isDir bool) bool {
 	return !v.ignores(path, isDir) || v.index != nil && v.index().Tracks(fspath.Relative(v.top, path), isDir)
 }
 
+// Holds reports whether the repository's index has a file with this content.
+func (v View) Holds(content string) bool { return v.index != nil && v.index().Holds(content) }
+
 func (v View) ignores(path string, isDir bool) bool {
 	return v.rules != nil && v.rules.MatchPath(path[1:], isDir)
 }
