@@ -76,6 +76,8 @@ type Outcome struct {
 	// Diff is a file change as a unified diff.
 	Diff          string          `json:"diff,omitempty"`
 	ContentBlocks json.RawMessage `json:"content_blocks,omitempty"`
+	// EditedInput is what an approver put in place of a call's input.
+	EditedInput json.RawMessage `json:"edited_input,omitempty"`
 	// Todos, unless nil, is the thread's whole to-do list from this item on.
 	Todos []Todo `json:"todos,omitzero"`
 }

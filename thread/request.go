@@ -39,6 +39,10 @@ type Request struct {
 	CreatedAt    time.Time `json:"created_at"`
 	// Deadline is zero for a request that waits for ever.
 	Deadline time.Time `json:"deadline,omitzero"`
+	// FromOwner says that it is about a client tool that the owner declared, which a back end must not run.
+	FromOwner bool `json:"from_owner,omitempty"`
+	// InBrowser says that it is about a client tool that the operator has left to the owner's client.
+	InBrowser bool `json:"in_browser,omitempty"`
 }
 
 // Approval is a tool call that waits for a person's decision.
@@ -111,6 +115,8 @@ type ClientCallAsk struct {
 	Namespace string          `json:"namespace,omitempty"`
 	Tool      string          `json:"tool"`
 	Arguments json.RawMessage `json:"arguments"`
+	// Webhook names the one that is being sent the call, so that no client need run it.
+	Webhook string `json:"webhook,omitempty"`
 }
 
 // InboxEntry is a pending request of any kind. Just the part that matches its
@@ -151,6 +157,8 @@ type ApprovalAnswer struct {
 	Scope    Scope    `json:"scope,omitempty"`
 	// Message is a note that the model gets with a denial.
 	Message string `json:"message,omitempty"`
+	// Input, with an allow, replaces the call's whole input. The edited call is judged again, and the model is told.
+	Input json.RawMessage `json:"input,omitempty"`
 }
 
 // ApprovalReceipt confirms that a decision is durable.

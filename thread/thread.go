@@ -125,7 +125,20 @@ type ClientTool struct {
 	InputSchema json.RawMessage `json:"input_schema"`
 	// FromOwner says that an owner's token declared it, so a back end must not take its calls for its own.
 	FromOwner bool `json:"from_owner,omitempty"`
+	// NeedsApproval makes each call wait for a person first, under every posture, rule and hook.
+	NeedsApproval bool `json:"needs_approval,omitempty"`
+	// TimeoutSeconds is how long a call waits for its result: by default the config's client_tool_timeout.
+	TimeoutSeconds float64 `json:"timeout_seconds,omitempty"`
+	// ShowResult puts a result's text in its call's item, for all who may read the thread.
+	ShowResult bool `json:"show_result,omitempty"`
+	// InBrowser lets the owner's token approve its calls and give their results, as for a tool that it declared.
+	InBrowser bool `json:"in_browser,omitempty"`
+	// Webhook names the one in the config that runs its calls, and answers each with the result.
+	Webhook string `json:"webhook,omitempty"`
 }
+
+// RunsInBrowser reports whether the tool's calls are for the owner's client, and not for the back end.
+func (t ClientTool) RunsInBrowser() bool { return t.FromOwner || t.InBrowser }
 
 // ModelName is the name under which the model sees the tool.
 func (t ClientTool) ModelName() string {

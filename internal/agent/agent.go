@@ -17,6 +17,8 @@ import (
 type Engine interface {
 	// CheckTools refuses tool settings that the engine cannot offer.
 	CheckTools(builtIn []string, client []thread.ClientTool) error
+	// ReadArguments returns an input as a client tool would get it, or says how it breaks the tool's schema.
+	ReadArguments(client thread.ClientTool, input json.RawMessage) (json.RawMessage, error)
 	// CheckOutput refuses a schema that no answer could be checked against.
 	CheckOutput(schema json.RawMessage) error
 	// NeedsWorkspace reports whether a thread with these built-in tools works on files.

@@ -86,6 +86,9 @@ func readClientTool(t *value) thread.ClientTool {
 	return thread.ClientTool{
 		Namespace: t.get("namespace").text("shop"), Name: t.get("name").text("refund"),
 		Description: t.get("description").text("Refund an order."), InputSchema: readSchema(t.get("input_schema")),
+		NeedsApproval: t.get("needs_approval").flag(), ShowResult: t.get("show_result").flag(),
+		InBrowser: t.get("in_browser").flag(), Webhook: t.get("webhook").text("backend"),
+		TimeoutSeconds: float64(count[int](t.get("timeout_seconds"))),
 	}
 }
 

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,17 +43,21 @@ func (tx *Tx) Decide(id thread.RequestID, answer thread.ApprovalAnswer) (thread.
 	if err != nil {
 		return "", err
 	}
+	if err := tx.noteEdit(r, answer.Input); err != nil {
+		return "", err
+	}
 	r.Decision = answer.Decision
 	if answer.Decision == thread.Deny {
+		end := receipt{message: answer.Message}
 		if tx.liveTurn(r.TurnID).attached() && !blank(answer.Message) {
 			r.FollowUp, answer.Message = answer.Message, ""
 		}
-		return tx.prepareAnswer(r, denial(answer.Message), receipt{}), nil
+		return tx.prepareAnswer(r, denial(answer.Message), end), nil
 	}
 	grant, remember := tx.grant(r, answer)
 	op := tx.prepareAnswer(r, nil, receipt{remember: remember})
 	if remember {
-		tx.changeSettings(tx.root(), grant)
+		tx.changeSettings(tx.root(), grant, thread.CauseRemembered)
 		tx.applyToTurns(grant)
 	}
 	return op, nil
@@ -66,7 +71,7 @@ func CheckDecision(answer thread.ApprovalAnswer) error {
 	if !slices.Contains([]thread.Scope{"", thread.ScopeThread, thread.ScopeCall, thread.ScopeEdits}, answer.Scope) {
 		return invalid(`scope %.80q is not "thread" or "call" or "edits"`, answer.Scope)
 	}
-	return setting.CheckSize("message", len(answer.Message), thread.MaxPromptBytes)
+	return cmp.Or(checkEdit(answer), setting.CheckSize("message", len(answer.Message), thread.MaxPromptBytes))
 }
 
 func denial(message string) *CallResult {
@@ -114,7 +119,7 @@ func (tx *Tx) AnswerQuestions(id thread.RequestID, answer thread.FormAnswer) (th
 	return tx.prepareAnswer(r, &result, receipt{}), nil
 }
 
-// ResolveClientCall prepares a client tool's result. Only the model sees it.
+// ResolveClientCall prepares a client tool's result. Only the model sees it, unless the tool shows its results.
 func (tx *Tx) ResolveClientCall(id thread.RequestID, answer thread.ClientResult) (thread.OperationID, error) {
 	r, err := tx.answerable(id, thread.RequestToolCall)
 	if err != nil {
@@ -123,6 +128,9 @@ func (tx *Tx) ResolveClientCall(id thread.RequestID, answer thread.ClientResult)
 	result, err := readClientResult(answer)
 	if err != nil {
 		return "", err
+	}
+	if r.ShowResult {
+		result.Output, result.Note, result.Private = result.Note, "", false
 	}
 	return tx.prepareAnswer(r, &result, receipt{success: &answer.Success}), nil
 }

@@ -112,6 +112,7 @@ func (tx *Tx) changeBudget(turn *Turn, budget thread.Budget) error {
 	limits.BuiltIn = root.Limits.BuiltIn
 	root.Limits = limits
 	tx.saveTurn(root)
+	tx.auditBudget(root, budget)
 	for _, r := range lists.Filter(tx.holdsIn(root), (*Request).holdsForBudget) {
 		tx.wake(r)
 	}

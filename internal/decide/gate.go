@@ -63,6 +63,8 @@ type Plan struct {
 	Hook thread.Effect
 	// Vague says that its actions look like those of very different calls, so no rule may remember it.
 	Vague bool
+	// Client is the tool that it calls, if that is a client's.
+	Client thread.ClientTool `redact:"-"`
 }
 
 // digest identifies the effect that an approval covers. If the file has moved on
@@ -72,7 +74,9 @@ func (p Plan) digest() string {
 	for _, a := range p.Actions {
 		sum.Write([]byte(a.Path + "\x00" + p.Diff + a.Dir + a.Exposes + strings.Join(a.Needs.Paths, "\x00")))
 	}
-	sum.Write(p.Input)
+	if sum.Write(p.Input); p.Client.RunsInBrowser() { // An owner's leave is none for a tool of the back end.
+		sum.Write([]byte("browser"))
+	}
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
@@ -105,6 +109,7 @@ func (s *Step) Admit(seq thread.Seq, gate Gate, plan Plan) thread.Effect {
 				ApprovalID: r.ID, ThreadID: r.ThreadID, Decision: thread.Deny, Auto: true, Posture: thread.AutoReview,
 			})
 		}
+		s.auditRefusal(call, plan, verdict)
 		s.Finish(seq, Failure(verdict.Reason))
 	case thread.EffectAsk:
 		ask := thread.ApprovalAsk{
@@ -115,8 +120,9 @@ func (s *Step) Admit(seq thread.Seq, gate Gate, plan Plan) thread.Effect {
 		for _, action := range plan.Actions {
 			ask.Needs = ask.Needs.With(action.Needs)
 		}
-		call.Shown = plan.digest()
-		s.Wait(seq, Wait{Kind: thread.RequestApproval, Approval: ask, Timeout: gate.ApprovalTimeout}, CallResult{})
+		call.Shown, call.Reach = plan.digest(), plan.reach()
+		wait := Wait{Kind: thread.RequestApproval, Approval: ask, Client: plan.Client, Timeout: gate.ApprovalTimeout}
+		s.Wait(seq, wait, CallResult{})
 	}
 	return verdict.Effect
 }
@@ -147,7 +153,7 @@ func (tx *Tx) pinRules(root *Turn, config *policy.Policy) {
 
 // judge returns the strictest verdict on a plan's actions. A denial's reason is the call's result.
 func (g Gate) judge(settings thread.Thread, call CallState, plan Plan) policy.Verdict {
-	authority, approved := g.Authority(settings), call.Approves(plan)
+	authority, approved := g.Authority(settings), call.Approves(plan) || call.vouchesFor(plan)
 	if plan.Essential && (authority.Mode == thread.ModePlan || authority.Posture == thread.AutoReview) {
 		authority.Mode, authority.Posture = thread.ModeAgent, thread.Ask
 	}
@@ -172,6 +178,9 @@ func (g Gate) judge(settings thread.Thread, call CallState, plan Plan) policy.Ve
 	if plan.Fault != "" {
 		return policy.Verdict{Effect: thread.EffectDeny, Reason: plan.Fault}
 	}
+	if plan.insists() && !approved {
+		return policy.Verdict{Effect: thread.EffectAsk}
+	}
 	return strictest
 }
 
@@ -180,7 +189,8 @@ func (s *Step) rulesFor(authority policy.Authority, plan Plan) (rules []thread.R
 	revealing := func(rule thread.Rule) bool { return redacted(s, rule) != rule }
 	for _, action := range plan.Actions {
 		more := policy.Remember(authority, action)
-		if plan.Vague || plan.Hook == thread.EffectAsk || more == nil || slices.ContainsFunc(more, revealing) {
+		if plan.Vague || plan.insists() || plan.Hook == thread.EffectAsk || more == nil ||
+			slices.ContainsFunc(more, revealing) {
 			return nil
 		}
 		rules = append(rules, more...)

@@ -103,6 +103,7 @@ func (tx *Tx) closeCall(turn *Turn, call *Item, result CallResult) {
 	if call.Stage == StageWaiting {
 		tx.dropWaits(turn, call)
 	}
+	call.tellOfEdit(&result)
 	call.Detail, call.Metadata.Outcome = result.Output, result.Outcome
 	block := transcript.Block{
 		Type: transcript.Result, CallID: call.Metadata.ToolUseID,

@@ -128,10 +128,13 @@ func (p Profile) withOwnTools(operators, own []thread.ClientTool) ([]thread.Clie
 			return nil, forbidden("the tool %.80q is the operator's, so an owner's token cannot replace it", tool.Name)
 		case !p.OwnTools:
 			return nil, forbidden("dynamic_tools is beyond what the profile %q allows", p.Name)
+		case tool.Webhook != "":
+			return nil, forbidden("an owner's token cannot give the tool %.80q a webhook", tool.Name)
 		default:
 			all = append(all, thread.ClientTool{
 				Namespace: tool.Namespace, Name: tool.Name, Description: tool.Description,
-				InputSchema: tool.InputSchema, FromOwner: true,
+				InputSchema: tool.InputSchema, FromOwner: true, NeedsApproval: tool.NeedsApproval,
+				TimeoutSeconds: tool.TimeoutSeconds, ShowResult: tool.ShowResult,
 			})
 		}
 	}
@@ -227,7 +230,7 @@ func (tx *Tx) Follow(p Profile) {
 	}
 	changes := setting.Apply(new(th.Thread),
 		setting.Only(wanted, append(adherence.unpinned(), "rules", "dynamic_tools")...))
-	tx.changeSettings(th, changes)
+	tx.changeSettings(th, changes, thread.CauseProfile)
 	tx.applyToTurns(changes)
 	th.Adherence = adherence
 	tx.saveThread(th)

@@ -21,8 +21,8 @@ func (r *Request) Asks() bool {
 	return r.Kind == thread.RequestApproval || r.Kind == thread.RequestUserInput || r.Kind == thread.RequestToolCall
 }
 
-func (s *Step) askClient(call *Item, r *Request, tool thread.ClientTool) (refusal *CallResult) {
-	callID := call.Metadata.ToolUseID
+func (s *Step) askClient(call *Item, r *Request, wait Wait) (refusal *CallResult) {
+	callID, tool := call.Metadata.ToolUseID, wait.Client
 	r.ID = ClientRequestID(s.turn.ID, callID)
 	switch pending := len(lists.Filter(s.tx.pending(s.turn), func(other *Request) bool {
 		return other.Kind == r.Kind
@@ -33,9 +33,10 @@ func (s *Step) askClient(call *Item, r *Request, tool thread.ClientTool) (refusa
 		return new(Failure(fmt.Sprintf(
 			"Refused: %d client tool calls are pending, which is the limit. Make this call again later.", pending)))
 	}
-	call.Begun = true
+	call.Begun, r.ShowResult = true, tool.ShowResult
 	r.ClientCallAsk = &thread.ClientCallAsk{
-		CallID: callID, Namespace: tool.Namespace, Tool: tool.Name, Arguments: call.Metadata.Input,
+		CallID: callID, Namespace: tool.Namespace, Tool: tool.Name, Webhook: tool.Webhook,
+		Arguments: firstJSON(wait.Arguments, call.Metadata.Input),
 	}
 	s.tx.emitRequest(r, thread.ToolCallRequested, &thread.ClientCallPayload{ClientCall: r.ClientCall()})
 	return nil
@@ -95,6 +96,7 @@ type receipt struct {
 	thread.Closure
 	remember bool
 	success  *bool
+	message  string
 }
 
 // emitReceipt logs the one event that takes a request out of the snapshot.
@@ -104,7 +106,7 @@ func (tx *Tx) emitReceipt(r *Request, end receipt) {
 		payload := &thread.DecisionPayload{
 			ApprovalID: r.ID, ThreadID: r.ThreadID, Decision: r.Decision, Remember: end.remember, Closure: end.Closure,
 		}
-		if end.Timeout {
+		if tx.auditDecision(r, end); end.Timeout {
 			tx.emitRequest(r, thread.ApprovalTimeout, payload)
 		}
 		tx.emitRequest(r, thread.ApprovalDecided, payload)

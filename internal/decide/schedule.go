@@ -125,12 +125,14 @@ func (tx *Tx) UpdateSchedule(patch thread.SchedulePatch, env *Environment) (thre
 	}
 	s.Environment, s.Revision = cmp.Or(env, s.Environment), s.Revision+1
 	tx.tree.Schedule, tx.changes.Schedule = &s, &s
+	tx.auditSchedule(&s, &patch)
 	return s.Schedule, nil
 }
 
 // DeleteSchedule leaves its threads and turns as they are.
 func (tx *Tx) DeleteSchedule(id thread.ScheduleID) {
 	tx.changes.Schedule = &Schedule{Schedule: thread.Schedule{ID: id}, Deleted: true}
+	tx.auditSchedule(tx.changes.Schedule, nil)
 }
 
 // StartScheduled starts a schedule's turn on the root thread, and never queues it.

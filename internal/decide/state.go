@@ -204,6 +204,9 @@ type CallState struct {
 	Intent string `json:"intent,omitempty"`
 	// Shown is a digest of what the approval showed.
 	Shown string `json:"shown,omitempty"`
+	// Edited is the input that an approver has put in place of the model's, and Reach is the last approval's.
+	Edited json.RawMessage `json:"edited,omitempty"`
+	Reach  string          `json:"reach,omitempty"`
 	// Begun says that a call which waits may have had effects: it has run, or a client may have run it.
 	Begun bool `json:"remote,omitempty"`
 	// Repeatable says that the call has started, and may start again.
@@ -283,6 +286,10 @@ type Request struct {
 	// Result is what the call will end with: a claimed request's answer, which is nil for an allow, or
 	// else its result at the deadline. It is dropped once the transcript has it.
 	Result *CallResult `json:"result,omitempty"`
+	// Edit is the input that a claimed approval allows, if that is not the one that it showed.
+	Edit json.RawMessage `json:"edit,omitempty"`
+	// ShowResult is that of a client call's tool.
+	ShowResult bool `json:"show_result,omitempty"`
 	// FollowUp is a denial's note for an external agent, whose protocol has no place for it in the answer.
 	FollowUp string `json:"follow_up,omitempty"`
 }

@@ -33,9 +33,11 @@ func (tx *Tx) create(th *Thread, draft thread.Draft, checkout *thread.Checkout) 
 	if err := cmp.Or(err, tx.checkOwner(th, patch), checkAgentSettings(th.Thread, patch)); err != nil {
 		return thread.Thread{}, err
 	}
+	usual := th.Thread
 	setting.Apply(&th.Thread, patch)
 	th.Worktree, th.Checkout = checkout != nil, checkout
 	tx.addThread(th)
+	tx.auditCreation(usual, patch)
 	err = tx.seed(th, draft.Messages)
 	return th.Thread, err
 }
@@ -66,7 +68,7 @@ func (tx *Tx) UpdateThread(id thread.ID, patch thread.Patch) (thread.Thread, err
 	if LeavesWorktree(th.Thread, patch) {
 		th.Checkout, patch.Worktree = nil, new(false)
 	}
-	tx.changeSettings(th, patch)
+	tx.changeSettings(th, patch, "")
 	if id == tx.tree.Root {
 		tx.applyToTurns(patch)
 	}
@@ -106,14 +108,19 @@ func (tx *Tx) DeleteThread(id thread.ID) error {
 		return thread.Errorf(thread.CodeActiveTurn, "thread %s has an active turn: cancel it first", id)
 	}
 	tx.changes.Deleted = true
+	tx.audit(thread.AuditEntry{Action: thread.AuditThreadDeleted})
 	tx.emit(id, nil, nil, thread.ThreadDeleted, &thread.DeletedPayload{ThreadID: id})
 	return nil
 }
 
-func (tx *Tx) changeSettings(th *Thread, patch thread.Patch) {
+func (tx *Tx) changeSettings(th *Thread, patch thread.Patch, cause thread.AuditCause) {
+	before := th.Thread
 	changes := setting.Apply(&th.Thread, patch)
 	if reflect.ValueOf(changes).IsZero() {
 		return
+	}
+	if th.ID == tx.tree.Root {
+		tx.auditSettings(thread.AuditEntry{Action: thread.AuditThreadAuthority, Cause: cause}, before, changes)
 	}
 	if tx.noteChanges(th, changes); ChangesEngine(changes) {
 		th.Session = Session{}
@@ -148,7 +155,7 @@ func (tx *Tx) passDown(root *Turn) {
 	settings := tx.settings(root)
 	for _, turn := range tx.subtree(root) {
 		if turn != root {
-			tx.changeSettings(tx.tree.Threads[turn.ThreadID], authorityPatch(tx.settings(turn)))
+			tx.changeSettings(tx.tree.Threads[turn.ThreadID], authorityPatch(tx.settings(turn)), "")
 		}
 		if turn.Posture != settings.Posture {
 			turn.Posture = settings.Posture

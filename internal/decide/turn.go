@@ -51,7 +51,7 @@ func (tx *Tx) startTurn(id thread.ID, prompt thread.Prompt, route thread.Route, 
 		if prompt.Model == nil {
 			pin.Model = &route.Model
 		}
-		tx.changeSettings(th, pin)
+		tx.changeSettings(th, pin, "")
 	}
 	busy := tx.activeTurn(id) != nil
 	turn := tx.addTurn(th, prompt.Prompt, route)
@@ -62,7 +62,7 @@ func (tx *Tx) startTurn(id thread.ID, prompt thread.Prompt, route thread.Route, 
 	turn.Own.Budget = prompt.Budget
 	turn.MessageID, turn.Replaces, turn.Background = prompt.MessageID, prompt.Replaces, prompt.Background
 	tx.goBack(turn)
-	if busy {
+	if tx.auditTurn(turn); busy {
 		turn.Posture = tx.settings(turn).Posture
 		tx.emitTurn(turn, thread.TurnQueued, false)
 	} else {

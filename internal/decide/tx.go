@@ -37,6 +37,7 @@ type Changes struct {
 	// Outbox holds the operations that ended.
 	Outbox  []thread.Operation
 	Notices []Notice
+	Audit   []thread.AuditEntry
 	// Schedule is nil unless one has changed.
 	Schedule *Schedule
 	// Given says that the root has just got its owner.

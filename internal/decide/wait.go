@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
@@ -30,8 +31,9 @@ type Wait struct {
 	Approval thread.ApprovalAsk
 	// Questions are for [thread.RequestUserInput].
 	Questions thread.Form
-	// Client is for [thread.RequestToolCall].
-	Client thread.ClientTool `redact:"-"`
+	// Client is the tool of a [thread.RequestToolCall], or of the approval before one, and Arguments are the call's.
+	Client    thread.ClientTool `redact:"-"`
+	Arguments json.RawMessage
 	// Child is the agent that [thread.RequestChild] starts. With none, it waits for all that are at work.
 	Child *Task
 }
@@ -88,7 +90,9 @@ func (s *Step) begin(call *Item, r *Request, wait Wait) *CallResult {
 			r.Input = call.Metadata.Input
 		}
 		s.tx.emitRequest(r, thread.ApprovalRequired, &thread.ApprovalPayload{Approval: r.Approval(), ApprovalID: r.ID})
-		s.tx.notifyOfRequest(r, r.Description)
+		if !r.FromOwner { // It could pass for the back end's.
+			s.tx.notifyOfRequest(r, r.Description)
+		}
 	case thread.RequestUserInput:
 		form, err := normalizeQuestions(wait.Questions)
 		if err != nil {
@@ -98,7 +102,7 @@ func (s *Step) begin(call *Item, r *Request, wait Wait) *CallResult {
 		s.tx.emitRequest(r, thread.UserInputRequired, &thread.UserInputPayload{UserInput: r.UserInput()})
 		s.tx.notifyOfRequest(r, form.Questions[0].Question)
 	case thread.RequestToolCall:
-		return s.askClient(call, r, wait.Client)
+		return s.askClient(call, r, wait)
 	case thread.RequestJob:
 		return s.awaitJob(r)
 	case thread.RequestChild:
@@ -114,6 +118,7 @@ func (tx *Tx) newRequest(turn *Turn, call thread.Seq, wait Wait) *Request {
 	r.Request = thread.Request{
 		ID: thread.RequestID("req_" + tx.random()), Kind: wait.Kind, ThreadID: turn.ThreadID,
 		RootThreadID: tx.tree.Root, TurnID: turn.ID, CreatedAt: tx.now,
+		FromOwner: wait.Client.FromOwner, InBrowser: wait.Client.InBrowser,
 	}
 	if wait.Timeout > 0 {
 		r.Deadline = tx.now.Add(wait.Timeout).Truncate(time.Millisecond)
@@ -165,7 +170,7 @@ func (tx *Tx) wake(r *Request) bool {
 	case call == nil:
 		return false
 	case r.Result == nil:
-		call.Stage = StageApproved
+		call.approve(r.Edit)
 		tx.saveItem(call)
 	default:
 		tx.endCall(turn, call, *r.Result)

@@ -24,10 +24,7 @@ func (s *Service) Decide(ctx context.Context, who Caller, id thread.RequestID, g
 		to := decide.Address{Kind: thread.RequestApproval, ID: id, Name: string(id)}
 		return answer(ctx, s, who, to, receipt,
 			func(tx *decide.Tx, id thread.RequestID, given thread.ApprovalAnswer) (thread.OperationID, error) {
-				if err := s.vetDecision(tx, who, given); err != nil {
-					return "", err
-				}
-				return tx.Decide(id, given)
+				return s.decide(tx, who, id, given)
 			}, given)
 	})
 }
@@ -55,7 +52,7 @@ func (s *Service) ResolveClientCall(ctx context.Context, who Caller, in thread.I
 		to := decide.Address{
 			Kind: thread.RequestToolCall, ID: decide.ClientRequestID(turn, call), Name: string(call), Thread: in,
 		}
-		return answer(ctx, s, who, to, receipt, (*decide.Tx).ResolveClientCall, given)
+		return answer(ctx, s, who, to, receipt, who.resolve, given)
 	})
 }
 

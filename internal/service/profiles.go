@@ -146,20 +146,3 @@ func (s *Service) vetPrompt(tx *worker.Tx, who Caller, prompt thread.Prompt) (th
 	prompt.Overrides = own.Overrides
 	return prompt, cmp.Or(err, tx.VetBudget(prompt.Budget))
 }
-
-// vetDecision leaves an approval to the staff, unless the profile says otherwise. Only the operator can have
-// an answer remembered, since that changes the thread's authority.
-func (s *Service) vetDecision(tx *decide.Tx, who Caller, given thread.ApprovalAnswer) error {
-	if who.Role != Operator && given.Remember {
-		return forbidden("only the operator can have an approval remembered: leave remember out")
-	}
-	if !who.bounded() {
-		return nil
-	}
-	profile, err := s.profile(who, tx.Root().ProfileName(who.Profile))
-	if err == nil && !profile.SelfApprove {
-		err = forbidden("this approval is for the staff to answer: the profile %q does not have self_approve",
-			profile.Name)
-	}
-	return err
-}

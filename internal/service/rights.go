@@ -26,6 +26,7 @@ type Principal struct {
 	Role Role
 	// Browser says that it came by a login, which can be revoked.
 	Browser bool
+	Login   thread.LoginID
 	// Owner and Thread, where set, are all that it sees.
 	Owner  thread.OwnerID
 	Thread thread.ID
@@ -174,8 +175,10 @@ func (s *Service) perform(ctx context.Context, who Caller, needed right, id thre
 	return err
 }
 
-func (who Caller) on(id thread.ID) store.Target { return store.Target{Thread: id, Key: who.Key} }
+func (who Caller) on(id thread.ID) store.Target {
+	return store.Target{Thread: id, Key: who.Key, Actor: who.Actor()}
+}
 
 func (who Caller) onNewThread() store.Target {
-	return store.Target{Thread: thread.ID("thr_" + store.NewID()), New: true, Key: who.Key}
+	return store.Target{Thread: thread.ID("thr_" + store.NewID()), New: true, Key: who.Key, Actor: who.Actor()}
 }

@@ -31,6 +31,9 @@ func TestMain(m *testing.M) { dbtest.Main(m) }
 // scripted is an engine that misbehaves in ways that the built-in one cannot be made to.
 type scripted func(context.Context, agent.Turn) error
 
+func (scripted) ReadArguments(_ thread.ClientTool, in json.RawMessage) (json.RawMessage, error) {
+	return in, nil
+}
 func (scripted) CheckOutput(json.RawMessage) error                { return nil }
 func (scripted) CheckTools([]string, []thread.ClientTool) error   { return nil }
 func (scripted) NeedsWorkspace([]string) bool                     { return false }

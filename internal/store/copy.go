@@ -22,7 +22,7 @@ var copied = []string{
 	"threads", "turns", "items", "events", "transcript", "forks", "file_changes", "imports", "staged", "requests",
 	"operations", "logins", "outbox", "usage_routes", "usage_calls", "usage_hours", "usage_thread_hours",
 	"idempotency_keys", "kept_settings", "jobs", "routes", "addresses", "signals", "schedules",
-	"tokens", "revocations", "trusted",
+	"tokens", "revocations", "trusted", "audit",
 }
 
 type table struct{ name, columns string }

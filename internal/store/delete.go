@@ -52,6 +52,7 @@ func (tx Tx) deleteThread(id thread.ID) {
 		tx.Exec(`DELETE FROM `+rows, id)
 	}
 	tx.forgetAnswers(id)
+	tx.Exec(forgetAudit+`thread_id = $1`, id)
 	// The last fork of a deleted thread takes that thread's rows with it.
 	for id != "" {
 		id = tx.release(id)

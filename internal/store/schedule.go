@@ -64,6 +64,7 @@ func (s *Store) saveSchedule(tx Tx, schedule *decide.Schedule) {
 	remove := func() {
 		tx.Exec(`DELETE FROM schedules WHERE id = $1`, schedule.ID)
 		tx.forgetAnswers(thread.ID(schedule.ID))
+		tx.Exec(forgetAudit+`schedule_id = $1`, schedule.ID)
 	}
 	switch {
 	case schedule == nil:

@@ -27,6 +27,8 @@ type Target struct {
 	Shared thread.ID
 	// Key, if set, makes a repeat of the write return the first answer.
 	Key Key
+	// Actor is who asks, for the audit log. If it is zero, that is the runtime.
+	Actor thread.Actor
 	// Node, if set, makes the write fail with [decide.ErrFenced] unless that node
 	// is alive.
 	Node decide.NodeID
@@ -70,6 +72,7 @@ func Update[T any](ctx context.Context, s *Store, target Target, commands func(*
 			err = s.local.Admit(purpose(target, &changes))
 		}
 		if tx.Fail(err); tx.OK() {
+			tx.saveAudit(&changes, target.Actor)
 			s.save(tx, &changes)
 			tx.remember(target, answer, rules.Now())
 		}

@@ -72,17 +72,22 @@ func CheckTypes(s *jsonschema.Schema) error {
 			return fmt.Errorf("%.40q is not a JSON Schema type", name)
 		}
 	}
-	nested := slices.Concat([]*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Not}, s.ItemsArray, s.PrefixItems,
-		s.AllOf, s.AnyOf, s.OneOf)
-	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.Defs, s.Definitions} {
-		nested = slices.AppendSeq(nested, maps.Values(named))
-	}
-	for _, inner := range nested {
+	for _, inner := range nested(s) {
 		if err := CheckTypes(inner); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// nested lists the schemas right inside one. Some may be nil.
+func nested(s *jsonschema.Schema) []*jsonschema.Schema {
+	inner := slices.Concat([]*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Not}, s.ItemsArray, s.PrefixItems,
+		s.AllOf, s.AnyOf, s.OneOf)
+	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.Defs, s.Definitions} {
+		inner = slices.AppendSeq(inner, maps.Values(named))
+	}
+	return inner
 }
 
 // typeByStart has every type but the number, by its values' first byte.

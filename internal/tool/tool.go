@@ -85,6 +85,8 @@ type Plan struct {
 	Reversal json.RawMessage
 	// Caution is a warning for whoever approves the call.
 	Caution string
+	// Client is the tool, if it is a client's.
+	Client thread.ClientTool
 	// Work is the rest of what the tool has worked out, for its Run.
 	Work any
 }

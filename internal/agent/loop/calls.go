@@ -83,11 +83,11 @@ func (r *run) plan(ctx context.Context, t tool.Tool, item decide.Item) *plannedC
 	if err == nil {
 		call.Plan, err = t.Plan(ctx, call.scope, input)
 	}
-	if err != nil {
+	if call.asks.Client = call.Client; err != nil {
 		call.Plan, call.asks.Fault = tool.Plan{Action: policy.Action{Tool: t.Spec.Name, Access: t.Access}}, err.Error()
 	}
 	call.asks.Actions, call.asks.Diff = append([]policy.Action{call.Action}, call.Also...), call.Diff
-	call.asks.Given = item.Metadata.Check && call.Caution == ""
+	call.asks.Input, call.asks.Given = item.Edited, item.Metadata.Check && call.Caution == ""
 	call.asks.Description = strings.TrimSpace(t.Describe(item.Metadata.Input) + "\n" + call.Caution)
 	return call
 }

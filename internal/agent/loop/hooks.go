@@ -207,6 +207,9 @@ func (r *run) forHooks(call *plannedCall) hook.Call {
 // prepare plans a call, and has the hooks look at it. Nothing of their answer is kept, so they look again
 // whenever the call comes before the gate again: after an approval, or a restart.
 func (r *run) prepare(ctx context.Context, t tool.Tool, item decide.Item) *plannedCall {
+	if item.Edited != nil {
+		item.Metadata.Input = item.Edited
+	}
 	call := r.plan(ctx, t, item)
 	if !r.project.Guards() || call.asks.Fault != "" {
 		return call

@@ -108,6 +108,7 @@ func (s *server) supervisionRoutes() []*route {
 		at("POST "+turn+"/tool-calls/{call}/result", "resolveToolCall", "Give a client tool's result",
 			do.ResolveClientCall).answers(accepted),
 		at("GET /v1/operations", "listOperations", "List the operation ledger, oldest first", do.Operations),
+		at("GET /v1/audit", "listAudit", "List who allowed what, oldest first", do.AuditLog),
 		at("GET /v1/usage", "getUsage", "Sum the tokens and cost of model calls", do.Usage),
 
 		at("POST /v1/login-links", "createLoginLink", "Make a one-time link for a browser", s.newLoginLink).

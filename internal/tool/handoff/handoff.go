@@ -66,14 +66,24 @@ func Question() tool.Tool {
 		})
 }
 
-// Client is a tool that a client runs.
+// Client is a tool that a client runs. The timeout is for one that has none of its own.
 func Client(t thread.ClientTool, timeout time.Duration) tool.Tool {
-	spec := model.ToolSpec{Name: t.ModelName(), Description: t.Description, Schema: t.InputSchema}
-	if tool.NoSchema(spec.Schema) {
-		spec.Schema = json.RawMessage(tool.EmptySchema)
+	spec := model.ToolSpec{Name: t.ModelName(), Description: t.Description, Schema: tool.ClientSchema(t)}
+	if t.TimeoutSeconds > 0 {
+		timeout = max(time.Duration(t.TimeoutSeconds*float64(time.Second)), time.Millisecond)
 	}
-	return Define(spec, policy.Remote, func(json.RawMessage) string { return spec.Name },
-		func(json.RawMessage) (tool.Result, error) {
-			return tool.Result{Wait: &decide.Wait{Kind: thread.RequestToolCall, Client: t, Timeout: timeout}}, nil
+	client := Define(spec, policy.Remote, func(json.RawMessage) string { return spec.Name },
+		func(input json.RawMessage) (tool.Result, error) {
+			wait := decide.Wait{Kind: thread.RequestToolCall, Client: t, Arguments: input, Timeout: timeout}
+			return tool.Result{Wait: &wait}, tool.CheckArguments(t, input)
 		})
+	plan := client.Plan
+	client.Plan = func(ctx context.Context, scope tool.Scope, input json.RawMessage) (tool.Plan, error) {
+		planned, err := plan(ctx, scope, input)
+		if planned.Client = t; t.FromOwner {
+			planned.Caution = "The thread's owner declared this tool, and runs it. It is not the back end's."
+		}
+		return planned, err
+	}
+	return client
 }

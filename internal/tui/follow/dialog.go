@@ -115,9 +115,9 @@ func (d *Dialog) Take(typed string) error {
 		d.Form.Answers = append(d.Form.Answers, answers...)
 	case d.approval.Decision == thread.Deny:
 		d.approval.Message = typed
-	case !chosen, decision == AllowEdits && !d.entry.Edits:
+	case !chosen, decision.Scope == thread.ScopeEdits && !d.entry.Edits:
 		return errNoChoice
-	case decision == AllowKind && step.Picks(typed) == nil:
+	case decision.Scope == thread.ScopeCall && step.Picks(typed) == nil:
 		return errors.New("no rule could cover this call, so choose y, a or n")
 	default:
 		d.approval = decision
