@@ -47,6 +47,8 @@ type ItemMetadata struct {
 	Check bool `json:"check,omitempty"`
 	// ImageCount says how many images came with a user's message.
 	ImageCount int `json:"image_count,omitempty"`
+	// Files came with a user's message, and can be fetched from its thread.
+	Files []File `json:"files,omitempty"`
 	// AgentID is the child whose life a status item follows.
 	AgentID ID `json:"agent_id,omitempty"`
 	// Move is set on the status item with which a turn changes its route.

@@ -64,6 +64,8 @@ type Prompt struct {
 	InputSummary string `json:"input_summary,omitempty"`
 	// Images are base64 data URLs, or http(s) URLs for the model service to fetch.
 	Images []string `json:"images,omitempty"`
+	// Files are images, PDFs and texts. A prompt that has some needs no words.
+	Files []Attachment `json:"files,omitempty"`
 	// OutputSchema is a JSON Schema that the final answer must match. That answer
 	// becomes [Turn.Output].
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
