@@ -24,6 +24,7 @@ var randomCalls = []string{
 	`POST /v1/threads/THREAD/fork`, `POST /v1/threads/THREAD/undo`, `POST /v1/threads/NAME/retry`,
 	`GET /v1/threads/THREAD`, `GET /v1/threads/NAME`, `GET /v1/threads/THREAD/export`, `DELETE /v1/threads/THREAD`,
 	`GET /v1/threads?include_children=true`, `GET /v1/threads/summary?search=word`, `GET /v1/inbox`,
+	`GET /v1/chat/THREAD/messages`, `GET /v1/chat/NAME/messages`, `POST /v1/chat/THREAD/stop`,
 	`GET /v1/threads?id_prefix=THREAD`, `GET /v1/usage?group_by=owner`, `GET /v1/usage?thread_id=THREAD`,
 }
 

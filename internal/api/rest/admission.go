@@ -4,14 +4,12 @@ import (
 	"container/list"
 	"context"
 	"net/http"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/holdfast-runtime/holdfast/internal/service"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -41,7 +39,7 @@ func (x *exchange) admit() (err error) {
 		return err
 	}
 	var end func()
-	if x.request.Method == http.MethodGet {
+	if x.request.Method == http.MethodGet || x.route.streams() {
 		// A stream or a wait lasts no longer than its token or login.
 		var ctx context.Context
 		ctx, end = context.WithCancel(x.request.Context())
@@ -79,7 +77,7 @@ func (x *exchange) takeConnection() error {
 	}
 	all := s.Connections()
 	err := count(&s.requests, all-all/16, "requests in progress")
-	if err == nil && (x.route.answer == reflect.TypeFor[*service.Subscription]() || x.request.URL.Query().Has("wait")) {
+	if err == nil && (x.route.streams() || x.request.URL.Query().Has("wait")) {
 		return count(&s.lasting, all-all/8, "event streams and waits")
 	}
 	return err

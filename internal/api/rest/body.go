@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/archive/codewhale"
@@ -63,7 +64,8 @@ func (x *exchange) admitBody() ([]byte, error) {
 	}
 	release, err := x.server.working.take(req.Context(), int64(max(len(body), values*valueBytes)))
 	if err == nil {
-		x.onEnd(release)
+		x.leaveBody = sync.OnceFunc(release)
+		x.onEnd(x.leaveBody)
 	}
 	return body, err
 }

@@ -24,6 +24,8 @@ type exchange struct {
 	// releases give back its shares, and placed says that it holds one of its route's places for making an answer.
 	releases []func()
 	placed   bool
+	// leaveBody gives back the share of the body, which a stream needs no longer.
+	leaveBody func()
 	// unread says that the body was refused before its end.
 	body   hurried
 	unread bool
@@ -37,7 +39,7 @@ func (s *server) handler(r *route) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		x := &exchange{
 			ResponseWriter: w, server: s, route: r, request: req, control: http.NewResponseController(w),
-			arrived: time.Now(),
+			arrived: time.Now(), leaveBody: func() {},
 		}
 		defer x.end()
 		if err := x.serve(); err != nil && !x.begun {

@@ -124,6 +124,7 @@ func (s *span) UnmarshalJSON(data []byte) error {
 // and all within raw JSON, are the caller's own.
 func checkFields(value span, t reflect.Type, path string) error {
 	switch {
+	case t.Implements(reflect.TypeFor[foreign]()):
 	case t.Kind() == reflect.Pointer:
 		return checkFields(value, t.Elem(), path)
 	case t.Kind() == reflect.Struct:

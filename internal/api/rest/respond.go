@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-runtime/holdfast/internal/api/walk"
 	"github.com/holdfast-runtime/holdfast/internal/service"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -87,6 +88,8 @@ func (x *exchange) answer(value any) error {
 		return nil
 	case *service.Subscription:
 		return x.stream(answer)
+	case *walk.Stream:
+		return x.relay(answer)
 	case service.File:
 		return x.download(answer)
 	case string:

@@ -106,8 +106,11 @@ func (r *route) addParameters(argument int, t reflect.Type) bool {
 	return len(r.parameters) > before
 }
 
-// keyed reports whether the route takes an idempotency key. The repeat of an upload adds nothing without one.
-func (r *route) keyed() bool { return r.method != http.MethodGet && !r.upload }
+// keyed reports whether the route takes an idempotency key. The repeat of an upload adds nothing without one,
+// and a chat knows one by its message's id.
+func (r *route) keyed() bool {
+	return r.method != http.MethodGet && !r.upload && !r.relays() && !strings.HasPrefix(r.path, chatPath)
+}
 
 func (r *route) answers(status int, media ...string) *route {
 	r.status, r.media = status, media

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	keepAlive = 15 * time.Second
+	keepAlive      = 15 * time.Second
+	keepAliveFrame = ": keep-alive\n\n"
 	// maxFramesBytes ends a batch whose events all show one large item.
 	maxFramesBytes = 2 << 20
 	// An event of sharedBytes or more is held once for all the streams that are sending it.
@@ -33,8 +34,7 @@ func (x *exchange) stream(events *service.Subscription) error {
 	if err := out.load(ctx); err != nil {
 		return err
 	}
-	x.Header().Set("Content-Type", "text/event-stream")
-	x.Header().Set("X-Accel-Buffering", "no")
+	x.streamHeaders()
 	// After a HEAD the client sends its next request on this connection.
 	if x.request.Method == http.MethodHead {
 		return nil
@@ -42,10 +42,19 @@ func (x *exchange) stream(events *service.Subscription) error {
 	out.follow(ctx)
 	// A stream has no end. Many clients take a proper one to mean that there is
 	// nothing more, and come back only after a broken connection.
+	breakConnection(ctx)
+	return nil
+}
+
+func (x *exchange) streamHeaders() {
+	x.Header().Set("Content-Type", "text/event-stream")
+	x.Header().Set("X-Accel-Buffering", "no")
+}
+
+func breakConnection(ctx context.Context) {
 	if ctx.Value(http.ServerContextKey) != nil {
 		panic(http.ErrAbortHandler)
 	}
-	return nil
 }
 
 // stream sends a subscription's events. While its client does not read, it holds only
@@ -73,7 +82,7 @@ func (s *stream) follow(ctx context.Context) {
 			select {
 			case <-s.events.Ready():
 			case <-idle.C:
-				s.frames = append(s.frames, []byte(": keep-alive\n\n"))
+				s.frames = append(s.frames, []byte(keepAliveFrame))
 			case <-s.server.Closing:
 				closing = true
 			case <-ctx.Done():
