@@ -212,7 +212,8 @@ func (in Input) answers() (all []walk.Answer, _ error) {
 	for _, m := range in.Messages {
 		if m.Role == roleTool {
 			text, _ := m.read()
-			all = append(all, walk.Answer{Part: m.ToolCallID, Output: new(cmp.Or(m.Error, text)), Failed: m.Error != ""})
+			text = cmp.Or(m.Error, text)
+			all = append(all, walk.Answer{Part: m.ToolCallID, Output: &text, Failed: m.Error != ""})
 		}
 	}
 	return all, nil
