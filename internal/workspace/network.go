@@ -54,12 +54,13 @@ const unlisted = "there is none, so it would reach any host, and not only those 
 
 // connect gives a sandboxed command whose network is not the machine's its own, and a proxy for its hosts.
 // The caller must call done once the supervisor has started.
-func (w *local) connect(command *supervisor.Command, setup *supervisor.Setup, about label) (done func(), _ error) {
+func (w *local) connect(command *supervisor.Command, setup *supervisor.Setup, about label, walled bool,
+) (done func(), _ error) {
 	if !about.Offline || about.Launch.Action.Looks {
 		return func() {}, nil
 	}
 	if len(about.Hosts) > 0 {
-		way, err := proxy.Start(about.Hosts, setup.Env)
+		way, err := proxy.Start(about.Hosts, setup.Env, walled)
 		if err != nil {
 			return nil, err
 		}

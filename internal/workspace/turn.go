@@ -64,7 +64,7 @@ func (t *turn) start(command supervisor.Command, plan *sandbox.Plan, about label
 	// The supervisor is outside the sandbox, so it gets nothing of a caller's environment.
 	setup := supervisor.Setup{Env: *t.local.env.Load(), Lock: t.local.lock.file}
 	looks := about.Launch.Action.Looks
-	connected, err := t.local.connect(&command, &setup, about)
+	connected, err := t.local.connect(&command, &setup, about, plan != nil && plan.Walled)
 	if err != nil {
 		return nil, err
 	}

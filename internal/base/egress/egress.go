@@ -47,18 +47,34 @@ type Machine struct {
 	Connect func(ctx context.Context, network, address string) (net.Conn, error)
 	// Proxy, if set, may name an HTTP proxy to go through.
 	Proxy func(*http.Request) (*url.URL, error)
+	// Addresses, if set, lists its own.
+	Addresses func() ([]net.Addr, error)
 }
 
 // Local is this machine, with the proxy that this process's environment names.
 func Local() Machine {
 	return Machine{net.DefaultResolver.LookupNetIP, (&net.Dialer{Timeout: addressTime}).DialContext,
-		http.ProxyFromEnvironment}
+		http.ProxyFromEnvironment, net.InterfaceAddrs}
 }
 
 // Dialer connects to the allowed hosts alone.
 type Dialer struct {
 	Machine
 	Allowed hosts.List
+	// Walled keeps it from this machine's own addresses, whatever is allowed.
+	Walled bool
+}
+
+// isOwn takes any address for the machine's if those cannot be listed.
+func (d Dialer) isOwn(address netip.Addr) bool {
+	if address.IsLoopback() || address.IsUnspecified() || d.Addresses == nil {
+		return address.IsLoopback() || address.IsUnspecified()
+	}
+	own, err := d.Addresses()
+	return err != nil || slices.ContainsFunc(own, func(other net.Addr) bool {
+		network, ok := other.(*net.IPNet)
+		return ok && network.IP.Equal(address.AsSlice())
+	})
 }
 
 // Transport returns one that makes all its connections with the dialer.
@@ -83,7 +99,7 @@ func (d Dialer) Dial(ctx context.Context, _, target string) (conn net.Conn, err 
 	found, unknown := d.addresses(ctx, host)
 	allowed := slices.DeleteFunc(slices.Clone(found), func(address netip.Addr) bool {
 		at := hosts.At(address, host.Port)
-		return at.Private() && !d.Allowed.Allows(at)
+		return at.Private() && !d.Allowed.Allows(at) || d.Walled && d.isOwn(address)
 	})
 	if len(allowed) == 0 && len(found) > 0 {
 		return nil, &Refusal{host, found[0]}

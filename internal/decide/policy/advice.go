@@ -5,6 +5,8 @@ import "github.com/holdfast-runtime/holdfast/thread"
 // Refusal says why the model cannot ask for more with a command's needs or outside_sandbox. It is "" if it can.
 func (a Authority) Refusal() string {
 	switch {
+	case a.Walled:
+		return WalledRefusal
 	case !a.AllowShell:
 		return "This thread cannot ask for that: do without it, or tell the user, who has --grant."
 	case a.Mode == thread.ModePlan:

@@ -28,6 +28,7 @@ type Guard struct {
 
 // Guard returns the guard for an authority.
 func (p *Policy) Guard(authority Authority) Guard {
+	p = p.of(authority)
 	return Guard{
 		policy: p, workspace: authority.Workspace, rules: p.config.with(authority.Rules),
 		granted: authority.Granted.Paths, refusal: authority.Refusal(), Shell: authority.AllowShell,

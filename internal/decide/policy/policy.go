@@ -23,6 +23,8 @@ type Authority struct {
 	Rules []thread.Rule
 	// Granted is what a person or the config has granted for good.
 	Granted thread.Needs
+	// Walled says that the thread has an owner, so nobody can grant it more.
+	Walled bool
 }
 
 // Access is the kind of thing that a tool call does.
@@ -117,7 +119,7 @@ func (p *Policy) Rules() []thread.Rule { return p.given }
 // Judge says what becomes of an action. Its time is bounded whatever the action
 // holds, so it may run inside a transaction.
 func (p *Policy) Judge(authority Authority, action Action) Verdict {
-	verdict := p.judge(authority, action)
+	verdict := p.of(authority).judge(authority, action)
 	if verdict.Effect == thread.EffectAsk && authority.Posture == thread.AutoReview {
 		verdict = deny("auto_review denies what needs a person's approval: %s", verdict.Reason)
 		if len(ungranted(authority, action)) > 0 {
@@ -135,7 +137,7 @@ func (p *Policy) Judge(authority Authority, action Action) Verdict {
 // The checks below return the zero Verdict if they have no objection, so the first that has one decides.
 
 func (p *Policy) judge(authority Authority, action Action) Verdict {
-	switch refusal := planRefusal(authority, action); {
+	switch refusal := cmp.Or(planRefusal(authority, action), beyondWalls(authority, action)); {
 	case refusal.Effect != "":
 		return refusal
 	case action.opaque() && len(action.Needs.Hosts) > 0:

@@ -23,16 +23,7 @@ func (p *Profile) furnish() (scratch []string, err error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, fmt.Errorf("detach from the host's mounts: %w", err)
 	}
-	readOnly, err := p.closeMissing()
-	if err != nil {
-		return nil, err
-	}
-	if err := p.freezeOutside(); err != nil {
-		return nil, err
-	}
-	// Landlock cannot take these out of a writable tree.
-	freeze := func(path string) error { return bind(path, path, unix.MOUNT_ATTR_RDONLY) }
-	if err := p.protect(readOnly, freeze); err != nil {
+	if err := p.layOut(); err != nil {
 		return nil, err
 	}
 	processes := []string{"/proc/" + strconv.Itoa(os.Getppid()), "/proc/" + strconv.Itoa(os.Getpid())}
@@ -53,6 +44,25 @@ func (p *Profile) furnish() (scratch []string, err error) {
 		}
 	}
 	return append(scratch, p.mountScratch()...), nil
+}
+
+// layOut gives the helper the files that the command may see, and leaves only its own writable.
+func (p *Profile) layOut() error {
+	if p.Walled {
+		if err := p.wall(); err != nil {
+			return err
+		}
+		return p.pin()
+	}
+	readOnly, err := p.closeMissing()
+	if err != nil {
+		return err
+	}
+	if err := p.freezeOutside(); err != nil {
+		return err
+	}
+	// Landlock cannot take these out of a writable tree.
+	return p.protect(readOnly, func(path string) error { return bind(path, path, unix.MOUNT_ATTR_RDONLY) })
 }
 
 // freezeOutside makes all that is not writable read-only. Landlock alone would
@@ -155,16 +165,25 @@ func (p *Profile) mountScratch() (made []string) {
 }
 
 func bind(source, target string, attributes uint64) error {
-	tree, err := copyTree(source)
+	tree, err := copyTreeAs(source, attributes)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(tree)
+	return attach(tree, target)
+}
+
+func copyTreeAs(path string, attributes uint64) (int, error) {
+	tree, err := copyTree(path)
+	if err != nil {
+		return -1, err
+	}
 	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE,
 		&unix.MountAttr{Attr_set: attributes}); err != nil {
-		return err
+		unix.Close(tree)
+		return -1, err
 	}
-	return attach(tree, target)
+	return tree, nil
 }
 
 // copyTree returns a detached copy of the mounts at and below a path.

@@ -16,7 +16,7 @@ func LoopbackOf(int) (*Loopback, error) { return nil, errors.ErrUnsupported }
 func (*Loopback) Close() {}
 
 // Start always fails.
-func (*Loopback) Start(*exec.Cmd) (*os.Process, error) { return nil, errors.ErrUnsupported }
+func (*Loopback) Start(*exec.Cmd, bool) (*os.Process, error) { return nil, errors.ErrUnsupported }
 
 // Proxies reports whether a command can be given a proxy as its only way out.
 func (System) Proxies() bool { return false }

@@ -34,6 +34,8 @@ type Profile struct {
 	Network bool
 	// Frozen says that nothing is writable, and that it may not change a file's attributes either.
 	Frozen bool
+	// Walled says that nothing exists for it but what is Open or Writable, and its own processes.
+	Walled bool
 	System System
 }
 

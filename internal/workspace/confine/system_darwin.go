@@ -2,6 +2,7 @@ package confine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -40,6 +41,9 @@ func (System) Limits() []string {
 	return []string{"The macOS sandbox is untested.",
 		"With the network off, commands cannot use loopback either. A list of hosts leaves it off."}
 }
+
+// CanWall always fails: Seatbelt gives a command no root, processes or loopback of its own.
+func (System) CanWall() error { return errors.New("only Linux can wall commands off") }
 
 // KeepsReadOnly reports whether a path inside a writable tree can be made read-only.
 func (System) KeepsReadOnly() bool { return true }

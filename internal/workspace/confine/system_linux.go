@@ -56,20 +56,20 @@ func Probe(maxLandlock int) (System, error) {
 	host, _ := os.Readlink("/proc/self/ns/mnt")
 	for _, user := range []bool{false, true} {
 		candidate := System{Landlock: version, Namespaces: true, UserNamespace: user, HostMounts: host}
-		if candidate.works() {
+		if (&Profile{System: candidate}).works(probeName) {
 			return candidate, nil
 		}
 	}
 	return System{Landlock: version}, nil
 }
 
-func (s System) works() bool {
+func (p *Profile) works(probe string) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	trial := exec.CommandContext(ctx, "/proc/self/exe", s.HostMounts)
-	trial.Args[0] = probeName
+	trial := exec.CommandContext(ctx, "/proc/self/exe", p.System.HostMounts)
+	trial.Args[0] = probe
 	trial.SysProcAttr = &syscall.SysProcAttr{}
-	(&Profile{System: s}).Isolate(trial.SysProcAttr)
+	p.Isolate(trial.SysProcAttr)
 	return trial.Run() == nil
 }
 
@@ -123,6 +123,9 @@ func (p *Profile) Isolate(attr *syscall.SysProcAttr) {
 	if !p.Network {
 		attr.Cloneflags |= unix.CLONE_NEWNET
 	}
+	if p.Walled {
+		attr.Cloneflags |= wallFlags
+	}
 	if p.System.UserNamespace {
 		attr.Cloneflags |= unix.CLONE_NEWUSER
 		attr.UidMappings = sameIDs(os.Geteuid(), "/proc/self/uid_map", unix.CAP_SETUID)
@@ -158,7 +161,7 @@ func (p *Profile) Enter() (_ ForkExec, err error) {
 		return nil, err
 	}
 	var scratch []string
-	if p.System.Namespaces {
+	if p.System.Namespaces || p.Walled {
 		if scratch, err = p.furnish(); err != nil {
 			return nil, fmt.Errorf("set up the sandbox: %w", err)
 		}
@@ -202,6 +205,9 @@ func (p *Profile) confineThread(scratch []string) error {
 	}
 	if err := p.freezeAttributes(); err != nil {
 		return fmt.Errorf("keep the attributes of files: %w", err)
+	}
+	if err := p.closeKeyrings(); err != nil {
+		return fmt.Errorf("close the keyrings: %w", err)
 	}
 	return dropCapabilities()
 }

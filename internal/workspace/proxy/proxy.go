@@ -47,6 +47,8 @@ type orders struct {
 	Hosts []string
 	// Password keeps out the other commands that share a job's network, which may have shorter lists.
 	Password string
+	// Walled keeps it from the machine's own addresses.
+	Walled bool
 }
 
 // Proxy is one that has been started for a command.
@@ -61,7 +63,7 @@ type Proxy struct {
 }
 
 // Start starts a proxy with the daemon's environment, and does not wait for it: early connections queue up.
-func Start(allowed, env []string) (*Proxy, error) {
+func Start(allowed, env []string, walled bool) (*Proxy, error) {
 	syscall.ForkLock.RLock()
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {
@@ -73,7 +75,7 @@ func Start(allowed, env []string) (*Proxy, error) {
 	}
 	ours, theirs := os.NewFile(uintptr(pair[0]), "line"), os.NewFile(uintptr(pair[1]), "line")
 	defer theirs.Close()
-	given := orders{allowed, rand.Text()}
+	given := orders{allowed, rand.Text(), walled}
 	cmd := &exec.Cmd{
 		Path: "/proc/self/exe", Args: []string{processName}, Env: append([]string{}, env...), Dir: "/",
 		Stdin: bytes.NewReader(rawjson.Of(given)), ExtraFiles: []*os.File{theirs},

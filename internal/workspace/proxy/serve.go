@@ -30,7 +30,8 @@ const (
 // serve is the proxy's main function. It returns when the supervisor has gone.
 func (o orders) serve(line *os.File) {
 	_ = os.WriteFile("/proc/self/comm", []byte(processName), 0) // Or ps would call it "exe".
-	s := newServer(egress.Dialer{Machine: egress.Local(), Allowed: hosts.Of(o.Hosts...)}, o.Password, line)
+	dialer := egress.Dialer{Machine: egress.Local(), Allowed: hosts.Of(o.Hosts...), Walled: o.Walled}
+	s := newServer(dialer, o.Password, line)
 	targets := forwards(s.dialer.Allowed)
 	for i, listener := range receiveListeners(line) {
 		if listener = netutil.LimitListener(listener, maxConnections); i == 0 {

@@ -113,7 +113,7 @@ func Start(command Command, setup Setup) (*Handle, error) {
 
 func launch(cmd *exec.Cmd, sandbox *confine.Profile, loopback *confine.Loopback) (*os.Process, error) {
 	if loopback != nil {
-		return loopback.Start(cmd)
+		return loopback.Start(cmd, sandbox != nil && sandbox.Walled)
 	} else if sandbox != nil {
 		sandbox.Isolate(cmd.SysProcAttr)
 	}
@@ -140,7 +140,7 @@ func (h *Handle) send(o order, limit time.Duration) error {
 
 // begin sends the command, or else asks one that was adopted for its output.
 func (h *Handle) begin() error {
-	first := order{Verb: orderFollow, Wait: true}
+	first := order{Verb: orderFollow, Wait: true, PID: h.PID()}
 	if h.command != nil {
 		first.Verb, first.Command, h.command = orderRun, h.command, nil // A handle may be kept for days.
 	}

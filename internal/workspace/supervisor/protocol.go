@@ -120,6 +120,8 @@ type order struct {
 	Key     string
 	Grace   time.Duration
 	Command *Command
+	// PID is the supervisor's as the machine knows it, which one within walls cannot tell.
+	PID int
 	// From is where to follow the output from, and Wait whether to go on until the exit.
 	From  int64
 	Wait  bool

@@ -30,6 +30,7 @@ type server struct {
 	command *Command
 	// key is empty if there is no registry.
 	key      string
+	pid      int
 	shell    shell
 	spool    spool
 	deadline time.Time
@@ -61,7 +62,7 @@ func supervise() int {
 		return 1 // The daemon, or the next, removes the socket.
 	}
 	command := first.Command
-	s := &server{command: command, key: first.Key, heirs: make(chan heir)}
+	s := &server{command: command, key: first.Key, pid: first.PID, heirs: make(chan heir)}
 	if s.key != "" {
 		defer unix.Unlinkat(homeFD, command.Mark.String(), 0) //nolint:errcheck // The next daemon removes it too.
 	}
@@ -133,7 +134,7 @@ func (s *server) stayOwned(owner heir) {
 			return
 		}
 		hello, _ := s.spool.read(math.MaxInt64, nil)
-		hello.PID, hello.Note, hello.Released = os.Getpid(), s.command.Note, s.released.Err() != nil
+		hello.PID, hello.Note, hello.Released = s.pid, s.command.Note, s.released.Err() != nil
 		if !s.deadline.IsZero() {
 			hello.TimeLeft = max(time.Until(s.deadline), 1)
 		}
