@@ -211,7 +211,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	engine, err := loop.New(loop.Config{
 		Settings: a.live.settings, Workspace: a.machine, FirstRetry: opts.FirstRetry,
 		Tools: a.builtInTools(a.machineTools(jobs)), Setup: a.setupOf,
-		Extra: opts.Tools, Sources: a.mcp, Project: a.project,
+		Extra: opts.Tools, Runners: a.webhooks.Runners, Sources: a.mcp, Project: a.project,
 	})
 	if err != nil {
 		return err
@@ -231,7 +231,7 @@ func (a *App) start(ctx context.Context) (err error) {
 		Runtime: a, Routes: a.live.routes, Metrics: a.metrics, Token: a.Token, Workspace: a.opts.Workspace,
 		Files: a.machine, Worktrees: a.machine, KeepEnv: a.environments.Keep,
 	})
-	a.webhooks.Start(a.Store(), opts.Log)
+	a.webhooks.Start(a.Store(), a.finishCall, opts.Log)
 	a.Repeat("remove unused secrets", worker.Pace{Before: 2 * time.Second, After: 10 * time.Minute, Wake: a.deleted},
 		a.sweepSecrets)
 	a.Repeat("remove temporary directories", worker.Pace{After: time.Minute}, a.sweepScratch)

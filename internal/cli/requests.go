@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/client"
 	"github.com/holdfast-runtime/holdfast/internal/cli/command"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
+	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/internal/tui/follow"
 	"github.com/holdfast-runtime/holdfast/internal/tui/tty"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -152,13 +153,24 @@ func answerPattern(asked thread.Form) string {
 func (p program) approve() *cobra.Command {
 	c := p.Declare("approve ID", "Allow a tool call")
 	c.Example = `  holdfast approve 7fq
-  holdfast approve 7fq --kind`
+  holdfast approve 7fq --kind
+  holdfast approve 7fq --input '{"order": "1042", "amount": 20}'`
+	once := follow.AllowOnce
+	c.Parsed("input", "run the call with this `JSON` in place of its whole input", func(input string) (err error) {
+		if once.Input, err = setting.Object("--input", []byte(input), thread.MaxPromptBytes); once.Input == nil {
+			return cmp.Or(err, errors.New("--input must be a JSON object"))
+		}
+		return nil
+	})
 	kind := c.Flags().Bool("kind", false, "also give the thread the rules and grants that holdfast inbox shows")
 	edits := c.Flags().Bool("edits", false, "also allow all of the thread's edits in its workspace")
 	everything := c.Flags().Bool("everything", false, "also give the thread full access from now on")
 	c.OneOf("kind", "everything")
 	c.OneOf("kind", "edits")
 	c.OneOf("edits", "everything")
+	for _, remembering := range []string{"kind", "edits", "everything"} {
+		c.OneOf("input", remembering)
+	}
 	return p.deciding(c, "Allowed", func() thread.ApprovalAnswer {
 		switch {
 		case *kind:
@@ -168,7 +180,7 @@ func (p program) approve() *cobra.Command {
 		case *everything:
 			return follow.AllowEverything
 		}
-		return follow.AllowOnce
+		return once
 	})
 }
 

@@ -62,8 +62,9 @@ func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
 				BearerTokenEnv: "WEB_TOKEN", Line: 53},
 		},
 		Webhooks: map[string]Webhook{"pager": {
-			URL: "https://example.com/hook", SecretEnv: "HOOK_SECRET", Events: []WebhookEvent{NeedsYou, Finished},
-			Line: 58,
+			URL: "https://example.com/hook", SecretEnv: "HOOK_SECRET",
+			Events: []thread.NoticeType{thread.NoticeNeedsYou, thread.NoticeFinished},
+			Line:   58,
 		}},
 		Prices: []ModelPrice{{
 			Provider: "openai", Model: "m", From: time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC), AboveInputTokens: 200000,

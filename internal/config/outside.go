@@ -4,6 +4,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 // Program is a process that the daemon starts.
@@ -46,25 +48,18 @@ type OAuth struct {
 	Scopes       []string
 }
 
-// WebhookEvent is a reason to call a webhook.
-type WebhookEvent string
-
-// The events.
-const (
-	NeedsYou WebhookEvent = "needs_you"
-	Finished WebhookEvent = "finished"
-	// Waiting is sent only to a target that names it.
-	Waiting WebhookEvent = "waiting"
-)
-
 // Webhook is a URL to tell of events.
 type Webhook struct {
 	URL string
 	// At most one of Secret and SecretEnv is set.
 	Secret    string
 	SecretEnv string
+	// OldSecret or OldSecretEnv signs too, during a rotation.
+	OldSecret, OldSecretEnv string
+	// Timeout is that of one request, or zero for the default.
+	Timeout time.Duration
 	// Events is never empty.
-	Events []WebhookEvent
+	Events []thread.NoticeType
 	Line   int `json:"-"`
 }
 
@@ -125,12 +120,18 @@ func readOAuth(t *value) OAuth {
 
 func readWebhook(t *value) Webhook {
 	const example = "https://example.com/hook"
-	hook := Webhook{URL: t.get("url").webURL(example), Events: []WebhookEvent{NeedsYou, Finished}, Line: t.line()}
+	hook := Webhook{
+		URL: t.get("url").webURL(example), Timeout: t.get("timeout").duration(time.Millisecond), Line: t.line(),
+		Events: []thread.NoticeType{thread.NoticeNeedsYou, thread.NoticeFinished},
+	}
+	hook.OldSecret, hook.OldSecretEnv = t.secret("old_secret", "OLD_HOOK_SECRET")
 	if hook.Secret, hook.SecretEnv = t.secret("secret", "HOOK_SECRET"); hook.URL == "" {
 		t.fail("has no url", `add one, as in url = "`+example+`"`)
 	}
 	if events := t.get("events"); events.given() {
-		if hook.Events = choices(events, NeedsYou, Finished, Waiting); len(hook.Events) == 0 {
+		hook.Events = choices(events, thread.NoticeNeedsYou, thread.NoticeFinished, thread.NoticeWaiting,
+			thread.NoticeToolCall, thread.NoticeRunTool)
+		if len(hook.Events) == 0 {
 			events.fail("is empty", "name an event, or remove the line to get needs_you and finished")
 		}
 	}

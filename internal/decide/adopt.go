@@ -134,6 +134,11 @@ func Adopt(public thread.Thread, given Conditions) (*Adoption, error) {
 		th.Checkout, patch.Worktree = nil, new(false)
 		a.Notice("A worktree is not imported: the thread can neither merge nor remove one, and may need a workspace.")
 	}
+	// Nor may it have a back end called, under this daemon's signature, with what its history makes a model say.
+	if slices.ContainsFunc(th.ClientTools, func(t thread.ClientTool) bool { return t.Webhook != "" }) {
+		patch.ClientTools = WithoutWebhooks(th.ClientTools)
+		a.Notice("No client tool is imported with its webhook: give the thread its dynamic_tools again.")
+	}
 	a.changes = setting.Apply(&th.Thread, patch)
 	return a, nil
 }

@@ -81,19 +81,36 @@ var powerless = []string{
 
 // auditSettings notes what a clean patch changes of the authority that some settings give.
 func (tx *Tx) auditSettings(entry thread.AuditEntry, before thread.Thread, patch thread.Patch) {
+	if entry.Changed, entry.Detail = authorityOf(before, patch); entry.Detail != nil {
+		tx.audit(entry)
+	}
+}
+
+func authorityOf(before thread.Thread, patch thread.Patch) (changed []string, _ *thread.AuditDetail) {
 	if reflect.ValueOf(patch).IsZero() {
-		return
+		return nil, nil
 	}
 	after := before
-	entry.Changed = lists.Filter(setting.Given(setting.Apply(&after, patch)), func(name string) bool {
+	changed = lists.Filter(setting.Given(setting.Apply(&after, patch)), func(name string) bool {
 		sameTerms := name == "dynamic_tools" && reflect.DeepEqual(toolTerms(before), toolTerms(after))
 		return !sameTerms && !setting.Named(name).Label && !slices.Contains(powerless, name)
 	})
-	if len(entry.Changed) > 0 {
-		after.ClientTools = toolTerms(after)
-		entry.Detail = &thread.AuditDetail{Settings: new(setting.Only(after, entry.Changed...))}
-		tx.audit(entry)
+	if len(changed) == 0 {
+		return nil, nil
 	}
+	after.ClientTools = toolTerms(after)
+	return changed, &thread.AuditDetail{Settings: new(setting.Only(after, changed...))}
+}
+
+// AuditImport notes the authority that an imported root thread comes with.
+func AuditImport(th *Thread) []thread.AuditEntry {
+	if th.Root() != th.ID {
+		return nil
+	}
+	entry := thread.AuditEntry{Action: thread.AuditThreadImported, ThreadID: th.ID, Owner: th.Owner}
+	plain := thread.Thread{Mode: thread.ModeAgent, Posture: thread.Ask, AllowShell: true}
+	entry.Changed, entry.Detail = authorityOf(plain, setting.Of(th.Thread))
+	return []thread.AuditEntry{entry}
 }
 
 // auditCreation leaves out what says only whose a new thread is and where, as every thread's draft does.

@@ -39,6 +39,7 @@ func (s *Step) askClient(call *Item, r *Request, wait Wait) (refusal *CallResult
 		Arguments: firstJSON(wait.Arguments, call.Metadata.Input),
 	}
 	s.tx.emitRequest(r, thread.ToolCallRequested, &thread.ClientCallPayload{ClientCall: r.ClientCall()})
+	s.tx.notifyOfCall(r, call)
 	return nil
 }
 

@@ -36,7 +36,7 @@ type Changes struct {
 	Charges []Charge
 	// Outbox holds the operations that ended.
 	Outbox  []thread.Operation
-	Notices []Notice
+	Notices []thread.Notice
 	Audit   []thread.AuditEntry
 	// Schedule is nil unless one has changed.
 	Schedule *Schedule

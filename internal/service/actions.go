@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
@@ -77,4 +78,17 @@ func (who Caller) resolve(tx *decide.Tx, id thread.RequestID, given thread.Clien
 			"it does not have in_browser", request.Tool)
 	}
 	return tx.ResolveClientCall(id, given)
+}
+
+// CallResult returns what the model got from a call. That is in no item unless the tool shows its results.
+func (s *Service) CallResult(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID, call thread.CallID,
+) (thread.ClientResult, error) {
+	return serve(ctx, s, who, toAdminister, id, func() (thread.ClientResult, error) {
+		got, err := s.store.Result(ctx, id, turn, call)
+		content := []thread.Content{{Type: thread.InputText, Text: got.Text}}
+		for _, image := range got.Images {
+			content = append(content, thread.Content{Type: thread.InputImage, ImageURL: image})
+		}
+		return thread.ClientResult{Success: !got.IsError, Content: content}, err
+	})
 }

@@ -55,7 +55,7 @@ func (s *Service) Import(ctx context.Context, who Caller, from io.Reader, opts t
 		if err := im.run(ctx); err != nil {
 			return none, err
 		}
-		return im.result, staging.Publish(ctx)
+		return im.result, staging.Publish(ctx, who.Actor())
 	})
 }
 
@@ -149,7 +149,7 @@ func (im *importer) adopt(public thread.Thread) (*decide.Adoption, error) {
 	if len(im.line) > 0 {
 		given.Parent, given.Rank = im.line[len(im.line)-1], int64(im.threads)
 	}
-	if err := im.worker.Engine.CheckTools(nil, public.ClientTools); err != nil {
+	if err := im.worker.Engine.CheckTools(nil, decide.WithoutWebhooks(public.ClientTools)); err != nil {
 		return nil, err
 	}
 	// The default workspace may be the very checkout that a worktree was to spare.

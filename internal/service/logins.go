@@ -27,24 +27,25 @@ func (s *Service) UseLogin(ctx context.Context, key string, cookies []string, en
 			"this browser's login was made under another token: run holdfast web for a new one")
 	}
 	var revoked <-chan struct{}
-	check := func() error {
+	check := func() (thread.LoginID, error) {
 		revoked = *s.revoked.Load()
 		return s.logins.Use(ctx, key, cookies)
 	}
-	if err := check(); err != nil {
+	id, err := check()
+	if err != nil {
 		return Principal{}, err
 	}
 	if end != nil {
 		go func() {
 			defer end()
 			for pause.ForOr(ctx, recheckInterval, revoked) {
-				if thread.CodeOf(check()) == thread.CodeUnauthorized {
+				if _, err := check(); thread.CodeOf(err) == thread.CodeUnauthorized {
 					return
 				}
 			}
 		}()
 	}
-	return Principal{Role: Operator, Browser: true}, nil
+	return Principal{Role: Operator, Browser: true, Login: id}, nil
 }
 
 // tokenMark ends a login's key, so that replacing a leaked token also shuts out the
@@ -61,7 +62,9 @@ func (s *Service) LogIn(ctx context.Context, code, userAgent string) (thread.Log
 
 // NewLoginLink makes a code with which one browser can log in.
 func (s *Service) NewLoginLink(ctx context.Context, who Caller) (thread.LoginLink, error) {
-	return serve(ctx, s, who, toInvite, "", func() (thread.LoginLink, error) { return s.logins.NewLink(ctx) })
+	return serve(ctx, s, who, toInvite, "", func() (thread.LoginLink, error) {
+		return s.logins.NewLink(ctx, who.Actor())
+	})
 }
 
 // Logins lists the browsers that are logged in.
@@ -71,12 +74,12 @@ func (s *Service) Logins(ctx context.Context, who Caller) ([]*thread.Login, erro
 
 // RevokeLogin ends a login and its streams.
 func (s *Service) RevokeLogin(ctx context.Context, who Caller, id thread.LoginID) error {
-	return s.revoke(ctx, who, func() error { return s.logins.Revoke(ctx, id) })
+	return s.revoke(ctx, who, func() error { return s.logins.Revoke(ctx, who.Actor(), id) })
 }
 
 // RevokeLogins ends every login and unused link.
 func (s *Service) RevokeLogins(ctx context.Context, who Caller) error {
-	return s.revoke(ctx, who, func() error { return s.logins.RevokeAll(ctx) })
+	return s.revoke(ctx, who, func() error { return s.logins.RevokeAll(ctx, who.Actor()) })
 }
 
 func (s *Service) revoke(ctx context.Context, who Caller, revoke func() error) error {

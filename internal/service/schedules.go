@@ -20,7 +20,9 @@ func (s *Service) CreateSchedule(ctx context.Context, who Caller, patch thread.S
 			return thread.Schedule{}, err
 		}
 		defer done()
-		return worker.Update(ctx, s.worker, store.Target{Schedule: id, New: true, Key: who.Key},
+		target := who.onSchedule(id)
+		target.New = true
+		return worker.Update(ctx, s.worker, target,
 			func(tx *worker.Tx) (thread.Schedule, error) { return tx.CreateSchedule(id, patch, env) })
 	})
 }
@@ -38,7 +40,7 @@ func (s *Service) UpdateSchedule(ctx context.Context, who Caller, id thread.Sche
 			return none, err
 		}
 		defer done()
-		return worker.Update(ctx, s.worker, store.Target{Schedule: id, Key: who.Key},
+		return worker.Update(ctx, s.worker, who.onSchedule(id),
 			func(tx *worker.Tx) (thread.Schedule, error) { return tx.UpdateSchedule(patch, env) })
 	})
 }
@@ -46,11 +48,17 @@ func (s *Service) UpdateSchedule(ctx context.Context, who Caller, id thread.Sche
 // DeleteSchedule removes a schedule. Its threads stay, and a turn that it started goes on.
 func (s *Service) DeleteSchedule(ctx context.Context, who Caller, id thread.ScheduleID) error {
 	return s.perform(ctx, who, toChange, "", func() error {
-		return s.worker.Do(ctx, store.Target{Schedule: id, Unread: true, Key: who.Key}, func(tx *worker.Tx) error {
+		target := who.onSchedule(id)
+		target.Unread = true
+		return s.worker.Do(ctx, target, func(tx *worker.Tx) error {
 			tx.DeleteSchedule(id)
 			return nil
 		})
 	})
+}
+
+func (who Caller) onSchedule(id thread.ScheduleID) store.Target {
+	return store.Target{Schedule: id, Key: who.Key, Actor: who.Actor()}
 }
 
 // Schedule returns a schedule, with its latest ticks.

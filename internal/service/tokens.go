@@ -64,7 +64,7 @@ func (s *Service) MintToken(ctx context.Context, who Caller, draft thread.TokenD
 		if err != nil {
 			return none, err
 		}
-		return s.tokens.Mint(ctx, access, time.Duration(seconds)*time.Second)
+		return s.tokens.Mint(ctx, who.Actor(), access, time.Duration(seconds)*time.Second)
 	})
 }
 
@@ -122,5 +122,5 @@ func (s *Service) Tokens(ctx context.Context, who Caller, page store.Page, filte
 
 // RevokeToken ends a token and its streams.
 func (s *Service) RevokeToken(ctx context.Context, who Caller, id thread.TokenID) error {
-	return s.perform(ctx, who, toAdminister, "", func() error { return s.tokens.Revoke(ctx, id) })
+	return s.perform(ctx, who, toAdminister, "", func() error { return s.tokens.Revoke(ctx, who.Actor(), id) })
 }

@@ -52,7 +52,7 @@ func (s *Service) Trust(ctx context.Context, who Caller, grant thread.TrustGrant
 			return none, thread.Errorf(thread.CodeConflict,
 				"the set-up of %s is not the one with this digest, so nothing was trusted: review it again", grant.Dir)
 		}
-		if err := s.store.Trust(ctx, place.Records()); err != nil {
+		if err := s.store.Trust(ctx, who.Actor(), place.Records()); err != nil {
 			return none, err
 		}
 		return s.review(ctx, grant.Dir)
@@ -73,6 +73,6 @@ func (s *Service) RevokeTrust(ctx context.Context, who Caller, query TrustQuery)
 			return nil, err
 		}
 		emptied := lists.Map(records, func(t thread.Trust) thread.Trust { return thread.Trust{Dir: t.Dir} })
-		return records, s.store.Trust(ctx, emptied)
+		return records, s.store.Trust(ctx, who.Actor(), emptied)
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store/db"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -52,13 +51,14 @@ func (s *Store) MarkSent(ctx context.Context, events []OutboxEvent) error {
 // Subscriber is a target that wants some types of notice.
 type Subscriber struct {
 	Target string
-	Types  []decide.NoticeType
+	Types  []thread.NoticeType
 }
 
-func (tx Tx) saveNotices(notices []decide.Notice, subscribers []Subscriber) {
+func (tx Tx) saveNotices(notices []thread.Notice, subscribers []Subscriber) {
 	for _, n := range notices {
 		for _, to := range subscribers {
-			if slices.Contains(to.Types, n.Type) {
+			anothers := n.Type == thread.NoticeRunTool && n.Data.Call.Webhook != to.Target
+			if slices.Contains(to.Types, n.Type) && !anothers {
 				tx.Exec(insertOutbox, tx.Encode(n), "", n.Data.ThreadID, to.Target, n.Timestamp.UnixMilli())
 			}
 		}

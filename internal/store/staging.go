@@ -152,7 +152,7 @@ func (tx Tx) adoptedRow(e decide.AdoptedEvent) eventRow {
 }
 
 // Publish makes all the staged threads visible at once.
-func (g *Staging) Publish(ctx context.Context) error {
+func (g *Staging) Publish(ctx context.Context, by thread.Actor) error {
 	return g.store.write(ctx, false, func(tx Tx) *decide.Changes {
 		g.hold(tx.Tx)
 		const threads = ` FROM staged WHERE import_id = $1 AND kind = $2`
@@ -162,7 +162,7 @@ func (g *Staging) Publish(ctx context.Context) error {
 		// Taken before any tombstone goes, so that no position is given twice.
 		last, changes := db.Value[Position](tx.Tx, lastPosition), new(decide.Changes)
 		for i, id := range ids {
-			g.publishThread(tx, id, last+Position(i)+1)
+			g.publishThread(tx, by, id, last+Position(i)+1)
 			changes.Events = append(changes.Events,
 				decide.Event{Event: thread.Event{ThreadID: id, Name: thread.ThreadStarted}})
 		}
@@ -173,13 +173,14 @@ func (g *Staging) Publish(ctx context.Context) error {
 }
 
 // publishThread announces a thread in the feed of all threads, by its first event.
-func (g *Staging) publishThread(tx Tx, id thread.ID, position Position) {
+func (g *Staging) publishThread(tx Tx, by thread.Actor, id thread.ID, position Position) {
 	var staged stagedRoot
 	if !tx.Query(`SELECT record FROM staged WHERE id = $1`, id).Decode(&staged, "imported thread %s", id) {
 		return // The transaction has failed.
 	}
 	tx.saveThread(staged.Thread.Root(), staged.Thread)
 	tx.saveFork(id, staged.Shared)
+	tx.saveAudit(&decide.Changes{Audit: decide.AuditImport(staged.Thread)}, by)
 	if seq := g.tombstones[id]; seq > 0 {
 		tx.Exec(`DELETE FROM events WHERE thread_id = $1 AND seq = $2`, id, seq)
 	}

@@ -52,14 +52,20 @@ func (tx Tx) trusted(dirs []string) []thread.Trust {
 }
 
 // Trust replaces the records of some directories, all at once. One with no entries is removed.
-func (s *Store) Trust(ctx context.Context, records []thread.Trust) error {
+func (s *Store) Trust(ctx context.Context, by thread.Actor, records []thread.Trust) error {
 	return db.Do(ctx, s.db, func(tx *db.Tx) {
 		for _, record := range records {
-			if record.TrustedAt = tx.Now().UTC().Truncate(time.Millisecond); len(record.Entries) == 0 {
-				tx.Exec(`DELETE FROM trusted WHERE dir = $1`, record.Dir)
-			} else {
+			record.TrustedAt = tx.Now().UTC().Truncate(time.Millisecond)
+			entry := thread.AuditEntry{
+				Actor: by, Action: thread.AuditTrustGranted, Detail: &thread.AuditDetail{Trust: &record},
+			}
+			if len(record.Entries) > 0 {
 				tx.Exec(`INSERT INTO trusted (dir, record) VALUES ($1, $2) ON CONFLICT (dir) DO UPDATE SET record = $2`,
 					record.Dir, tx.Encode(record))
+				Audit(tx, entry)
+			} else if tx.Exists(`DELETE FROM trusted WHERE dir = $1 RETURNING 1`, record.Dir) {
+				entry.Action, record.Entries = thread.AuditTrustRevoked, []thread.TrustEntry{}
+				Audit(tx, entry)
 			}
 		}
 	})

@@ -37,7 +37,7 @@ var rules = map[string]rule{
 	"mintToken": operators, "listTokens": operators, "revokeToken": operators, "getSetup": operators,
 	"mergeWorktree": operators, "removeWorktree": operators, "askAside": operators,
 	"reviewTrust": operators, "trust": operators, "listTrust": operators, "revokeTrust": operators,
-	"listAudit": operators,
+	"listAudit": operators, "getToolResult": operators,
 
 	"getSnapshot": own, "getSummary": own, "updateThread": own, "deleteThread": own, "resumeThread": own,
 	"forkThread": own, "undoTurns": own, "retryTurn": own, "streamThread": own, "startTurn": own,

@@ -61,7 +61,7 @@ func (r *run) enabled(view decide.View, name string) *entry {
 	}
 	for _, t := range view.Settings.ClientTools {
 		if t.ModelName() == name {
-			return &entry{Tool: handoff.Client(t, r.settings.ClientToolTimeout)}
+			return &entry{Tool: r.clientTool(t)}
 		}
 	}
 	return nil
@@ -156,7 +156,7 @@ func (l *Loop) checkTool(t thread.ClientTool, seen map[string]bool) error {
 	if err := tool.CheckSchema(t.InputSchema); err != nil {
 		return fmt.Errorf("the input_schema of %q is invalid: %w", name, err)
 	}
-	return nil
+	return l.checkTerms(t)
 }
 
 // covers reports whether a name stands for a source or for one of its tools.

@@ -1,9 +1,14 @@
 package loop
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/holdfast-runtime/holdfast/internal/tool"
+	"github.com/holdfast-runtime/holdfast/internal/tool/handoff"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -17,4 +22,29 @@ func (*Loop) ReadArguments(client thread.ClientTool, input json.RawMessage) (jso
 		return nil, thread.Errorf(thread.CodeInvalid, "input does not fit %s, so %v", client.ModelName(), err)
 	}
 	return input, nil
+}
+
+// checkTerms refuses a client tool whose calls could not be run as it says.
+func (l *Loop) checkTerms(t thread.ClientTool) error {
+	switch {
+	case !(t.TimeoutSeconds >= 0 && t.TimeoutSeconds <= thread.MaxToolSeconds):
+		return fmt.Errorf("timeout_seconds must be between 0 and %d", thread.MaxToolSeconds)
+	case t.Webhook != "" && t.RunsInBrowser():
+		return errors.New("a tool that runs in the browser cannot have a webhook")
+	case t.Webhook != "" && !slices.Contains(l.cfg.Runners, t.Webhook):
+		return fmt.Errorf(`the daemon was started with no webhook %.80q that has "run_tool" among its events`,
+			t.Webhook)
+	}
+	return nil
+}
+
+// clientTool refuses at once the calls that nobody would get, as when their webhook has left the config.
+func (r *run) clientTool(t thread.ClientTool) tool.Tool {
+	client := handoff.Client(t, r.settings.ClientToolTimeout)
+	if err := r.checkTerms(t); err != nil {
+		client.Plan = func(context.Context, tool.Scope, json.RawMessage) (tool.Plan, error) {
+			return tool.Plan{}, fmt.Errorf("this call did not run: %w", err)
+		}
+	}
+	return client
 }

@@ -41,6 +41,9 @@ type Config struct {
 	// of what the user has trusted to lead out of the project.
 	Setup func(view decide.View, at workspace.Scope, links []string) *setup.Setup
 
+	// Runners names the webhooks that run client tools.
+	Runners []string
+
 	// FirstRetry is the delay before a model call's second attempt.
 	FirstRetry time.Duration
 }

@@ -26,7 +26,7 @@ func (s *server) openAPI() (json.RawMessage, error) {
 		paths[r.path][strings.ToLower(r.method)] = r.describe(types)
 	}
 	return json.Marshal(object{
-		"openapi": "3.1.0", "paths": paths,
+		"openapi": "3.1.0", "paths": paths, "webhooks": describeWebhooks(types),
 		"info": object{"title": "holdfast", "version": s.Version, "description": description},
 		"components": object{
 			"schemas": types.named, "securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},

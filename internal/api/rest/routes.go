@@ -107,6 +107,7 @@ func (s *server) supervisionRoutes() []*route {
 		at("POST /v1/user-input/{thread}/{id}", "answerQuestions", "Answer the model's questions", do.AnswerQuestions),
 		at("POST "+turn+"/tool-calls/{call}/result", "resolveToolCall", "Give a client tool's result",
 			do.ResolveClientCall).answers(accepted),
+		at("GET "+turn+"/tool-calls/{call}/result", "getToolResult", "Read a call's result back", do.CallResult),
 		at("GET /v1/operations", "listOperations", "List the operation ledger, oldest first", do.Operations),
 		at("GET /v1/audit", "listAudit", "List who allowed what, oldest first", do.AuditLog),
 		at("GET /v1/usage", "getUsage", "Sum the tokens and cost of model calls", do.Usage),

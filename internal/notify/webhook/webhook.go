@@ -4,11 +4,13 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -26,13 +28,15 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/notify"
 	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 const (
 	// atOnce bounds the requests that one target has under way.
-	atOnce      = 16
+	atOnce      = 64
 	requestTime = 15 * time.Second
-	lease       = requestTime + 5*time.Second
+	leaseMargin = 5 * time.Second
+	storeTime   = 20 * time.Second
 	poll        = time.Second
 	lastWrite   = time.Second
 
@@ -46,19 +50,22 @@ type Sender struct {
 	// Secrets must show nowhere, and Subscribers say which notices the store must keep, and for whom.
 	Secrets     []string
 	Subscribers []store.Subscriber
+	// Runners names the targets that run tools.
+	Runners []string
 
 	targets []*target
 	client  *http.Client
 	store   *store.Store
+	finish  Finish
 	log     *slog.Logger
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 }
 
 // Start begins to deliver. With no target it does nothing.
-func (s *Sender) Start(from *store.Store, log *slog.Logger) {
+func (s *Sender) Start(from *store.Store, finish Finish, log *slog.Logger) {
 	ctx, stop := context.WithCancel(context.Background())
-	s.store, s.log, s.stop = from, log, stop
+	s.store, s.finish, s.log, s.stop = from, finish, log, stop
 	for _, t := range s.targets {
 		s.workers.Go(func() { s.work(ctx, t) })
 	}
@@ -82,45 +89,70 @@ func (s *Sender) Close() {
 	}
 }
 
+// work keeps up to [atOnce] requests under way, so that one which is slow holds up no other.
 func (s *Sender) work(ctx context.Context, t *target) {
+	busy := make(chan struct{}, atOnce)
 	for ctx.Err() == nil {
-		// The worker reports a store that fails, and the next poll tries again.
-		claimed, _ := s.store.ClaimDeliveries(ctx, t.name, atOnce, lease)
-		var requests sync.WaitGroup
+		var claimed []store.Delivery
+		if room := atOnce - len(busy); room > 0 {
+			// The worker reports a store that fails, and the next poll tries again.
+			claimed, _ = s.store.ClaimDeliveries(ctx, t.name, room, t.timeout+leaseMargin)
+		}
 		for _, d := range claimed {
-			requests.Go(func() { s.deliver(ctx, t, d) })
+			busy <- struct{}{}
+			s.workers.Go(func() {
+				s.deliver(ctx, t, d)
+				<-busy
+				pause.Wake(t.wake)
+			})
 		}
-		if requests.Wait(); len(claimed) < atOnce {
-			pause.ForOr(ctx, poll, t.wake)
-		}
+		pause.ForOr(ctx, poll, t.wake)
 	}
 }
 
 func (s *Sender) deliver(ctx context.Context, t *target, d store.Delivery) {
-	var notice decide.Notice
+	// A busy store may take its time, but not hold up a shutdown.
+	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), t.timeout+storeTime)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWrite, cancel) })()
+
+	var notice thread.Notice
 	var answer notify.Answer
 	unreadable := json.Unmarshal(d.Body, &notice)
 	err := fmt.Errorf("its stored record is unreadable: %w", unreadable)
 	if unreadable == nil {
-		answer, err = notify.Post(ctx, s.client, t.url, t.sign(notice.ID, d.Body), d.Body)
+		err = s.stillWanted(ctx, notice, d.At)
+	}
+	runs := notice.Type == thread.NoticeRunTool
+	if err == nil {
+		// What has been answered is kept, even in a shutdown.
+		if answer, err = s.send(ctx, t, notice, d.Body); runs && (answer.Status != 0 || ctx.Err() == nil) {
+			err = s.conclude(ending, notice, d.Attempt, answer, err)
+		}
 	}
 	var retry time.Duration
 	switch {
-	case err == nil:
+	case err == nil, errors.Is(err, errOver):
 	case ctx.Err() != nil:
 		retry = time.Millisecond
-	case unreadable != nil || answer.Status == http.StatusGone || d.At.Sub(notice.Timestamp) > giveUpAge:
+	case unreadable != nil || !runs && (answer.Status == http.StatusGone || d.At.Sub(notice.Timestamp) > giveUpAge):
 		s.log.Error("gave up on a webhook", "webhook", t.name, "id", notice.ID, "attempts", d.Attempt, "error", err)
 	default:
 		retry = min(max(backoff(d.Attempt), answer.RetryAfter), maxRetry)
 		defer s.log.Warn("a webhook failed", "webhook", t.name, "id", notice.ID, "attempt", d.Attempt,
 			"retry_in", retry, "error", err)
 	}
-	// A busy store may take its time, but not hold up a shutdown.
-	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), lease)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWrite, cancel) })()
 	_ = s.store.EndDelivery(ending, d, retry) // If this fails, the lease runs out.
+}
+
+func (s *Sender) send(ctx context.Context, t *target, notice thread.Notice, body []byte) (notify.Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, t.timeout)
+	defer cancel()
+	var keep int64
+	if notice.Type == thread.NoticeRunTool {
+		keep = maxResultBytes
+	}
+	return notify.Exchange(ctx, s.client, t.url, t.sign(notice.ID, body), body, keep)
 }
 
 // backoff doubles with each attempt, and is up to a quarter longer by chance.
@@ -137,8 +169,10 @@ const (
 
 type target struct {
 	name, url string
-	key       []byte
-	wake      chan struct{}
+	// keys has a second one during a rotation.
+	keys    [][]byte
+	timeout time.Duration
+	wake    chan struct{}
 }
 
 // New checks the config's webhooks.
@@ -146,34 +180,46 @@ func New(cfg config.Config, getenv func(string) string) (*Sender, error) {
 	s := &Sender{client: &http.Client{
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: atOnce,
 			IdleConnTimeout: time.Minute},
-		Timeout: requestTime,
 		// Only the config names targets.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Webhooks)) {
 		hook := cfg.Webhooks[name]
-		key, err := keyOf(hook, getenv)
+		keys, err := keysOf(hook, getenv)
 		if err != nil {
 			return nil, fmt.Errorf("%s: [webhooks.%s] %w", cfg.Position(hook.Line), name, err)
 		}
-		types := lists.Map(hook.Events, func(e config.WebhookEvent) decide.NoticeType { return decide.NoticeType(e) })
-		s.Subscribers = append(s.Subscribers, store.Subscriber{Target: name, Types: types})
-		s.Secrets = append(s.Secrets, base64.StdEncoding.EncodeToString(key))
-		s.targets = append(s.targets, &target{name: name, url: hook.URL, key: key, wake: make(chan struct{}, 1)})
+		if slices.Contains(hook.Events, thread.NoticeRunTool) {
+			s.Runners = append(s.Runners, name)
+		}
+		s.Subscribers = append(s.Subscribers, store.Subscriber{Target: name, Types: hook.Events})
+		s.Secrets = append(s.Secrets, lists.Map(keys, base64.StdEncoding.EncodeToString)...)
+		s.targets = append(s.targets, &target{
+			name: name, url: hook.URL, keys: keys, timeout: cmp.Or(hook.Timeout, requestTime),
+			wake: make(chan struct{}, 1),
+		})
 	}
 	return s, nil
 }
 
-func keyOf(hook config.Webhook, getenv func(string) string) ([]byte, error) {
-	secret := hook.Secret
-	if hook.SecretEnv != "" {
-		if secret = getenv(hook.SecretEnv); secret == "" {
-			return nil, fmt.Errorf("needs %s, which is not set: %s", hook.SecretEnv, secretHint)
+func keysOf(hook config.Webhook, getenv func(string) string) ([][]byte, error) {
+	key, err := keyOf("secret", hook.Secret, hook.SecretEnv, getenv)
+	if err != nil || hook.OldSecret+hook.OldSecretEnv == "" {
+		return [][]byte{key}, err
+	}
+	old, err := keyOf("old_secret", hook.OldSecret, hook.OldSecretEnv, getenv)
+	return [][]byte{key, old}, err
+}
+
+func keyOf(name, secret, variable string, getenv func(string) string) ([]byte, error) {
+	if variable != "" {
+		if secret = getenv(variable); secret == "" {
+			return nil, fmt.Errorf("needs %s, which is not set: %s", variable, secretHint)
 		}
 	}
 	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), secretPrefix))
 	if err != nil || len(key) < minKeyBytes {
-		return nil, fmt.Errorf("needs a secret or secret_env of %s and at least %d bytes in base64: %s", secretPrefix,
+		return nil, fmt.Errorf("needs a %s or %[1]s_env of %s and at least %d bytes in base64: %s", name, secretPrefix,
 			minKeyBytes, secretHint)
 	}
 	return key, nil
@@ -181,11 +227,14 @@ func keyOf(hook config.Webhook, getenv func(string) string) ([]byte, error) {
 
 // sign returns the headers of a notice.
 func (t *target) sign(id string, body []byte) http.Header {
-	timestamp, mac := strconv.FormatInt(time.Now().Unix(), 10), hmac.New(sha256.New, t.key)
-	fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, body)
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+	signatures := lists.Map(t.keys, func(key []byte) string {
+		mac := hmac.New(sha256.New, key)
+		fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, body)
+		return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	})
 	return http.Header{
-		"Content-Type": {"application/json"}, "User-Agent": {"holdfast"}, "Webhook-Id": {id},
-		"Webhook-Timestamp": {timestamp},
-		"Webhook-Signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))},
+		"Content-Type": {"application/json"}, "User-Agent": {"holdfast"}, "Webhook-Id": {id}, "Idempotency-Key": {id},
+		"Webhook-Timestamp": {timestamp}, "Webhook-Signature": {strings.Join(signatures, " ")},
 	}
 }

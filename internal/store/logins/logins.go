@@ -42,7 +42,7 @@ func digest(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byt
 func now(tx *db.Tx) time.Time { return tx.Now().UTC().Truncate(time.Millisecond) }
 
 // NewLink makes a link, and forgets the links and logins that have expired.
-func (l Logins) NewLink(ctx context.Context) (thread.LoginLink, error) {
+func (l Logins) NewLink(ctx context.Context, by thread.Actor) (thread.LoginLink, error) {
 	return db.Commit(ctx, l.db, func(tx *db.Tx) thread.LoginLink {
 		at := now(tx)
 		link := thread.LoginLink{Code: rand.Text(), ExpiresAt: at.Add(linkLifetime)}
@@ -52,8 +52,10 @@ func (l Logins) NewLink(ctx context.Context) (thread.LoginLink, error) {
 				"there are %d logins and unused links, which is the limit: revoke some", live)
 		}
 		tx.Exec(`DELETE FROM logins WHERE expires_at <= $1`, at.UnixMilli())
+		id := thread.LoginID("login_" + store.NewID())
 		tx.Exec(`INSERT INTO logins (id, secret, expires_at) VALUES ($1, $2, $3)`,
-			"login_"+store.NewID(), digest(link.Code), link.ExpiresAt.UnixMilli())
+			id, digest(link.Code), link.ExpiresAt.UnixMilli())
+		store.Audit(tx, thread.AuditEntry{At: at, Actor: by, Action: thread.AuditLoginInvited, LoginID: id})
 		return link
 	})
 }
@@ -75,6 +77,10 @@ func (l Logins) Redeem(ctx context.Context, code, userAgent, mark string) (threa
 			digest(code), at.UnixMilli(), digest(given.Key), digest(given.Cookie)) {
 			tx.Fail(errSpent)
 		}
+		store.Audit(tx, thread.AuditEntry{
+			At: at, Actor: thread.Actor{Role: thread.ActorOperator, LoginID: id}, Action: thread.AuditLoginCreated,
+			LoginID: id, Detail: &thread.AuditDetail{UserAgent: userAgent},
+		})
 		return saveUse(tx, thread.Login{ID: id, UserAgent: userAgent, CreatedAt: at}, at)
 	})
 	return login, given, err
@@ -88,7 +94,7 @@ func saveUse(tx *db.Tx, login thread.Login, at time.Time) thread.Login {
 }
 
 // Use checks that a key and one of the cookies make a live login, and keeps it alive.
-func (l Logins) Use(ctx context.Context, key string, cookies []string) error {
+func (l Logins) Use(ctx context.Context, key string, cookies []string) (thread.LoginID, error) {
 	var at time.Time
 	login, err := db.Read(ctx, l.db, func(tx *db.Tx) (login thread.Login) {
 		at = now(tx)
@@ -107,7 +113,7 @@ func (l Logins) Use(ctx context.Context, key string, cookies []string) error {
 		// A full disk must not lock a reader out, and the next use tries again.
 		_ = db.Do(ctx, l.db, func(tx *db.Tx) { saveUse(tx, login, now(tx)) })
 	}
-	return err
+	return login.ID, err
 }
 
 // List returns the live logins, last used first.
@@ -125,15 +131,20 @@ func (l Logins) List(ctx context.Context) ([]*thread.Login, error) {
 }
 
 // Revoke ends one login.
-func (l Logins) Revoke(ctx context.Context, id thread.LoginID) error {
+func (l Logins) Revoke(ctx context.Context, by thread.Actor, id thread.LoginID) error {
 	return db.Do(ctx, l.db, func(tx *db.Tx) {
 		if !tx.Exists(`DELETE FROM logins WHERE id = $1 RETURNING 1`, id) {
 			tx.Refuse(thread.CodeNotFound, "there is no login %.80q", id)
 		}
+		store.Audit(tx, thread.AuditEntry{Actor: by, Action: thread.AuditLoginRevoked, LoginID: id})
 	})
 }
 
 // RevokeAll ends every login, and every link that is still unused.
-func (l Logins) RevokeAll(ctx context.Context) error {
-	return db.Do(ctx, l.db, func(tx *db.Tx) { tx.Exec(`DELETE FROM logins`) })
+func (l Logins) RevokeAll(ctx context.Context, by thread.Actor) error {
+	return db.Do(ctx, l.db, func(tx *db.Tx) {
+		for _, id := range db.Column[thread.LoginID](tx, `DELETE FROM logins RETURNING id`) {
+			store.Audit(tx, thread.AuditEntry{Actor: by, Action: thread.AuditLoginRevoked, LoginID: id})
+		}
+	})
 }

@@ -56,7 +56,8 @@ func New(s *store.Store) *Tokens {
 func digest(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
 
 // Mint makes a token, and forgets some that have expired.
-func (t *Tokens) Mint(ctx context.Context, access thread.Access, lifetime time.Duration) (thread.MintedToken, error) {
+func (t *Tokens) Mint(ctx context.Context, by thread.Actor, access thread.Access, lifetime time.Duration,
+) (thread.MintedToken, error) {
 	return db.Commit(ctx, t.store.DB(), func(tx *db.Tx) thread.MintedToken {
 		now := tx.Now().UTC().Truncate(time.Millisecond)
 		minted := thread.MintedToken{Secret: Prefix + rand.Text(), Token: thread.Token{
@@ -67,6 +68,10 @@ func (t *Tokens) Mint(ctx context.Context, access thread.Access, lifetime time.D
 		tx.Exec(`INSERT INTO tokens (id, secret, owner_id, created_at, expires_at, record)
 			VALUES ($1, $2, $3, $4, $5, $6)`, minted.ID, digest(minted.Secret), access.Owner, now.UnixMilli(),
 			minted.ExpiresAt.UnixMilli(), tx.Encode(minted.Token))
+		store.Audit(tx, thread.AuditEntry{
+			At: now, Actor: by, Action: thread.AuditTokenMinted, Owner: access.Owner, TokenID: minted.ID,
+			Detail: &thread.AuditDetail{Token: &minted.Token},
+		})
 		return minted
 	})
 }
@@ -132,13 +137,15 @@ func (t *Tokens) List(ctx context.Context, owner thread.OwnerID, page store.Page
 }
 
 // Revoke ends a token: at once on this node, and within [Staleness] on the others.
-func (t *Tokens) Revoke(ctx context.Context, id thread.TokenID) error {
+func (t *Tokens) Revoke(ctx context.Context, by thread.Actor, id thread.TokenID) error {
 	defer t.Forget()
 	return db.Do(ctx, t.store.DB(), func(tx *db.Tx) {
-		if !tx.Exists(`DELETE FROM tokens WHERE id = $1 RETURNING 1`, id) {
+		entry := thread.AuditEntry{Actor: by, Action: thread.AuditTokenRevoked, TokenID: id}
+		if !tx.Query(`DELETE FROM tokens WHERE id = $1 RETURNING coalesce(owner_id, '')`, id).Scan(&entry.Owner) {
 			tx.Refuse(thread.CodeNotFound, "there is no token %.80q", id)
 		}
 		CountRevocation(tx)
+		store.Audit(tx, entry)
 	})
 }
 
