@@ -47,6 +47,9 @@ var rules = map[string]rule{
 
 	"createThread": scoped, "listThreads": scoped, "listSummaries": scoped, "listInbox": scoped, "getUsage": scoped,
 	"streamAll": stream,
+
+	// A chat that is not the caller's is one that has yet to begin.
+	"postChat": scoped, "resumeChat": scoped, "listChatMessages": scoped, "runAgent": scoped, "stopChat": own,
 }
 
 // bodies are those of the routes that refuse an empty one before they look at an id.

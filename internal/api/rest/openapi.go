@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/holdfast-runtime/holdfast/internal/api/walk"
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/service"
 )
@@ -86,6 +87,10 @@ func (r *route) describeAnswer(types schemas) object {
 		response["content"] = content(ref("Event"), "text/event-stream")
 		response["description"] = "Server-sent events. Each frame's id is the cursor to resume from, and its data is " +
 			"one Event as JSON."
+	case *walk.Stream:
+		response["content"] = content(object{"type": "string"}, "text/event-stream")
+		response["description"] = "Server-sent events in the browser library's own protocol. A resume with nothing " +
+			"to replay gets 204."
 	case service.File:
 		response["description"], response["content"] = "The file.", content(binary, r.media...)
 	case string:
