@@ -29,6 +29,7 @@ type Retry struct {
 	// for its model, client tools and environment, and for what would allow more than the thread does.
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 	Budget       Budget          `json:"budget,omitzero"`
+	Metadata     json.RawMessage `json:"metadata,omitempty"`
 	Overrides
 }
 

@@ -79,6 +79,8 @@ type Prompt struct {
 	Replaces TurnID `json:"replaces,omitempty"`
 	// Background is what the model is told after the prompt, such as what the user's page shows. No item has it.
 	Background string `json:"background,omitempty"`
+	// Metadata is a JSON object of your own, of up to 16 KiB, which the turn keeps. The model never sees it.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
 	Overrides
 }
 

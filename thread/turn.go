@@ -78,6 +78,8 @@ type Turn struct {
 	MessageID string `json:"message_id,omitempty"`
 	// Replaces names the first of the turns before this one that the model no longer sees, if there are any.
 	Replaces TurnID `json:"replaces,omitempty"`
+	// Metadata is the caller's own JSON object, as the prompt gave it.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
 	// Output is the answer of a completed turn that had an output schema.
 	Output json.RawMessage `json:"output,omitempty"`
 }

@@ -61,6 +61,9 @@ func (o Origin) Again(prompt thread.Prompt) thread.Prompt {
 	if prompt.OutputSchema == nil {
 		prompt.OutputSchema = was.OutputSchema
 	}
+	if prompt.Metadata == nil {
+		prompt.Metadata = o.Dropped.Metadata
+	}
 	return prompt
 }
 

@@ -19,6 +19,8 @@ const (
 	maxQueuedBytes  = 2 * thread.MaxPromptBytes
 	maxUnreadSteers = 256
 	topicLimit      = 80
+	// maxTurnMetadataBytes is small, since a turn's record is written again at each of its steps.
+	maxTurnMetadataBytes = 16 << 10
 
 	steeredMessage = "This wait ended early, because the user has sent a message."
 )
@@ -39,7 +41,8 @@ func (tx *Tx) startTurn(id thread.ID, prompt thread.Prompt, route thread.Route, 
 	own, err := setting.Clean(thread.Patch{Overrides: prompt.Overrides})
 	limits, badBudget := tx.limitsFor(prompt.Budget, route)
 	schema, badSchema := OutputSchema(prompt)
-	if err := cmp.Or(err, badSchema, CheckPrompt(prompt.Prompt), badBudget, tx.checkRoom(th, prompt),
+	metadata, badMetadata := setting.Object("metadata", prompt.Metadata, maxTurnMetadataBytes)
+	if err := cmp.Or(err, badSchema, badMetadata, CheckPrompt(prompt.Prompt), badBudget, tx.checkRoom(th, prompt),
 		tx.checkMessage(th, prompt),
 		checkAgentPrompt(th.Thread, prompt, schema),
 		checkUntil(setting.Merge(thread.Patch{}, th.Thread, own.Overrides))); err != nil {
@@ -59,7 +62,7 @@ func (tx *Tx) startTurn(id thread.ID, prompt thread.Prompt, route thread.Route, 
 	// The route has the model, under a name that is fit to store.
 	own.Model = nil
 	turn.Overrides, turn.Images, turn.OutputSchema, turn.Limits = own.Overrides, prompt.Images, schema, limits
-	turn.Own.Budget = prompt.Budget
+	turn.Own.Budget, turn.Metadata = prompt.Budget, metadata
 	turn.MessageID, turn.Replaces, turn.Background = prompt.MessageID, prompt.Replaces, prompt.Background
 	tx.goBack(turn)
 	if tx.auditTurn(turn); busy {

@@ -52,6 +52,7 @@ func (s *Service) Retry(ctx context.Context, who Caller, id thread.ID, retry thr
 		prompt := branch.Again(thread.Prompt{
 			Prompt: cmp.Or(retry.Prompt, asked(branch)), Images: branch.Images,
 			OutputSchema: retry.OutputSchema, Budget: retry.Budget, Overrides: retry.Overrides,
+			Metadata: retry.Metadata,
 		})
 		if err := s.checkStart(ctx, who, id, prompt); err != nil {
 			return none, err
