@@ -84,7 +84,7 @@ func (w *local) Plan(ctx context.Context, at Scope, command Command) (launch Lau
 		action.Dir = dir
 	}
 	action.Needs, err = w.lacking(at, dir, command.Needs)
-	if at.Guard != nil && !command.Acts && !command.Job && !command.Outside && at.Guard.Looks(*action) {
+	if !command.Acts && !command.Job && !command.Outside && w.looks(ctx, at, *action) {
 		action.Looks = w.Confinement() == FullSandbox
 		action.WouldLook = !action.Looks
 	}
@@ -179,15 +179,15 @@ func (w *local) request(at Scope, action policy.Action) sandbox.Request {
 	request := sandbox.Request{
 		Workspace: at.Workspace, Dir: action.Dir, Network: at.Reach(action.Needs.Hosts...).All(),
 		Env: at.environment(action), Granted: granted.Paths, SecretEnv: len(granted.Env) > 0, Readable: at.Readable,
+		Pinned: at.Pinned,
 	}
-	request.Pinned = at.Pinned
 	w.with(at.Turn, func(t *turn) { request.Made = t.record.Made })
 	if request.Forbidden = func(string) bool { return false }; at.Guard != nil {
 		guard := at.Guard.Granting(action.Needs.Paths)
 		request.Forbidden = func(path string) bool { return guard.Forbids(bashTool, path) != nil }
 	}
 	if action.Looks {
-		request = request.ToLook(policy.NamedPaths(action, at.Workspace), at.Guard.Conceals)
+		request = request.ToLook(action, *at.Guard)
 	}
 	return request
 }

@@ -140,8 +140,6 @@ func sedLooks(args []word) bool {
 const (
 	// gitActs write a file or run a program.
 	gitActs = "--output --ext-diff --open-files-in-pager"
-	// gitUnhides print a file that git has been told is binary, as each secret one is.
-	gitUnhides = "-a --text --binary --textconv"
 	// refListing are the options with which git branch and git tag list, if they are given no name.
 	refListing = "-a -r -v -n --all --remotes --verbose --show-current --sort --format --merged --no-merged --no-color"
 )
@@ -197,33 +195,6 @@ func listsRefs(args []word) bool {
 	options := strings.Fields(refListing)
 	return !slices.ContainsFunc(args, func(arg word) bool { return !isOption(arg.text) || !isPlain(arg, options) })
 }
-
-// showsHistory reports whether git may be told to print a concealed file as it was committed, as with
-// HEAD:.env. The sandbox hides only the copy in the work tree.
-func (g Guard) showsHistory(s *script, p *part) bool {
-	if p.program() != "git" {
-		return false
-	}
-	args := gitCommand(p.words[1:])
-	if len(args) == 0 || !gitPrinters[args[0].text] {
-		return false
-	}
-	// These two print a file whole.
-	whole := args[0].is("show") || args[0].is("blame")
-	return slices.ContainsFunc(args[1:], func(arg word) bool {
-		at := strings.LastIndexByte(arg.text, ':')
-		return (whole || at >= 0) && (arg.kind == unknown || g.Conceals(join(s.dir, arg.text[at+1:])))
-	})
-}
-
-// SecretGlobs match the names of most secret files, and PublicGlobs those among them that are none. They are
-// for git, which knows of files that are no longer there to be judged by their paths.
-const (
-	SecretGlobs = ".env .envrc .env.* .env-* .env_* .dev.vars *secret*.env *credential*.env *prod*.env *local*.env " +
-		".netrc _netrc .pgpass .pypirc .git-credentials .vault-token *.key *.p12 *.pfx *.ppk *.pem " +
-		"id_rsa id_dsa id_ecdsa id_ed25519 **/.ssh/** **/.aws/credentials **/.docker/config.json **/.kube/config"
-	PublicGlobs = ".env*example* .env*sample* .env*template* .env*.dist"
-)
 
 // planRefusal says why plan mode does not let an action through, if it does not.
 func planRefusal(authority Authority, action Action) Verdict {

@@ -23,7 +23,7 @@ sed -e 's/a\/b/c/g' -e '$d' a.go
 awk 'NR>=5 {print $1}' a
 git status --short && git --no-pager diff --stat HEAD~1 -- '*.go'
 git -C sub log --oneline --format=%h:%s -5
-git diff $(git merge-base HEAD main)
+git diff main...HEAD -- *.go
 git show HEAD:a.go
 git branch -a
 git tag --sort=-v:refname
@@ -80,6 +80,12 @@ git show "$(echo HEAD:.env)"
 git blame .env
 git log -L1,5:.env
 git log -pa
+git log -p $(echo -a)
+git show --stdin
+git show --indexed-objects
+git config --list --blob HEAD:.pypirc
+git blame HEAD -- .e?v
+ls; cd sub; git show 1234abcd
 git diff --text`
 
 func TestCommandsThatOnlyLook(t *testing.T) {

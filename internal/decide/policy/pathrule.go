@@ -71,10 +71,7 @@ func HasMoreAlternatives(glob string, limit int) bool {
 // matches reports whether the rule has a path that takes in a file, for a tool.
 func (r *rule) matches(tool, workspace, file string) bool {
 	restricts := r.Effect != thread.EffectAllow
-	// Holding back read holds back grep too, which would show the same text. A patch can write and edit.
-	binds := r.Tool == "" || r.Tool == tool || restricts && r.Tool == "read" && tool == "grep" ||
-		r.Tool == editsTool && editTools[tool] || restricts && editTools[r.Tool] && tool == patchTool
-	if r.Path == "" || !binds {
+	if r.Path == "" || !r.binds(tool) {
 		return restricts && tool == patchTool && r.Tool == patchTool && r.Path == ""
 	}
 	if restricts {
@@ -97,6 +94,13 @@ func (r *rule) matches(tool, workspace, file string) bool {
 		}
 	}
 	return false
+}
+
+// binds has a rule that holds back read hold back grep too, which would show the same text. A patch can write and edit.
+func (r *rule) binds(tool string) bool {
+	restricts := r.Effect != thread.EffectAllow
+	return r.Tool == "" || r.Tool == tool || restricts && r.Tool == "read" && tool == "grep" ||
+		r.Tool == editsTool && editTools[tool] || restricts && editTools[r.Tool] && tool == patchTool
 }
 
 func (r *rule) covers(file string) bool {

@@ -102,3 +102,30 @@ func TestLookShowsNoSecret(t *testing.T) {
 	_, err := f.tryPlan(input{Command: "git -C ../other remote -v"})
 	wantContains(t, fmt.Sprint(err), "could read the login")
 }
+
+func TestLookShowsNoSecretOfTheHistory(t *testing.T) {
+	t.Parallel()
+	f := newSandboxed(t).asking(thread.Rule{Effect: thread.EffectDeny, Path: "conf/{my,our} keys"},
+		thread.Rule{Effect: thread.EffectAsk, Tool: "read", Path: "*.vault"})
+	for _, name := range []string{".env", "conf/my keys/a", "sub/b.vault"} {
+		f.write("project/"+name, "KEY="+secret+"\n")
+	}
+	f.write("project/plain", "public\n")
+	if hasNamespaces() {
+		f.write("project/.gitattributes", "* diff\n")
+	}
+	f.outside("git init -q && git add -A && git commit -qm one && git rm -qr .env conf sub && git commit -qm two")
+	ids := strings.Fields(f.ok("git rev-parse --short HEAD~1; git rev-parse HEAD~1:.env HEAD~1:conf HEAD:plain"))
+	commit, blob, tree, plain := ids[0], ids[1], ids[2], ids[3]
+	wantContains(t, f.look("git log -p").text, "+public")
+	wantContains(t, f.look("git show "+commit).text, "+public")
+	wantContains(t, f.look("git grep -e public -e KEY -e added HEAD~1").text, "plain:public")
+	for _, command := range []string{
+		"git show " + blob, "git -C .git show " + blob[:8] + "^{}", "git diff " + plain + ".." + blob,
+		"git grep KEY " + tree, "git grep KEY HEAD~1:conf", "cd .git && git show 'HEAD~1:conf/my keys/a'",
+	} {
+		if action := f.plan(input{Command: command}).Action; action.Looks || action.WouldLook {
+			t.Errorf("%s only looks", command)
+		}
+	}
+}

@@ -18,12 +18,15 @@ const systemDirs = "bin sbin lib lib32 lib64 libx32 usr etc opt proc sys dev nix
 func (s *Sandbox) Freezes() bool { return s.system.Freezes() }
 
 // ToLook returns the request of a command that may only look: it can write nothing and reach no network.
-// Named are the paths in its text, and concealed says which files it may not see.
-func (r Request) ToLook(named []string, concealed func(path string) bool) Request {
-	return Request{
+func (r Request) ToLook(action policy.Action, guard policy.Guard) Request {
+	look := Request{
 		Workspace: r.Workspace, Dir: r.Dir, Env: r.Env, Granted: r.Granted, Readable: r.Readable, Made: r.Made,
-		Forbidden: concealed, look: true, named: named,
+		Forbidden: guard.Conceals, look: true, named: policy.NamedPaths(action, r.Workspace),
 	}
+	if len(policy.GitPrints(action, r.Workspace)) > 0 {
+		look.undiffed = guard.Undiffed
+	}
+	return look
 }
 
 // closeMachine keeps a command that only looks, which nobody has seen, out of the places that have not been
@@ -57,17 +60,19 @@ func (p *Plan) freeze() {
 // lookingGit returns the settings for a command that only looks. A secret that was once committed is in the
 // history whether or not it is still there to hide, so git is told to leave every such file out of its diffs.
 func (p *Plan) lookingGit() []git.Entry {
-	rules := p.usersGitFile(p.attributes, "git/attributes")
-	for glob := range strings.FieldsSeq(policy.SecretGlobs) {
-		rules += "\n" + glob + " -diff"
+	// A monitor could not start, or would outlive the command.
+	settings := []git.Entry{{Key: "core.fsmonitor", Value: "false"}}
+	if p.request.undiffed == nil {
+		return settings
 	}
-	for glob := range strings.FieldsSeq(policy.PublicGlobs) {
-		rules += "\n" + glob + " !diff"
+	rules := p.request.undiffed(p.top)
+	// Only this file outranks a .gitattributes, which may name a program that decrypts them.
+	if _, common := git.Dirs(filepath.Join(p.top, ".git")); common != "" && p.System.KeepsReadOnly() {
+		if own := under(common, "info/attributes"); p.overlay(own) {
+			p.overlays[own] += rules
+		}
 	}
-	attributes := standIn{text: rules + "\n"}
+	attributes := standIn{text: p.usersGitFile(p.attributes, "git/attributes") + rules}
 	p.replace(attributes)
-	return []git.Entry{
-		{Key: "core.attributesfile", Value: standInMark + "/" + attributes.name()},
-		{Key: "core.fsmonitor", Value: "false"}, // It could not start, or would outlive the command.
-	}
+	return append(settings, git.Entry{Key: "core.attributesfile", Value: standInMark + "/" + attributes.name()})
 }

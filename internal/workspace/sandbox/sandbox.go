@@ -71,9 +71,10 @@ type Request struct {
 	Made []string
 	// Forbidden says which files are secret and not granted.
 	Forbidden func(path string) bool
-	// look and named are set by [Request.ToLook].
-	look  bool
-	named []string
+	// The rest is set by [Request.ToLook]. Undiffed is nil unless git may print the content of files.
+	look     bool
+	named    []string
+	undiffed func(top string) string
 }
 
 // Plan is the profile of a command that has not started, and how it came about.
