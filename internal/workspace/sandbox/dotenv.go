@@ -22,6 +22,8 @@ const (
 	dummySecret = dummyMark + "-by-the-sandbox-0123456789abcdefghijklmnopqrstuvwxyz"
 	// maxDotenvBytes bounds what is parsed before each command.
 	maxDotenvBytes = 64 << 10
+	// maxReferences bounds the $NAMEs that are expanded, of which every few could double a value.
+	maxReferences = 16
 )
 
 var (
@@ -43,7 +45,10 @@ func readDotenv(path string) map[string]string {
 
 // parseDotenv is nil for a text that is not all settings, since its names could then be anything.
 func parseDotenv(content string) map[string]string {
-	values, err := godotenv.Unmarshal(text.Decode([]byte(content)))
+	if content = text.Decode([]byte(content)); strings.Count(content, "$") > maxReferences {
+		content = strings.ReplaceAll(content, "$", `\$`)
+	}
+	values, err := godotenv.Unmarshal(content)
 	if err != nil {
 		return nil
 	}

@@ -44,6 +44,15 @@ SIM_PIN=DUMMY
 	}
 }
 
+func TestADotenvCannotGrowWithoutBound(t *testing.T) {
+	for _, doubling := range []string{"A=$A$A\n", "A=\"${A}${A}\"\n", `A="\$A\$A"` + "\n", `A=\$A\$A` + "\n"} {
+		values := parseDotenv("PORT=80\nA=x\n" + strings.Repeat(doubling, 20))
+		if len(values["A"]) > 100 || values["PORT"] != "80" {
+			t.Errorf("%q gave %d bytes, and the port %q", doubling, len(values["A"]), values["PORT"])
+		}
+	}
+}
+
 func FuzzDotenvStandIn(f *testing.F) {
 	f.Add(dotenv)
 	f.Add("A= #\nB=\"")
