@@ -58,11 +58,11 @@ type layer struct {
 func At(workspace, home string) *Place {
 	p := &Place{home: fspath.Real(home)}
 	top, _ := git.Find(workspace)
-	main := mainCheckout(top)
+	tree, main := outermostWorktree(top)
 	for dir, below := workspace, ""; dir != below; dir, below = filepath.Dir(dir), dir {
 		l := layer{dir: dir, near: fspath.Within(cmp.Or(top, workspace), dir)}
-		if l.near && main != "" {
-			l.origin = filepath.Join(main, fspath.Relative(top, dir))
+		if main != "" && fspath.Within(tree, dir) {
+			l.origin = filepath.Join(main, fspath.Relative(tree, dir))
 		}
 		// What lies in the home directory is the user's set-up for other programs, and no project's.
 		if dir == workspace || dir != p.home {
@@ -72,12 +72,21 @@ func At(workspace, home string) *Place {
 	return p
 }
 
+// outermostWorktree returns the top of the worktree that a repository is or lies in, and that of its main checkout.
+func outermostWorktree(top string) (tree, main string) {
+	for below := ""; top != "" && top != below; {
+		if checkout := mainCheckout(top); checkout != "" {
+			tree, main = top, checkout
+		}
+		below = top
+		top, _ = git.Find(filepath.Dir(top))
+	}
+	return tree, main
+}
+
 // mainCheckout returns the top of the checkout that a worktree was made from, or "". Both kinds
 // of worktree are named by what they point to, so no repository can claim to be one.
 func mainCheckout(top string) string {
-	if top == "" {
-		return ""
-	}
 	if origin := git.Origin(top); origin != top {
 		return origin
 	}

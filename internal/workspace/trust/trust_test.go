@@ -118,6 +118,9 @@ func TestAWorktreeHasTheTrustOfItsCheckout(t *testing.T) {
 		equal(t, "its hooks", lists.Map(f.Hooks, func(h Hook) string { return h.Dir + " " + h.Origin }),
 			[]string{tree + " " + main})
 	}
+	put(t, dir, "linked/sub/.git/HEAD", "ref: refs/heads/main")
+	equal(t, "after git init in a worktree's folder", inForce(filepath.Join(dir, "linked/sub"), trusted...),
+		"[PreToolUse allow db deny] 0")
 	put(t, dir, "copy/.git", "gitdir: "+main+"/.git/worktrees/linked", "copy/"+ServersFile, servers)
 	equal(t, "a directory that only claims to be one", inForce(filepath.Join(dir, "copy"), trusted...), "[] 0")
 }
