@@ -82,7 +82,7 @@ func (tx *Tx) disown(turn *Turn) {
 	turn.Orphaned, turn.Setbacks = true, nil
 	tx.supersede(turn, restartMessage)
 	for _, item := range tx.openItems(turn) {
-		if item.Stage == StageRunning && item.Repeatable {
+		if item.Stage == StageRunning && item.Repeatable && !item.hasRun() {
 			// An approval counts only with what it showed, so this grants nothing new.
 			item.Stage = StageApproved
 			tx.saveItem(item)

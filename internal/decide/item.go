@@ -138,10 +138,20 @@ func (tx *Tx) abandon(turn *Turn, item *Item, status thread.Status, why string) 
 		tx.closeItem(turn, item, status)
 		return
 	}
+	if item.hasRun() {
+		result := *item.IfCut
+		result.Output = tx.endStream(turn, item, result.Output)
+		result.Note += "\n[" + why + " after this call had run, and its hooks may not have finished.]"
+		tx.closeCall(turn, item, result)
+		return
+	}
 	note := "[" + why + ". This call did not finish, and changed nothing.]"
 	if item.Stage == StageRunning || item.Begun || item.Repeatable {
 		note = "\n[" + why + " while this call was running. Its outcome is unknown, and it was not run again. " +
 			"Any output above is what had been saved. Check its effects before you repeat it.]" + tx.jobNote(item)
+	}
+	if item.IfCut != nil {
+		note += item.IfCut.Note
 	}
 	tx.closeCall(turn, item, CallResult{Status: status, Note: note, Outcome: thread.Outcome{IsError: true, Error: why}})
 }
@@ -193,6 +203,17 @@ func (s *Step) Start(seq thread.Seq, repeatable bool) {
 		s.tx.saveItem(call)
 	}
 }
+
+// Keep stores what the model is to know of a running call, if that is cut off before [Step.Finish]. A result
+// with a status is then the call's. Of any other, the note follows the word that the outcome is unknown.
+func (s *Step) Keep(seq thread.Seq, result CallResult) {
+	if call := s.call(seq); call != nil {
+		call.IfCut = new(redacted(s, result))
+		s.tx.saveItem(call)
+	}
+}
+
+func (it *Item) hasRun() bool { return it.IfCut != nil && it.IfCut.Status != "" }
 
 // Output streams a running call's output.
 func (s *Step) Output(seq thread.Seq, delta string) {

@@ -211,6 +211,8 @@ type CallState struct {
 	Begun bool `json:"remote,omitempty"`
 	// Repeatable says that the call has started, and may start again.
 	Repeatable bool `json:"repeatable,omitempty"`
+	// IfCut is what is known of a running call, in case it is cut off. See [Step.Keep].
+	IfCut *CallResult `json:"if_cut,omitempty"`
 	// Streamed is how many bytes of a command's output the log has, as counted before redaction.
 	Streamed int `json:"streamed,omitempty"`
 	// Child and AllChildren are how format 1 said that the call waits for children.

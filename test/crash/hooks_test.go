@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/holdfast-runtime/holdfast/internal/model/scripted"
+	"github.com/holdfast-runtime/holdfast/internal/testkit/crashpoint"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -44,5 +45,32 @@ func TestAHookThatAKillCutsOffEndsAndRunsAgain(t *testing.T) {
 	}
 	if got := site.Read("command.txt"); got != "ran\n" {
 		t.Errorf("the command wrote %q", got)
+	}
+}
+
+func TestAKillTellsWhatIsKnownOfAnEdit(t *testing.T) {
+	t.Parallel()
+	const patch = `{"patch":"*** Begin Patch\n*** Add File: b\n+b\n*** Add File: c\n+c\n*** End Patch"}`
+	site := harness.NewSite(t, func(r *scripted.Request) scripted.Reply {
+		switch len(r.Results()) {
+		case 0:
+			return scripted.Use("write", `{"path":"a","content":"a"}`)
+		case 1:
+			return scripted.Use("apply_patch", patch)
+		}
+		return scripted.Say("done")
+	})
+	site.Write("../hooks.json", `{"hooks":{"PostToolUse":[{"hooks":[{"command":"echo >> hooked; sleep 600"}]}]}}`)
+	p := site.Spawn()
+	turn := p.Start(p.NewThread(`{"permission_posture":"full_access"}`), "go")
+	dbtest.Eventually(t, "the hook to begin", func() bool { return site.Read("hooked") != "" })
+	p.Kill()
+	site.Spawn(crashAt(crashpoint.AfterTool, 1)).ExitCode()
+	site.Spawn().Ends(turn, thread.Completed)
+	requests := site.Model.Requests()
+	told := requests[len(requests)-1].Results()
+	if !strings.Contains(told[0], "after this call had run") || strings.Contains(told[0], "unknown") ||
+		!strings.Contains(told[1], "may be partly applied") {
+		t.Errorf("the model was told %q", told)
 	}
 }

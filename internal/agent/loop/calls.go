@@ -147,6 +147,9 @@ func (c *plannedCall) runBuffered(ctx context.Context) {
 	c.outcome.Output = emitted.String() + c.outcome.Output
 }
 
+const piecemealNote = "\n[Its files are changed one by one, so it may be partly applied. Each is either as it was or " +
+	"wholly changed, and none was deleted before the others were written. Read them before you go on.]"
+
 // runAlone runs a call with side effects if the gate allows it in the transaction that records its start.
 func (r *run) runAlone(ctx context.Context, t tool.Tool, item decide.Item) error {
 	call := r.prepare(ctx, t, item)
@@ -161,7 +164,9 @@ func (r *run) runAlone(ctx context.Context, t tool.Tool, item decide.Item) error
 		if call.Reversal != nil {
 			step.NoteFileChange(call.Seq, call.Action.Path, call.Reversal)
 		}
-		step.Start(call.Seq, t.Repeatable)
+		if step.Start(call.Seq, t.Repeatable); call.Action.Access == policy.Write && len(call.Also) > 0 {
+			step.Keep(call.Seq, decide.CallResult{Note: piecemealNote})
+		}
 		return call.needsSpan()
 	})
 	if err != nil || effect != thread.EffectAllow {
@@ -216,8 +221,7 @@ func (r *run) execute(ctx context.Context, call *plannedCall, work func(emit fun
 	return err
 }
 
-// conclude records how a call's run has ended: with its result, or with a wait for that.
-func (c *plannedCall) conclude(step *decide.Step) {
+func (c *plannedCall) result() decide.CallResult {
 	outcome := c.outcome
 	result := decide.CallResult{
 		Output: outcome.Output, Digest: c.digest, Images: outcome.Images, Saw: outcome.Saw, Memos: outcome.Memos,
@@ -228,7 +232,14 @@ func (c *plannedCall) conclude(step *decide.Step) {
 	}
 	if c.shape(&result); !outcome.Failed {
 		result.Outcome.Diff = c.Diff
-	} else if c.Reversal != nil {
+	}
+	return result
+}
+
+// conclude records how a call's run has ended: with its result, or with a wait for that.
+func (c *plannedCall) conclude(step *decide.Step) {
+	outcome, result := c.outcome, c.result()
+	if outcome.Failed && c.Reversal != nil {
 		step.NoteFileChange(c.Seq, c.Action.Path, nil)
 	}
 	if outcome.Record != nil {

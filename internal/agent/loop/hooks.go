@@ -245,9 +245,7 @@ func (r *run) review(ctx context.Context, call *plannedCall, output string) {
 	outcome, said := call.outcome, []string{call.outcome.Note, call.aside}
 	if outcome.Wait == nil && r.project.Has(thread.HookPostTool, thread.HookToolFailure) && ctx.Err() == nil {
 		answer, _ := r.runHooks(func(hooks hook.Runner) (hook.Answer, error) {
-			if call.Reversal != nil && !call.needsSpan() { // A formatter may change more than the edit did.
-				hooks.Around = r.recorded
-			}
+			hooks.Around = func(ctx context.Context, work func()) error { return r.afterCall(ctx, call, work) }
 			result := hook.Result{Output: output, Failed: outcome.Failed, ExitCode: outcome.ExitCode}
 			return hooks.After(ctx, r.forHooks(call), result)
 		})
@@ -257,4 +255,23 @@ func (r *run) review(ctx context.Context, call *plannedCall, output string) {
 		}
 	}
 	outcome.Note = strings.Join(slices.DeleteFunc(said, func(s string) bool { return s == "" }), "\n")
+}
+
+// afterCall runs the hooks of a call whose result is not committed, so that a kill meanwhile does not lose that.
+// A read would run again, and a command's result is its supervisor's to keep.
+func (r *run) afterCall(ctx context.Context, call *plannedCall, work func()) error {
+	if r.turn.View().Running() != nil && (call.Kind != thread.KindCommand || call.Action.Access == policy.Write) {
+		result := call.result()
+		if result.Status = thread.Completed; result.Outcome.IsError {
+			result.Status = thread.Failed
+		}
+		if err := r.commitCall(func(step *decide.Step) { step.Keep(call.Seq, result) }); err != nil {
+			return err
+		}
+	}
+	if call.Reversal != nil { // A formatter may change more than the edit did.
+		return r.recorded(ctx, work)
+	}
+	work()
+	return nil
 }
