@@ -45,11 +45,18 @@ func (w *local) newKeeper() *worktree.Keeper {
 	}
 }
 
+// Apart takes a scope out of its turn, if it has one. The function that it returns ends all that was started in it.
+func Apart(w Commands, at *Scope) (end func()) {
+	at.Turn = thread.TurnID("once_" + rand.Text())
+	return func() {
+		w.Over(at.Turn)
+		w.EndTurn(at.Turn)
+	}
+}
+
 // RunOnce runs a command that belongs to no turn, and ends all that it leaves.
 func RunOnce(ctx context.Context, w Commands, at Scope, command Command) (Outcome, error) {
-	at.Turn = thread.TurnID("once_" + rand.Text())
-	defer w.EndTurn(at.Turn)
-	defer w.Over(at.Turn)
+	defer Apart(w, &at)()
 	launch, err := w.Plan(ctx, at, command)
 	if err != nil {
 		return Outcome{}, err

@@ -250,3 +250,17 @@ func TestTrustReachesWorktreesAndNoOtherOwner(t *testing.T) {
 		r.run(r.NewThread(`{"owner":"ann"}`))
 	})
 }
+
+func TestASideQuestionPassesThePromptsHooksAndTheBudget(t *testing.T) {
+	once(t, func(t *testing.T, r *rig) {
+		r.trust(hooks("UserPromptSubmit", on("forbidden", "echo not that >&2; exit 2")+"; echo mind the gap"))
+		ask := func(id thread.ID, question string) harness.Response {
+			return r.Post(harness.ThreadPath(id)+"/side-questions", `{"question":"`+question+`"}`)
+		}
+		id, k := r.NewThread(""), r.task(say("Yes."))
+		ask(id, k.prompt+" forbidden").Refused(http.StatusConflict, "not that")
+		r.is(ask(id, k.prompt), http.StatusOK, `{"answer":"Yes."}`)
+		equal(t, len(r.site.Model.Requests()), 1)
+		contains(t, string(r.site.Model.Requests()[0].Body), "mind the gap")
+	})
+}

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/agent"
+	"github.com/holdfast-runtime/holdfast/internal/agent/hook"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/internal/model"
+	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -29,6 +31,10 @@ func (l *Loop) AskAside(ctx context.Context, turn agent.Turn, question string) (
 	defer log.Close() //nolint:errcheck // Nothing is committed through it.
 	r := &run{Loop: l, settings: l.cfg.Settings(turn.View()), turn: &meter{Log: log}}
 	if err := r.readAside(ctx); err != nil {
+		return "", nil, err
+	}
+	question, err := r.screenAside(ctx, question)
+	if err != nil {
 		return "", nil, err
 	}
 	request := r.request()
@@ -57,6 +63,26 @@ func (l *Loop) AskAside(ctx context.Context, turn agent.Turn, question string) (
 		}
 	}
 	return "", calls, unanswered("it would only call tools, or said nothing")
+}
+
+// screenAside has the hooks look at a question as they would at a prompt, and adds what they say.
+func (r *run) screenAside(ctx context.Context, question string) (string, error) {
+	if !r.project.Has(thread.HookPrompt) {
+		return question, nil
+	} else if view := r.turn.View(); len(view.Hooks.Unheard) > 0 && len(view.Calls) == 0 {
+		return "", thread.Errorf(thread.CodeConflict, "a hook has yet to pass the thread's last message: ask again")
+	}
+	answer, err := r.runHooks(func(hooks hook.Runner) (hook.Answer, error) {
+		defer workspace.Apart(r.cfg.Workspace, &hooks.Scope)()
+		return hooks.Fire(ctx, hook.Input{Event: thread.HookPrompt, Prompt: question})
+	})
+	if err == nil && (answer.Effect == thread.EffectDeny || answer.Halt != "") {
+		why := r.turn.Redactor().Redact(cmp.Or(answer.Halt, answer.Reason))
+		return "", thread.Errorf(thread.CodeConflict, "a hook blocked the question: %s", why)
+	} else if answer.Context != "" {
+		question += "\n\n[A hook adds:]\n" + r.turn.Redactor().Redact(answer.Context)
+	}
+	return question, err
 }
 
 func unanswered(why string) error {
