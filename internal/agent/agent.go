@@ -64,6 +64,8 @@ type Turn interface {
 	ChangedFiles(ctx context.Context, limit int) ([]string, error)
 	// Message returns one of them, also if a summary has replaced it. It is zero if there is none.
 	Message(ctx context.Context, n int) (transcript.Message, error)
+	// Content returns that of a file which a message names.
+	Content(ctx context.Context, file thread.File) ([]byte, error)
 	// Said returns the text of one of the user's messages.
 	Said(ctx context.Context, message thread.Seq) (string, error)
 	// Trusted returns what the user has trusted in any of the directories.

@@ -94,6 +94,9 @@ func (m *Markdown) item(item *thread.Item) {
 	case meta.Superseded:
 	case speakers[item.Kind] != "":
 		m.paragraph("**%s**%s\n\n%s", speakers[item.Kind], ending, quote(item.Detail))
+		for _, file := range meta.Files {
+			m.paragraph("Attached: %s", code(file.Name))
+		}
 	case meta.AgentID != "":
 		m.paragraph("**Child agent** %s%s", code(string(meta.AgentID)), ending)
 	case item.Kind == thread.KindStatus || item.Kind == thread.KindCompaction:

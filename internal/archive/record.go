@@ -50,6 +50,8 @@ type Record struct {
 	Item    *thread.Item        `json:"item,omitempty"`
 	Message *transcript.Message `json:"message,omitempty"`
 	Event   *Event              `json:"event,omitempty"`
+	// Contents are those of an item's files that no earlier item has.
+	Contents map[thread.FileID][]byte `json:"contents,omitempty"`
 	// Billed is what a turn has added to the usage ledger.
 	Billed *thread.UsageTotals `json:"billed,omitempty"`
 	// Records is the end's count of the lines between it and the header.

@@ -70,6 +70,7 @@ type Batch struct {
 	Entries []Entry
 	Events  []AdoptedEvent
 	Charges []Charge
+	Uses    []FileUse
 	// Shared is the history that a fork has from its source so far, or zero.
 	Shared Span
 	// Finished is the thread, in its last batch.

@@ -106,7 +106,7 @@ func (a *Adoption) retell(item *Item, cut bool) {
 	s, said := &a.story, textOf(item.Seq)
 	switch {
 	case item.Kind == thread.KindUserMessage:
-		if item.Metadata.ImageCount > 0 {
+		if said.Files = item.Metadata.Files; item.Metadata.ImageCount > countImages(said.Files) {
 			said.Text = imageNote
 		}
 		// A steer waits for the results of the calls that were open.

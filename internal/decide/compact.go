@@ -52,8 +52,9 @@ func (s *Step) BeginCompaction(messages int) {
 // Summary stands for a history.
 type Summary struct {
 	Text string
-	// Images are those that the model has yet to see.
+	// Images and Files are those that the model has yet to see.
 	Images []string
+	Files  []thread.File
 	Memos  []transcript.Memo
 }
 
@@ -71,7 +72,7 @@ func (s *Step) Compact(summary Summary) {
 	tx, turn, summary := s.tx, s.turn, redacted(s, summary)
 	if summary.Text != "" {
 		blocks := []transcript.Block{{Type: transcript.Text, Text: summaryLead + summary.Text,
-			Images: summary.Images, Memos: summary.Memos}}
+			Images: summary.Images, Files: summary.Files, Memos: summary.Memos}}
 		for _, seq := range turn.Asked {
 			// An unread steer follows by itself.
 			if !slices.ContainsFunc(turn.Steers, func(b transcript.Block) bool { return b.Item == seq }) {

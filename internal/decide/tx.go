@@ -31,6 +31,7 @@ type Changes struct {
 	Events    []Event
 	Entries   []Entry
 	Files     []FileChange
+	Uses      []FileUse
 	// Shared is the history of a root that is made as a fork.
 	Shared  Span
 	Charges []Charge

@@ -71,6 +71,7 @@ func (tx Tx) release(id thread.ID) (source thread.ID) {
 	deleteBeyond(`file_changes WHERE turn_seq`, kept.LastTurn)
 	deleteBeyond(`search_documents WHERE turn_seq`, kept.LastTurn)
 	deleteBeyond(`transcript WHERE n`, kept.Entries)
+	tx.releaseUploads(id, kept.LastTurn)
 	if kept.LastTurn == 0 {
 		source = db.Value[thread.ID](tx.Tx, `SELECT source_id FROM forks
 			WHERE thread_id = $1 AND NOT EXISTS (SELECT 1 FROM threads WHERE id = source_id)`, id)

@@ -19,7 +19,7 @@ func (s *Store) Export(ctx context.Context, id thread.ID, opts thread.ExportOpti
 	return s.db.Read(ctx, func(tx *db.Tx) {
 		// Once records have been written, another try would repeat them.
 		tx.Fail(failure)
-		x := &exporter{Tx: Tx{tx}, ctx: ctx, opts: opts, to: to}
+		x := &exporter{Tx: Tx{tx}, ctx: ctx, opts: opts, to: to, written: map[thread.FileID]bool{}}
 		th := x.Thread(id)
 		if th.Root() != id && opts.Format != thread.ExportMarkdown {
 			tx.Refuse(thread.CodeConflict, "thread %s is a child agent, and is exported with thread %s", id, th.Root())
@@ -36,6 +36,8 @@ type exporter struct {
 	ctx  context.Context
 	opts thread.ExportOptions
 	to   archive.Sink
+	// written holds the files whose content has been.
+	written map[thread.FileID]bool
 }
 
 func (x *exporter) write(record archive.Record) {
@@ -107,7 +109,8 @@ func (x *exporter) span(id thread.ID, span decide.Span, base thread.Seq) (highes
 			if lastItem = item.Seq; !item.Status.Settled() {
 				item.Detail = joinDeltas(x.deltas(item)) + item.Detail
 			}
-			numbered(archive.Record{Type: archive.TypeItem, Item: new(item.Public())}, item.Seq)
+			contents := x.contents(item.Metadata.Files)
+			numbered(archive.Record{Type: archive.TypeItem, Item: new(item.Public()), Contents: contents}, item.Seq)
 		}
 	}
 	messagesBefore(decide.MaxSeq)

@@ -58,6 +58,7 @@ func (tx Tx) saveRecords(changes *decide.Changes, workspace string) {
 	for _, change := range changes.Files {
 		tx.saveFileChange(root, change)
 	}
+	tx.saveUses(changes.Uses)
 	tx.saveJobs(changes)
 	tx.saveFork(root, changes.Shared)
 	tx.saveCharges(root, owner, changes.Charges)

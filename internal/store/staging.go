@@ -107,7 +107,9 @@ func (tx Tx) vacate(id thread.ID) {
 	}
 	holder := NewHolder()
 	tx.Exec(`UPDATE forks SET source_id = $1 WHERE source_id = $2`, holder, id)
-	for _, table := range []string{"forks", "turns", "items", "transcript", "file_changes", "search_documents"} {
+	for _, table := range []string{
+		"forks", "turns", "items", "transcript", "file_changes", "search_documents", "upload_uses",
+	} {
 		tx.Exec(`UPDATE `+table+` SET thread_id = $1 WHERE thread_id = $2`, holder, id)
 	}
 }
@@ -123,6 +125,7 @@ func (g *Staging) Save(ctx context.Context, root thread.ID, batch decide.Batch) 
 		}
 		// The items come with their text, so there are no deltas to look for.
 		tx.saveRecords(&decide.Changes{Root: root, Turns: batch.Turns, Items: batch.Items, Entries: batch.Entries}, "")
+		tx.saveUses(batch.Uses)
 		for _, e := range batch.Events {
 			if row := tx.adoptedRow(e); g.tombstones[row.thread] == row.seq {
 				g.held[row.thread] = row
@@ -240,6 +243,7 @@ func (s *Store) clearImport(ctx context.Context, importID string) error {
 // deleteSome deletes part of what was staged for a thread, and reports whether more is left.
 func (tx Tx) deleteSome(id thread.ID) (left bool) {
 	const rowsAtOnce = 2048
+	tx.releaseUploads(id, 0)
 	for _, table := range []struct{ rows, key string }{
 		{`events WHERE ` + notTombstone + ` AND`, "seq"}, {"turns WHERE", "seq"}, {"items WHERE", "seq"},
 		{"transcript WHERE", "n"},

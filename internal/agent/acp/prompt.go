@@ -1,13 +1,16 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"net/url"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/holdfast-runtime/holdfast/internal/agent"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
@@ -47,6 +50,9 @@ func (h *history) read(message transcript.Message) {
 			h.add("", b.Text, maxHistoryBytes/2)
 		case message.Role == transcript.User:
 			h.add("User: ", b.Text, maxHistoryBytes/4)
+			for _, file := range b.Files {
+				h.add("Left out here: ", agent.Attached(file), maxRetoldBytes)
+			}
 		case b.Type == transcript.Text:
 			h.add("Assistant: ", b.Text, maxHistoryBytes/4)
 		case b.Type == transcript.Call:
@@ -93,8 +99,35 @@ func (r *run) compose(ctx context.Context) ([]sdk.ContentBlock, decide.Session, 
 	if brief, digest := briefOf(r.turn.View().Settings, r.withheld); digest != session.Brief {
 		blocks, session.Brief = append(blocks, sdk.TextBlock(briefLead+brief+"\n\n")), digest
 	}
-	said, images := contentOf(request)
-	return r.attach(append(blocks, sdk.TextBlock(said)), images), session, err
+	// The user's words come last, since they are looked for at the end of a replayed history.
+	said, _ := contentOf(request)
+	unfolded, unreadable := agent.Unfold(ctx, r.turn, request)
+	_, images := contentOf(unfolded)
+	if blocks = append(blocks, r.documents(unfolded)...); said != "" {
+		blocks = append(blocks, sdk.TextBlock(said))
+	}
+	return r.attach(blocks, images), session, cmp.Or(err, unreadable)
+}
+
+// documents returns the texts and PDFs of a message that has been unfolded.
+func (r *run) documents(request transcript.Message) (blocks []sdk.ContentBlock) {
+	for _, b := range request.Blocks {
+		switch {
+		case b.Name == "":
+		case b.PDF == "":
+			blocks = append(blocks, sdk.TextBlock(b.Text+"\n\n"))
+		case r.agent.about.AgentCapabilities.PromptCapabilities.EmbeddedContext:
+			blocks = append(blocks, sdk.TextBlock(b.Text+"\n\n"), sdk.ResourceBlock(sdk.EmbeddedResourceResource{
+				BlobResourceContents: &sdk.BlobResourceContents{
+					Uri: "attachment:" + url.PathEscape(b.Name), MimeType: new(thread.MediaPDF), Blob: b.PDF,
+				},
+			}))
+		default:
+			r.notify(fmt.Sprintf("The agent takes no PDFs, so it gets only the name of %q.", b.Name))
+			blocks = append(blocks, sdk.TextBlock(b.Text+", which is left out, since you take no PDFs.\n\n"))
+		}
+	}
+	return blocks
 }
 
 func contentOf(request transcript.Message) (said string, images []string) {
@@ -111,11 +144,11 @@ func (r *run) attach(blocks []sdk.ContentBlock, images []string) []sdk.ContentBl
 		r.notify("The agent takes no images, so it gets only the text.")
 		return blocks
 	}
-	for _, url := range images {
-		if kind, data, inline := strings.Cut(url, ";base64,"); inline && strings.HasPrefix(kind, "data:") {
+	for _, image := range images {
+		if kind, data, inline := strings.Cut(image, ";base64,"); inline && strings.HasPrefix(kind, "data:") {
 			blocks = append(blocks, sdk.ImageBlock(data, strings.TrimPrefix(kind, "data:")))
 		} else {
-			blocks = append(blocks, sdk.ResourceLinkBlock("image", url))
+			blocks = append(blocks, sdk.ResourceLinkBlock("image", image))
 		}
 	}
 	return blocks

@@ -82,7 +82,7 @@ func (r *run) compact(ctx context.Context) error {
 		return err
 	}
 	record, err := r.record(ctx, 0)
-	images, unreadable := r.unseenImages(ctx)
+	summary, unreadable := r.unseen(ctx)
 	memos, unlisted := r.memosToCarry(ctx)
 	if err = cmp.Or(err, unreadable, unlisted); err != nil {
 		return err
@@ -101,7 +101,7 @@ func (r *run) compact(ctx context.Context) error {
 	// Signed reasoning is bound to the history that it followed.
 	r.begun.ReasoningOpaque = nil
 	r.findSetup(r.turn.View())
-	summary := decide.Summary{Text: reply.Text, Images: images, Memos: memos}
+	summary.Text, summary.Memos = reply.Text, memos
 	return r.turn.Commit(func(step *decide.Step) {
 		step.NotifyOnce(reply.Notices...)
 		step.Compact(summary)
@@ -201,21 +201,25 @@ func (r *run) askForSummary(ctx context.Context, quoted string, words int) (mode
 	return reply, err
 }
 
-// unseenImages returns the images that came after the model's last reply, which
+// unseen returns the images and files that came after the model's last reply, which
 // a summary cannot stand for. Each is carried past only one summary, in case it
 // is what makes the request too large.
-func (r *run) unseenImages(ctx context.Context) (images []string, err error) {
+func (r *run) unseen(ctx context.Context) (decide.Summary, error) {
 	if r.turn.View().Compact != nil {
-		return nil, nil
+		return decide.Summary{}, nil
 	}
-	err = r.history.each(ctx, r.turn, r.history.answered, func(message transcript.Message) {
+	var images []string
+	var files []thread.File
+	err := r.history.eachFolded(ctx, r.turn, r.history.answered, func(message transcript.Message) {
 		for _, block := range message.Blocks {
 			if !message.Summary {
-				images = append(images, block.Images...)
+				images, files = append(images, block.Images...), append(files, block.Files...)
 			}
 		}
 	})
-	return images[max(len(images)-picture.MaxCount, 0):], err
+	return decide.Summary{
+		Images: images[max(len(images)-picture.MaxCount, 0):], Files: files[max(len(files)-thread.MaxFiles, 0):],
+	}, err
 }
 
 const maxCeilings = 1024

@@ -191,10 +191,23 @@ func (h *history) leftOutSinceReply() bool {
 }
 
 // each visits the messages that follow the first skip, as the model gets them.
+func (h *history) each(ctx context.Context, turn agent.Turn, skip int, visit func(transcript.Message)) (failed error) {
+	err := h.eachFolded(ctx, turn, skip, func(message transcript.Message) {
+		if failed == nil {
+			message, failed = agent.Unfold(ctx, turn, message)
+		}
+		if failed == nil {
+			visit(message)
+		}
+	})
+	return cmp.Or(failed, err)
+}
+
+// eachFolded is [history.each] without the content of files.
 //
 // A remark joins the result before it. As the user's message it would begin a new
 // exchange, at which many models lose their reasoning.
-func (h *history) each(ctx context.Context, turn agent.Turn, skip int, visit func(transcript.Message)) error {
+func (h *history) eachFolded(ctx context.Context, turn agent.Turn, skip int, visit func(transcript.Message)) error {
 	var last transcript.Message
 	err := turn.Transcript(ctx, skip, func(message transcript.Message) {
 		h.excerpt(message, turn.Redactor())

@@ -93,6 +93,9 @@ type Block struct {
 	IsError bool            `json:"is_error,omitempty"`
 	// Images are the http(s) or data URLs that a result or a prompt carries.
 	Images []string `json:"images,omitempty"`
+	// Files are a prompt's uploads. PDF is never stored: it is the base64 of one, called Name, on its way to a model.
+	Files []thread.File `json:"files,omitempty"`
+	PDF   string        `json:"-"`
 
 	// Form says how much of a result's text the model gets. Packed, if set, is the deflated output of
 	// which Text is already an excerpt.

@@ -122,8 +122,10 @@ func writeTail(out *rawjson.Buffer, _ wire.Quirks, tail wire.Tail) {
 func writeParts(out *rawjson.Buffer, parts ...wire.Part) {
 	for _, part := range parts {
 		switch mediaType, data, inline := wire.Inline(part.Image); {
-		case part.Image == "":
+		case part.IsText():
 			out.Put(`{"type":"text","text":?},`, part.Text)
+		case part.PDF != "":
+			out.Put(`{"type":"document","source":{"type":"base64","media_type":"application/pdf","data":?}},`, part.PDF)
 		case inline:
 			out.Put(`{"type":"image","source":{"type":"base64","media_type":?,"data":?}},`, mediaType, data)
 		default:

@@ -149,17 +149,18 @@ func writeTail(out *rawjson.Buffer, q wire.Quirks, tail wire.Tail) {
 }
 
 // writeContent ends a message. Every server takes a string, so it uses a list
-// of parts only for images, and where a part may get a cache marker.
+// of parts only for images and PDFs, and where a part may get a cache marker.
 func writeContent(out *rawjson.Buffer, q wire.Quirks, parts ...wire.Part) {
-	if !q.CacheControl && !slices.ContainsFunc(parts, func(p wire.Part) bool { return p.Image != "" }) {
+	if !q.CacheControl && !slices.ContainsFunc(parts, func(p wire.Part) bool { return !p.IsText() }) {
 		texts := lists.Map(parts, func(p wire.Part) string { return p.Text })
 		out.Put(`"content":?},`, strings.Join(texts, "\n\n"))
 		return
 	}
 	out.Put(`"content":[`)
 	for _, p := range parts {
-		out.PutIf(p.Image == "", `{"type":"text","text":?},`, p.Text)
+		out.PutIf(p.IsText(), `{"type":"text","text":?},`, p.Text)
 		out.PutIf(p.Image != "", `{"type":"image_url","image_url":{"url":?}},`, p.Image)
+		out.PutIf(p.PDF != "", `{"type":"file","file":{"filename":?,"file_data":?}},`, p.Name, p.PDFURL())
 	}
 	out.End("]},")
 }

@@ -32,7 +32,7 @@ const (
 	MaxSide = 2000
 
 	maxURLBytes   = 8 << 10
-	maxInputBytes = 20 << 20
+	maxInputBytes = thread.MaxFileBytes
 	// maxPixels bounds what a small file can make the decoder allocate.
 	maxPixels = 50_000_000
 	// maxBytes keeps a few images inside a service's limit on a whole request.
@@ -79,21 +79,29 @@ func Fit(ctx context.Context, name, address string) (string, error) {
 	if err != nil {
 		return "", thread.Errorf(thread.CodeInvalid, "%s is not valid base64: %v", name, err)
 	}
+	data, format, err := FitBytes(ctx, name, data)
+	if err != nil {
+		return "", err
+	}
+	return "data:image/" + format + ";base64," + base64.StdEncoding.EncodeToString(data), nil
+}
+
+// FitBytes is [Fit] for a file's content.
+func FitBytes(ctx context.Context, name string, data []byte) (_ []byte, format string, err error) {
 	data = withoutDamagedExtras(data)
 	if err := checkHeader(name, data); err != nil {
-		return "", err
+		return nil, "", err
 	}
 	select {
 	case decoding <- struct{}{}:
 		defer func() { <-decoding }()
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return nil, "", ctx.Err()
 	}
-	data, format, err := convert(data)
-	if err != nil {
-		return "", damaged(name, err)
+	if data, format, err = convert(data); err != nil {
+		return nil, "", damaged(name, err)
 	}
-	return "data:image/" + format + ";base64," + base64.StdEncoding.EncodeToString(data), nil
+	return data, format, nil
 }
 
 // checkHeader refuses an image by the size that it claims, before any is allocated.

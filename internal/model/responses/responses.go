@@ -91,8 +91,9 @@ func writeTail(out *rawjson.Buffer, _ wire.Quirks, tail wire.Tail) {
 func writeMessage(out *rawjson.Buffer, role string, parts ...wire.Part) {
 	out.Put(`{"type":"message","role":?,"content":[`, role)
 	for _, part := range parts {
-		out.PutIf(part.Image == "", `{"type":"input_text","text":?},`, part.Text)
+		out.PutIf(part.IsText(), `{"type":"input_text","text":?},`, part.Text)
 		out.PutIf(part.Image != "", `{"type":"input_image","detail":"auto","image_url":?},`, part.Image)
+		out.PutIf(part.PDF != "", `{"type":"input_file","filename":?,"file_data":?},`, part.Name, part.PDFURL())
 	}
 	out.End("]},")
 }

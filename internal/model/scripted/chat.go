@@ -97,6 +97,7 @@ type chatMessage struct {
 type chatContent struct {
 	Text     string
 	Images   []string
+	PDFs     []string
 	isString bool
 	markers  int
 }
@@ -108,7 +109,8 @@ func (c *chatContent) UnmarshalJSON(data []byte) error {
 	var parts []struct {
 		Type, Text string
 		Image      struct{ URL string } `json:"image_url"`
-		Marker     json.RawMessage      `json:"cache_control"`
+		File       inlineFile
+		Marker     json.RawMessage `json:"cache_control"`
 	}
 	err := json.Unmarshal(data, &parts)
 	var texts []string
@@ -118,6 +120,8 @@ func (c *chatContent) UnmarshalJSON(data []byte) error {
 			texts = append(texts, part.Text)
 		case part.Type == "image_url" && imageURL(part.Image.URL):
 			c.Images = append(c.Images, part.Image.URL)
+		case part.Type == "file" && part.File.pdf() != "":
+			c.PDFs = append(c.PDFs, part.File.pdf())
 		default:
 			return fmt.Errorf("a part of type %q is empty, or is neither text nor an image with a usable URL",
 				part.Type)
@@ -129,7 +133,7 @@ func (c *chatContent) UnmarshalJSON(data []byte) error {
 
 func (m chatMessage) message() Message {
 	message := Message{
-		Role: m.Role, Content: m.Content.Text, Images: m.Content.Images, ToolCallID: m.ToolCallID,
+		Role: m.Role, Content: m.Content.Text, Images: m.Content.Images, PDFs: m.Content.PDFs, ToolCallID: m.ToolCallID,
 		Reasoning: *cmp.Or(m.ReasoningContent, new("")),
 	}
 	for _, call := range m.Calls {
@@ -211,6 +215,7 @@ func (r *reading) readChatMessage(m chatMessage) {
 	r.forbid(d == DeepSeek && len(m.Calls) > 0 && message.Reasoning == "",
 		"reasoning_content must be sent back with tool calls")
 	r.forbid(d == DeepSeek && message.Images != nil, "this model takes no images")
+	r.forbid(message.PDFs != nil && (m.Role != "user" || d != OpenAI && d != OpenRouter), "unsupported content[].type")
 	for i, call := range m.Calls {
 		r.forbid(call.Type != "function", "call %q is not of a function", call.ID)
 		r.forbid(d == Gemini && i == 0 && !signature(call.Extra.Google.Signature),

@@ -139,6 +139,11 @@ func (r *reading) addBlock(m *Message, b block) {
 	switch source := b.Source; {
 	case b.Type == "text":
 		r.addText(m, b.Text)
+	case b.Type == "document" && m.Role == "user":
+		pdf := decodePDF(source.Data)
+		r.forbid(source.Type != "base64" || source.MediaType != "application/pdf" || pdf == "",
+			"pdf.source.base64.data: The PDF specified was not valid")
+		m.PDFs = append(m.PDFs, pdf)
 	case b.Type != "image" || m.Role == "assistant" || m.Role == "system":
 		r.forbid(true, "a block of type %q cannot stand here", b.Type)
 	case source.Type == "url" && strings.HasPrefix(source.URL, "http"):

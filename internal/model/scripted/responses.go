@@ -36,6 +36,7 @@ type inputItem struct {
 		Type, Text, Detail string
 		Annotations        []json.RawMessage
 		ImageURL           string `json:"image_url"`
+		inlineFile
 	}
 }
 
@@ -144,6 +145,11 @@ func (r *itemReader) addContent(m *Message, item inputItem, textType string) {
 	for _, part := range item.Content {
 		if part.Type == textType {
 			r.addText(m, part.Text)
+			continue
+		}
+		if part.Type == "input_file" {
+			r.forbid(part.pdf() == "" || m.Role != "user", "an input_file needs a filename, and a PDF as a data URL")
+			m.PDFs = append(m.PDFs, part.pdf())
 			continue
 		}
 		image := part.Type == "input_image" && part.Detail != "" && imageURL(part.ImageURL)

@@ -205,7 +205,7 @@ func (r *reading) checkHistory() {
 	var waiting []Call // those that have no result yet
 	for i, m := range r.Messages {
 		r.place = fmt.Sprintf("messages[%d]: ", i)
-		r.forbid(blank(m.Content) && len(m.Images)+len(m.Calls) == 0, "the message is empty")
+		r.forbid(blank(m.Content) && len(m.Images)+len(m.PDFs)+len(m.Calls) == 0, "the message is empty")
 		if m.Role == "tool" {
 			answers := len(waiting) > 0 && waiting[0].ID == m.ToolCallID
 			r.forbid(!answers, "result %q does not answer the next open call", m.ToolCallID)

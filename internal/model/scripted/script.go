@@ -29,6 +29,8 @@ type Message struct {
 	Reasoning string
 	Calls     []Call
 	Images    []string
+	// PDFs holds the content of each.
+	PDFs []string
 }
 
 // Call is a tool call. In a [Reply], an empty ID is generated.

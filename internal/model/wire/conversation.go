@@ -20,6 +20,7 @@ const (
 	MissingResult = "Error: this call has no recorded result. It may not have run."
 	UnseenImage   = "[An image was left out: this model cannot read it.]"
 	RefusedImage  = "[An image was left out: the model service refused it.]"
+	UnreadPDF     = "[This PDF was left out, since this model cannot read it. Tell the user.]"
 )
 
 // Conversation repairs a transcript into a history that a service accepts. It
@@ -31,6 +32,8 @@ type Conversation struct {
 	// tail is what came after that, which later messages may still change.
 	tail    Tail
 	usedIDs idSet
+	// unread says that the tail has lost a PDF, which the model is known not to take.
+	unread bool
 }
 
 // Reply is an assistant message with text, calls or both.
@@ -60,10 +63,17 @@ type Result struct {
 	answered bool
 }
 
-// Part is a piece of a user message: text or an image's URL.
+// Part is a piece of a user message: text, an image's URL, or a PDF's base64 with its name.
 type Part struct {
 	Text, Image string
+	PDF, Name   string
 }
+
+// IsText reports whether the part is neither an image nor a PDF.
+func (p Part) IsText() bool { return p.Image == "" && p.PDF == "" }
+
+// PDFURL is a PDF as a data URL.
+func (p Part) PDFURL() string { return "data:" + thread.MediaPDF + ";base64," + p.PDF }
 
 // UserWithImages returns the user's parts after the results' images, for the
 // wires on which a result is only text.
@@ -83,7 +93,7 @@ func (t Tail) UserWithImages() []Part {
 
 func (t Tail) size() int {
 	return lists.Sum(t.Results, func(r Result) int { return len(r.Text) }) +
-		lists.Sum(t.UserWithImages(), func(p Part) int { return len(p.Text) + len(p.Image) })
+		lists.Sum(t.UserWithImages(), func(p Part) int { return len(p.Text) + len(p.Image) + len(p.PDF) })
 }
 
 // Append implements [model.Conversation].
@@ -121,6 +131,11 @@ func (c *Conversation) addUser(block transcript.Block) {
 		c.tail.User = append(c.tail.User, Part{Text: block.Text})
 	}
 	c.tail.User = append(c.tail.User, lists.Map(block.Images, c.model.imagePart)...)
+	if block.PDF != "" && c.model.endpoint.Quirks.TextOnly {
+		c.tail.User, c.unread = append(c.tail.User, Part{Text: UnreadPDF}), true
+	} else if block.PDF != "" {
+		c.tail.User = append(c.tail.User, Part{PDF: block.PDF, Name: block.Name})
+	}
 }
 
 // addResult drops a result that no open call waits for.
@@ -170,7 +185,7 @@ func (c *Conversation) addAssistant(message transcript.Message) {
 	}
 	if reply.Text != "" || len(reply.Calls) > 0 {
 		c.close(reply)
-		c.tail = next
+		c.tail, c.unread = next, false
 	}
 }
 
@@ -244,13 +259,25 @@ func Inline(url string) (mediaType, data string, ok bool) {
 	return mediaType, data, ok && isData
 }
 
+// hasImages counts a PDF as one, since services show a model its pages.
 func (t Tail) hasImages() bool {
-	return slices.ContainsFunc(t.UserWithImages(), func(p Part) bool { return p.Image != "" })
+	return slices.ContainsFunc(t.UserWithImages(), func(p Part) bool { return !p.IsText() })
 }
 
-// blind returns a copy with a note for each image.
+// withoutPDFs returns a copy with a note for each.
+func (t Tail) withoutPDFs() Tail {
+	t.User = slices.Clone(t.User)
+	for i, part := range t.User {
+		if part.PDF != "" {
+			t.User[i] = Part{Text: UnreadPDF}
+		}
+	}
+	return t
+}
+
+// blind returns a copy with a note for each image and PDF.
 func (t Tail) blind() Tail {
-	t = Tail{Results: slices.Clone(t.Results), User: slices.Clone(t.User)}
+	t = Tail{Results: slices.Clone(t.Results), User: t.withoutPDFs().User}
 	for i, result := range t.Results {
 		t.Results[i].Text += strings.Repeat("\n"+RefusedImage, len(result.Images))
 		t.Results[i].Images = nil

@@ -149,6 +149,9 @@ func (n *negotiation) notices() (notices []string) {
 		}
 		notices = append(notices, strings.TrimSuffix(notice, ".")+".")
 	}
+	if n.omitted.Unread {
+		notices = append(notices, "The model cannot read a PDF that was attached, so it got a note in its place.")
+	}
 	if n.omitted.Blind != seesAll {
 		notices = append(notices, "The model service refused an image, so the model got a note in its place.")
 	}

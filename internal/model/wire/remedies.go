@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,6 +45,7 @@ var remedies = []remedy{
 	on(remove("with null for an empty text", EmptyTexts), `(text|content).{0,40}(empty|blank|non-whitespace)`),
 
 	on(fewerTools, `tools.{0,80}(maximum|at most|more than|too many)|(maximum|at most|more than|too many).{0,40}tools`),
+	on(withoutPDFs, `pdf|document|input_file|file_data|\bfiles?\b|content\[\]\.type`),
 	on(withoutImages, `image|vision|multi-?modal`),
 
 	on(quirk("without stream_options", func(q *Quirks) { q.NoStreamOptions = true }), `stream_options|include_usage`),
@@ -118,7 +120,7 @@ func guess(r negotiation) []concession {
 	if r.Retryable {
 		return nil
 	}
-	return append(withoutSchema(r), withoutImages(r)...)
+	return slices.Concat(withoutSchema(r), withoutPDFs(r)[:1], withoutImages(r))
 }
 
 func withoutSchema(r negotiation) []concession {
@@ -128,6 +130,14 @@ func withoutSchema(r negotiation) []concession {
 			a.OutputSchema = nil
 		}
 	})
+}
+
+// withoutPDFs spares the images if it can. An earlier PDF, which another model took, goes only with them.
+func withoutPDFs(negotiation) []concession {
+	return []concession{
+		{apply: func(a *Request) { a.omitted.Unread = true }},
+		{apply: func(a *Request) { a.omitted.Blind = blindToAll }},
+	}
 }
 
 // withoutImages tries the newest first, since the service has accepted the others before.

@@ -34,6 +34,8 @@ type omissions struct {
 	// Afresh leaves out all earlier reasoning. This reply's own is bound to that.
 	Afresh bool      `json:"afresh,omitempty"`
 	Blind  blindness `json:"blind,omitempty"`
+	// Unread leaves out the PDFs since the last reply.
+	Unread bool `json:"unread,omitempty"`
 }
 
 // blindness says which images are left out.
@@ -49,6 +51,9 @@ const (
 func (o omissions) appliedTo(history History, tail Tail) (History, Tail) {
 	if o.Afresh {
 		history = history.without(Reasoning)
+	}
+	if o.Unread {
+		tail = tail.withoutPDFs()
 	}
 	if o.Blind != seesAll {
 		tail = tail.blind()
@@ -74,6 +79,7 @@ func (c *Conversation) newRequest(asked model.Request) Request {
 		Request: asked, Model: m.endpoint.Model, Quirks: m.endpoint.Quirks,
 		asked: &asked, history: c.history, tail: c.tail,
 	}
+	r.omitted.Unread = c.unread
 	_, r.MaxTokens = m.Limits()
 	r.Effort = nearestEffort(asked.Effort, r.Quirks.Efforts)
 	takes := m.protocol.TakesSchema
