@@ -20,6 +20,7 @@ func (tx *Tx) notify(kind thread.NoticeType, subject string, root *Turn, data th
 	th := tx.tree.Threads[root.ThreadID]
 	data.ThreadID, data.TurnID, data.Summary = root.ThreadID, root.ID, summarize(data.Summary)
 	data.Title, data.Owner, data.TaskID, data.Metadata = summarize(th.Summary().Title), th.Owner, th.TaskID, th.Metadata
+	data.TurnMetadata = root.Metadata
 	tx.changes.Notices = append(tx.changes.Notices,
 		thread.Notice{ID: noticePrefix + subject, Type: kind, Timestamp: tx.now, Data: data})
 }

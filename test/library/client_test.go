@@ -138,6 +138,7 @@ func useRequests(t *testing.T, u user) {
 	result := thread.ClientResult{Success: true, Content: []thread.Content{{Type: thread.InputText, Text: "done"}}}
 	must(u.ResolveCall(ctx, call.ThreadID, call.ID, handed.CallID, result))(t)
 	equal(t, u.answer(call), "Result: done")
+	equal(t, must(u.CallResult(ctx, call.ThreadID, call.ID, handed.CallID))(t), result)
 	equal(t, must(u.Steer(ctx, write.ThreadID, write.ID, thread.Steer{Prompt: "be quick"}))(t).SteerCount, 1)
 	must(u.Cancel(ctx, write.ThreadID, write.ID))(t)
 	equal(t, u.wait(write).Status, thread.Canceled)
@@ -246,6 +247,8 @@ func useTokens(t *testing.T, u user) {
 		equal(t, token, minted.Token)
 	}
 	harness.Check(t, u.RevokeToken(t.Context(), minted.ID))
+	latest := all(t, u.AuditLog(t.Context(), thread.AuditQuery{Newest: true}))[0]
+	equal(t, latest.TokenID, minted.ID)
 }
 
 func useSchedules(t *testing.T, u user) {
