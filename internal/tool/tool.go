@@ -43,6 +43,8 @@ type Tool struct {
 	// prompt has no such list, the model is offered Bare in place of Spec or, if that is nil, nothing.
 	Lists string
 	Bare  *model.ToolSpec
+	// Walled, if set, takes the place of Spec's schema on a thread with an owner, which can ask for less.
+	Walled json.RawMessage
 	// Describe says in one line what a call does. It does no I/O and accepts
 	// any input.
 	Describe func(input json.RawMessage) string

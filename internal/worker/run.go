@@ -140,11 +140,21 @@ func (t *run) work(ctx context.Context) {
 		err = t.giveUp(cause)
 	} else {
 		w.endTurn(t.claim.Turn)
+		cause = t.shown(cause)
 		err = t.Commit(func(step *decide.Step) { step.Fail(thread.CodeOf(cause), cause.Error()) })
 	}
 	if err != nil && !errors.Is(err, decide.ErrFenced) {
 		w.Log.Error("a turn could not be given up", "thread", t.claim.Thread, "turn", t.claim.Turn, "error", err)
 	}
+}
+
+// shown keeps from an owner a failure that nobody has worded for them, and that may name the machine's files.
+func (t *run) shown(cause error) error {
+	if _, worded := errors.AsType[*thread.Error](cause); worded || t.View().Settings.Owner == "" {
+		return cause
+	}
+	t.worker.Log.Error("an owner's turn failed", "turn", t.claim.Turn, "error", t.Redactor().Redact(cause.Error()))
+	return errors.New("the turn failed on the server: the daemon's log says why")
 }
 
 // release gives the turn up. A stop ends all the runs of a tree together, and
@@ -201,6 +211,8 @@ func (t *run) runEngine(ctx context.Context) (err error) {
 	switch {
 	case err != nil:
 		return err
+	case t.answered != nil && t.View().Settings.Owner != "":
+		return errors.New("an external agent cannot be walled off")
 	case t.answered != nil:
 		return t.worker.Agents.Run(ctx, t)
 	}

@@ -84,8 +84,7 @@ func Open(ctx context.Context, cfg Config) (Workspace, error) {
 	if err != nil {
 		return nil, fmt.Errorf("take over commands at %s: %w", cfg.LockPath, err)
 	}
-	temp, _ := filepath.Abs(cmp.Or(cfg.Temp, os.TempDir()))
-	cfg.Temp = filepath.Join(fspath.Real(temp), fmt.Sprint("holdfast-", os.Geteuid()))
+	cfg.Temp = TempRoot(cfg.Temp)
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	w := &local{config: cfg, lock: lock, turns: map[thread.TurnID]*turn{}, jobs: map[thread.JobID]*turn{}}
 	w.registry = supervisor.NewRegistry(registryPath(cfg.LockPath), lock.run.Key, cfg.Grace)
@@ -100,6 +99,12 @@ func Open(ctx context.Context, cfg Config) (Workspace, error) {
 		return nil, fmt.Errorf("take over commands at %s: %w", cfg.LockPath, err)
 	}
 	return w, nil
+}
+
+// TempRoot returns what holds the turns' temporary directories, in this directory or else in the system's.
+func TempRoot(in string) string {
+	temp, _ := filepath.Abs(cmp.Or(in, os.TempDir()))
+	return filepath.Join(fspath.Real(temp), fmt.Sprint("holdfast-", os.Geteuid()))
 }
 
 func (w *local) SetEnv(env []string) { w.env.Store(&env) }

@@ -64,7 +64,9 @@ func (w *local) Run(ctx context.Context, at Scope, launch Launch, emit func(stri
 	if err != nil {
 		return Outcome{}, err
 	}
-	defer w.publish(ctx, at)
+	if !at.Walled {
+		defer w.publish(ctx, at)
+	}
 	return t.await(ctx, c, launch.plan, emit)
 }
 

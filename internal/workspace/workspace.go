@@ -117,6 +117,8 @@ type Scope struct {
 	Workspace string
 	// Trusted lets file tools leave it.
 	Trusted bool
+	// Walled says that the thread has an owner, and so nothing but its workspace and its temporary directory.
+	Walled bool
 	// Network lets sandboxed commands use the whole network. Hosts are the entries of the thread's setting.
 	Network bool
 	Hosts   thread.Network

@@ -24,6 +24,8 @@ const (
 	BeforeAnswer Point = "before_answer"
 	// StopLeased is after a stop is acknowledged and leased, and before it completes.
 	StopLeased Point = "stop_leased"
+	// ThreadsErased is in an owner's erasure, after the threads have gone and before the files have.
+	ThreadsErased Point = "threads_erased"
 )
 
 // Variable arms a point: "after_tool:2" kills the process the second time that

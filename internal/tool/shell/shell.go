@@ -39,21 +39,24 @@ const description = "Run a bash command in the workspace and get its output, std
 	"Use background, not &, for a server or whatever should keep running. " +
 	"Keep scratch files in $TMPDIR, which lasts for the turn. Long output is kept in a file, so do not pipe to tail."
 
-const schema = `{"type":"object","properties":{` +
+const plainProperties = `{"type":"object","properties":{` +
 	`"command":{"type":"string","description":"The command or script."},` +
 	`"workdir":{"type":"string","description":"The directory to start in. Default the workspace's root."},` +
 	`"timeout_seconds":{"type":"number","description":"When to kill the command. Default 120, at most 21600."},` +
 	`"background":{"type":"boolean","description":"Run it as a job, which outlives the turn and has no timeout."},` +
 	`"tty":{"type":"boolean","description":"Give it a pseudo-terminal."},` +
-	`"writes":{"type":"boolean","description":"Only if it failed for being taken to only look."},` +
+	`"writes":{"type":"boolean","description":"Only if it failed for being taken to only look."}`
+
+const schemaEnd = `},"required":["command"],"additionalProperties":false}`
+
+const schema = plainProperties + `,` +
 	`"needs":{"type":"object","description":"Ask the user for what is withheld from commands.","properties":{` +
 	`"env":{"type":"array","items":{"type":"string"},"description":"Secret variables."},` +
 	`"paths":{"type":"array","items":{"type":"string"},"description":"Files or directories to read, or sockets."},` +
 	`"hosts":{"type":"array","items":{"type":"string"},"description":"Hosts to reach, or * for all."}` +
 	`},"additionalProperties":false},` +
 	`"outside_sandbox":{"type":"boolean","description":"Ask the user to run it unconfined. Only after the sandbox ` +
-	`stopped it."}` +
-	`},"required":["command"],"additionalProperties":false}`
+	`stopped it."}` + schemaEnd
 
 // input is the arguments of a call.
 type input struct {
@@ -77,7 +80,7 @@ func Tool(commands workspace.Commands, jobs Jobs) tool.Tool {
 	b := bash{commands, jobs}
 	return tool.Tool{
 		Spec: model.ToolSpec{Name: "bash", Description: description, Schema: json.RawMessage(schema)},
-		Kind: thread.KindCommand, Access: policy.Execute,
+		Kind: thread.KindCommand, Access: policy.Execute, Walled: json.RawMessage(plainProperties + schemaEnd),
 		Describe: describe, Plan: b.plan, Run: b.run, Resume: b.resume,
 		Release: func(scope tool.Scope) { commands.Release(scope.Turn, scope.Item) },
 	}

@@ -209,7 +209,7 @@ func (p *Profile) confineThread(scratch []string) error {
 	if err := p.closeKeyrings(); err != nil {
 		return fmt.Errorf("close the keyrings: %w", err)
 	}
-	return dropCapabilities()
+	return p.dropCapabilities()
 }
 
 func capabilities() (sets [2]unix.CapUserData, err error) {
@@ -219,13 +219,16 @@ func capabilities() (sets [2]unix.CapUserData, err error) {
 
 // dropCapabilities leaves root only what it needs to work on other users' files
 // and to listen on low ports. With no_new_privs set, exec gives nothing back.
-func dropCapabilities() error {
+func (p *Profile) dropCapabilities() error {
 	const harmless = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_NET_BIND_SERVICE
 	sets, err := capabilities()
 	if err != nil {
 		return err
 	}
 	kept := sets[0].Permitted & harmless
+	if p.Walled {
+		kept &^= 1 << unix.CAP_CHOWN // What it gave away, the daemon would not take for its own to remove.
+	}
 	sets = [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
 	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
 }

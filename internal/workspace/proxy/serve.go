@@ -125,6 +125,9 @@ func (s *server) fail(w http.ResponseWriter, err error) {
 		http.Error(w, fmt.Sprint("holdfast: ", err), http.StatusBadGateway)
 		return
 	}
+	if s.dialer.Walled {
+		refusal = &egress.Refusal{Host: refusal.Host} // What a name leads to is not for an owner to learn.
+	}
 	s.mu.Lock()
 	if entry := refusal.Entry(); !s.told[entry] && len(s.told) < maxTold {
 		s.told[entry] = true

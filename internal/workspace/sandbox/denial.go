@@ -60,6 +60,9 @@ func (p *Plan) explain(line string) (Denial, bool) {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(lower, phrase) })
 	}
 	denial := Denial{Line: line, Offline: !p.Network && says(networkErrors)}
+	if p.Walled { // To look at the paths that it names would tell of the machine.
+		return denial, denial.Offline || says(readOnlyErrors)
+	}
 	if says(maskErrors) {
 		for _, path := range p.named(line) {
 			denial.Control = p.ReadOnly.Has(path) && p.isControl(path)
