@@ -22,13 +22,14 @@ const (
 	CodeTooLarge       Code = "too_large"
 	CodeKeyReused      Code = "idempotency_key_reused"
 	CodeNoRoute        Code = "no_route"
+	CodeLimit          Code = "limit_reached"
 	CodeBusy           Code = "busy"
 	CodeUnavailable    Code = "unavailable"
 	CodeDamaged        Code = "damaged"
 	CodeInternal       Code = "internal"
 )
 
-// Codes of turns that did not complete. [CodeNoRoute] and [CodeInternal] also
+// Codes of turns that did not complete. [CodeNoRoute], [CodeLimit] and [CodeInternal] also
 // occur there.
 const (
 	CodeModel          Code = "model_error"
@@ -55,6 +56,10 @@ type Error struct {
 	Code   Code `json:"code"`
 	// Decision is the winning decision on an approval that is already settled.
 	Decision Decision `json:"decision,omitempty"`
+	// Limit is the owner's limit that has been reached.
+	Limit OwnerLimit `json:"limit,omitempty"`
+	// RetryAfter is the number of seconds after which that limit may allow the call.
+	RetryAfter int64 `json:"retry_after,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -23,6 +23,8 @@ const (
 	RequestTimer    RequestKind = "timer"
 	RequestSignal   RequestKind = "signal"
 	RequestJob      RequestKind = "job"
+	// RequestPlace is a wait in line, of an owner that has as many turns running as it may.
+	RequestPlace RequestKind = "place"
 )
 
 // RequestLimit is the inbox's kind for a turn that a budget, a quota or a repeated call has stopped.

@@ -46,6 +46,7 @@ func readProfile(t *value) decide.Profile {
 	profile := decide.Profile{
 		Models:      list(t.get("models"), "some-model", (*value).text),
 		Budget:      readBudget(t.section("budget", "{ max_cost_usd = 0.5 }")),
+		Limits:      readOwnerLimits(t.section("limits", `{ max_cost_usd = 5, period = "month" }`)),
 		SelfApprove: t.get("self_approve").flag(),
 		OwnTools:    !t.has("own_tools") || t.get("own_tools").flag(),
 		Settings: thread.Patch{

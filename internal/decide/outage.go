@@ -51,6 +51,8 @@ type Trouble struct {
 	Ready  time.Time `json:"ready"`
 	Named  bool      `json:"named,omitempty"`
 	Queued bool      `json:"queued,omitempty"`
+	// Apart says that the owner's own key has failed, which tells others nothing of the route.
+	Apart bool `json:"apart,omitempty"`
 }
 
 // Standing is what an engine needs to know of its turn's [Outage].
@@ -96,6 +98,8 @@ type Stall struct {
 	Hopeless, First bool
 	// Behind says that other turns wait for the route, and Unproven that it may well be back.
 	Behind, Unproven bool
+	// Apart is as in [Trouble].
+	Apart bool
 
 	// Fallback and Patience are the turn's settings.
 	Fallback []thread.Route `redact:"-"`
@@ -156,7 +160,7 @@ func (o *Outage) note(stall Stall, now time.Time, seed string) {
 		i, o.Troubles = len(o.Troubles), append(o.Troubles, Trouble{Route: stall.Route, Ready: now.AddDate(-1, 0, 0)})
 	}
 	t := &o.Troubles[i]
-	t.Fault, t.Hopeless, t.Urged = stall.Fault, stall.Hopeless, false
+	t.Fault, t.Hopeless, t.Urged, t.Apart = stall.Fault, stall.Hopeless, false, stall.Apart
 	if sent {
 		longest := maxDelay
 		if stall.Paid {
@@ -193,6 +197,9 @@ func (s *Step) park(end time.Time) {
 		r.ID = thread.RequestID("req_" + digest(string(turn.ID), r.Key, o.Since.String()))
 		if r.CreatedAt, r.Ready, r.Deadline = o.Since, t.Ready, t.Ready; t.Queued || t.Ready.After(end) {
 			r.Deadline = end
+		}
+		if t.Apart {
+			r.Ready = time.Time{} // It stays out of the route's queue.
 		}
 		if t.Quota {
 			r.LimitAsk = &thread.LimitAsk{Cause: r.Kind, Detail: r.Reason}

@@ -23,6 +23,8 @@ type Profile struct {
 	// Models are those that an owner may choose besides that of Settings, on the same provider.
 	Models []string
 	Budget thread.Budget
+	// Limits lack their defaults.
+	Limits thread.OwnerLimits
 	// SelfApprove lets an owner's user answer its own approvals, and OwnTools lets it declare client tools.
 	SelfApprove, OwnTools bool
 }

@@ -38,7 +38,7 @@ func (e *endpoint) choosesModel() bool {
 
 func (t *Table) list(ctx context.Context, e *endpoint) {
 	var models []thread.ModelInfo
-	client, err := t.client(e, "")
+	client, err := t.client(e, "", "")
 	if err == nil {
 		models, err = client.List(ctx)
 	}

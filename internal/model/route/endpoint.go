@@ -52,6 +52,8 @@ type endpoint struct {
 	listed atomic.Pointer[listing]
 	// clients are shared by all threads, and remember what the service refuses.
 	clients *lru.Cache[string, *wire.Model]
+	// ownClients have owners' keys. They are apart, so that no number of owners pushes the others out.
+	ownClients *lru.Cache[string, *wire.Model]
 }
 
 func builtinEndpoint(b builtin) *endpoint {
@@ -80,7 +82,8 @@ func customEndpoint(id string, settings config.Provider, cfg config.Config) *end
 }
 
 func (e *endpoint) resolve(getenv func(string) string) {
-	const maxClients = 64
+	const maxClients, maxOwnClients = 64, 1024
+	e.ownClients, _ = lru.New[string, *wire.Model](maxOwnClients)
 	e.clients, _ = lru.New[string, *wire.Model](maxClients) // It fails only for no size.
 	needsKey := e.settings.APIKeyEnv != "" && (e.provider == config.CustomProvider || e.profile.hosted())
 	e.key, e.settings.Kind = e.settings.APIKey, cmp.Or(e.settings.Kind, config.KindChat)

@@ -83,11 +83,16 @@ func (t *Table) usable(want identity) (*endpoint, error) {
 	return e, nil
 }
 
+// Names lists the providers.
+func (t *Table) Names() []string {
+	return lists.Map(t.ordered, func(e *endpoint) string { return cmp.Or(e.id, e.provider) })
+}
+
 func (t *Table) missing(want identity) error {
 	file := t.cfg.Position(0)
 	switch {
 	case want.provider != config.CustomProvider:
-		names := lists.Map(t.ordered, func(e *endpoint) string { return cmp.Or(e.id, e.provider) })
+		names := t.Names()
 		hint := "use one of " + strings.Join(names, ", ") + ", or add a [providers.NAME] entry to " + file
 		if near := config.Nearest(want.provider, names); near != "" {
 			hint = fmt.Sprintf("did you mean %q?", near)

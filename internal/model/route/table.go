@@ -122,7 +122,10 @@ func (t *Table) Serves(route thread.Route) bool {
 
 // Model returns the client for a route that [Table.Select] gave, perhaps in an
 // earlier process. An entry that now has another URL is still the same route.
-func (t *Table) Model(route thread.Route) (model.Model, error) {
+func (t *Table) Model(route thread.Route) (model.Model, error) { return t.ModelWith(route, "") }
+
+// ModelWith is [Table.Model] with an owner's key, unless that is empty, in place of the provider's.
+func (t *Table) ModelWith(route thread.Route, ownKey string) (model.Model, error) {
 	e, err := t.usable(identityOf(route))
 	if err != nil {
 		return nil, err
@@ -140,7 +143,7 @@ func (t *Table) Model(route thread.Route) (model.Model, error) {
 			"and %s lists no such model; name it in a [[models]] entry in %s, or choose another",
 			label, e.label, t.cfg.Position(0))
 	}
-	client, err := t.client(e, name)
+	client, err := t.client(e, name, ownKey)
 	if err != nil {
 		return nil, err
 	}
@@ -189,13 +192,21 @@ func (t *Table) Limits(route thread.Route) (window, output int) {
 	return e.limits(name)
 }
 
-func (t *Table) client(e *endpoint, name string) (*wire.Model, error) {
-	if client, ok := e.clients.Get(name); ok {
+func (t *Table) client(e *endpoint, name, ownKey string) (*wire.Model, error) {
+	clients, account := e.clients, ""
+	if ownKey != "" {
+		// What a service has signed for one account, it may refuse from another.
+		clients, account = e.ownClients, "\x00"+hash(ownKey)
+	}
+	if client, ok := clients.Get(name + account); ok {
 		return client, nil
 	}
 	f := e.factsOf(name)
-	f.Name, f.BaseURL, f.Model, f.Transport = e.provider+"/"+e.id, e.settings.BaseURL, name, t.transport
+	f.Name, f.BaseURL, f.Model, f.Transport = e.provider+"/"+e.id+account, e.settings.BaseURL, name, t.transport
 	f.Key, f.KeyHint, f.Version = e.key, e.keyHint(), e.settings.AnthropicVersion
+	if ownKey != "" {
+		f.Key, f.KeyHint = ownKey, "check the owner's own key for this provider"
+	}
 	// Ollama would cut a prompt to its own window, whatever the config says.
 	f.AskWindow = f.Window == 0 && e.profile.model == "" || e.profile.name == "ollama"
 	f.IdleTimeout = cmp.Or(t.cfg.ModelIdleTimeout, config.Default().ModelIdleTimeout)
@@ -204,7 +215,7 @@ func (t *Table) client(e *endpoint, name string) (*wire.Model, error) {
 	if err != nil {
 		return nil, refuse("%s: %v", e.label, err)
 	}
-	earlier, _, _ := e.clients.PeekOrAdd(name, client)
+	earlier, _, _ := clients.PeekOrAdd(name+account, client)
 	return cmp.Or(earlier, client), nil
 }
 

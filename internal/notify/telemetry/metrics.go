@@ -156,7 +156,7 @@ func writeWaiting(w *strings.Builder, counts []thread.WaitCount) {
 	turns := map[thread.RequestKind]int64{
 		thread.RequestApproval: 0, thread.RequestUserInput: 0, thread.RequestToolCall: 0, thread.RequestChild: 0,
 		thread.RequestProvider: 0, thread.RequestBudget: 0, thread.RequestTimer: 0, thread.RequestSignal: 0,
-		thread.RequestJob: 0,
+		thread.RequestJob: 0, thread.RequestPlace: 0,
 	}
 	for _, count := range counts {
 		turns[count.Kind] = count.Turns
