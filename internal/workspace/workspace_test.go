@@ -2,20 +2,24 @@ package workspace
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"reflect"
 	"slices"
 	"testing"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/checkpoint"
 )
 
 // A workspace on another machine can get nothing but data. A callback is a stream of it.
 func TestAWorkspacesCallsArePlainData(t *testing.T) {
 	// A guard is a value made from rules alone, a process is its two streams, and an exit may be missing.
+	// Checkpoints are read from the store and saved to it as they are needed.
 	exempt := []reflect.Type{
 		reflect.TypeFor[context.Context](), reflect.TypeFor[error](), reflect.TypeFor[io.Closer](),
 		reflect.TypeFor[*policy.Guard](), reflect.TypeFor[*Process](), reflect.TypeFor[*Exit](),
+		reflect.TypeFor[checkpoint.Ledger](), reflect.TypeFor[func() (json.RawMessage, error)](),
 	}
 	var check func(where string, of reflect.Type, inStruct bool)
 	check = func(where string, of reflect.Type, inStruct bool) {

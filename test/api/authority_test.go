@@ -43,7 +43,7 @@ func TestPlanModeOnlyReads(t *testing.T) {
 		k.told("old", "plan mode", "plan mode", "plan mode")
 		equal(t, r.site.Read("a.txt"), "old")
 		equal(t, k.last().Tools, []string{"bash", "glob", "grep", "read", "request_user_input", "spawn_agent", "todo",
-			"wait", "wait_agents"})
+			"wait", "wait_agents", "web_fetch"})
 		contains(t, k.last().System, "plan mode")
 	})
 }

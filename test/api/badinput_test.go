@@ -182,7 +182,7 @@ func TestBadQueriesAreRefused(t *testing.T) {
 
 func TestMalformedAndUnknownIDsAreRefused(t *testing.T) {
 	each(t, func(_ *testing.T, r *rig) {
-		const body = `{"prompt":"hi","decision":"allow","content":[]}`
+		const body = `{"prompt":"hi","question":"why","decision":"allow","content":[]}`
 		turn, _ := r.begin("", write("a.txt", "x"))
 		elsewhere := turn
 		elsewhere.ThreadID = r.NewThread("")

@@ -12,6 +12,6 @@ func TestAnExternalAgentWorksInRunAndChat(t *testing.T) {
 	w := u.tmux(80, 24, "chat", "--agent", "outside").shows("outside · ask").sends("/new").shows("new thread",
 		"outside · ask")
 	w.sends("ask ls | spell abc | say def").decides("y").idle("› allow once", "abcdef")
-	w.sends("plan test it").idle("• Plan:\n  [x] look\n  [ ] test it\n")
+	w.sends("plan test it").idle("• Plan\n    ☑ look\n    ☐ test it\n")
 	u.run("threads").exits(0).shows("\toutside\task ls")
 }

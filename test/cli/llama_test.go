@@ -25,7 +25,7 @@ func TestARealServerTakesATurnThroughACallAnOverflowAndACompaction(t *testing.T)
 	t.Parallel()
 	for _, kind := range wireKinds {
 		t.Run(kind, func(t *testing.T) {
-			u, server := llamaUser(t, kind, 24576,
+			u, server := llamaUser(t, kind, 28672,
 				llama.Cue{When: "not tools and 'needle-in-the-file' in said",
 					Say: "The file was read and holds a needle."},
 				llama.Cue{When: "'holds a needle' in said", Say: "It has a needle."},
@@ -52,7 +52,7 @@ func TestARealServerTakesATurnThroughACallAnOverflowAndACompaction(t *testing.T)
 			if got := strings.Join(done, " "); got != want {
 				t.Errorf("the turn's items are %s, want %s", got, want)
 			}
-			if th := snapshot.Thread; th.ContextWindow != 24576 || th.ContextTokens < 3000 {
+			if th := snapshot.Thread; th.ContextWindow != 28672 || th.ContextTokens < 3000 {
 				t.Errorf("the thread uses %d of %d tokens, which the server did not say", th.ContextTokens,
 					th.ContextWindow)
 			}

@@ -89,7 +89,7 @@ func TestLogins(t *testing.T) {
 				equal(t, l.status(d.Client, wrong...), http.StatusUnauthorized)
 			}
 			equal(t, l.status(d.Client, "Origin", "http://127.0.0.1:1"), http.StatusForbidden)
-			d.Post("/v1/login-links", "", l.headers()...).Refused(http.StatusForbidden, "needs the token")
+			d.Post("/v1/login-links", "", l.headers()...).Refused(http.StatusForbidden, "the operator's token")
 		})
 		t.Run("only hashes are kept", func(t *testing.T) {
 			l, code := logIn(d.Client), newCode(d.Client)

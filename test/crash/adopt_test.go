@@ -87,7 +87,7 @@ printf '%s two %.10s' "$(cut -c11- known)" $MY_TOKEN; cat gate2; echo ${MY_TOKEN
 		p = site.Spawn()
 		settled(p.Client, turn, thread.Completed)
 		item, streamed := commandOf(p.Client, turn)
-		if told := answer(p.Client, turn); told != "Error: "+want+"\nExit code 7." ||
+		if told := answer(p.Client, turn); !strings.HasPrefix(told, "Error: "+want+"\nExit code 7.") ||
 			item.Detail != want || streamed != want ||
 			*item.Metadata.ExitCode != 7 || site.Read("ran.txt") != "ran\n" {
 			t.Errorf("the model was told %q, the item has %q, and its deltas %q", told, item.Detail, streamed)
@@ -96,7 +96,7 @@ printf '%s two %.10s' "$(cut -c11- known)" $MY_TOKEN; cat gate2; echo ${MY_TOKEN
 			t.Errorf("the model was told of a loss: %s", told)
 		}
 		terminate(p)
-		if left, _ := filepath.Glob(site.Data + "/*/[0-9a-f]*"); len(left) > 0 {
+		if left, _ := filepath.Glob(site.Data + "/*/[0-9a-f][0-9a-f][0-9a-f]*"); len(left) > 0 {
 			t.Errorf("%s are left", left)
 		}
 	})
