@@ -156,10 +156,12 @@ func TestAnEditedCallIsJudgedAgainAndRuns(t *testing.T) {
 type backEnd struct {
 	url     string
 	notices chan thread.Notice
+	// late holds back a 503 until it is closed.
+	late chan struct{}
 }
 
 func newBackEnd(t *testing.T) *backEnd {
-	b := &backEnd{notices: make(chan thread.Notice, 100)}
+	b := &backEnd{notices: make(chan thread.Notice, 100), late: make(chan struct{})}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		notice := rawjson.As[thread.Notice](body)
@@ -171,7 +173,14 @@ func newBackEnd(t *testing.T) *backEnd {
 		}
 		if b.notices <- notice; notice.Type == thread.NoticeRunTool {
 			w.Header().Set("Location", "/elsewhere")
-			w.WriteHeader(rawjson.As[struct{ Status int }](notice.Data.Call.Arguments).Status)
+			status := rawjson.As[struct{ Status int }](notice.Data.Call.Arguments).Status
+			if status == http.StatusServiceUnavailable {
+				select {
+				case <-b.late:
+				case <-r.Context().Done():
+				}
+			}
+			w.WriteHeader(status)
 			fmt.Fprint(w, "BODY of "+r.URL.Path[:5]+" "+newSecret)
 		}
 	}))
@@ -231,6 +240,7 @@ func TestAWebhookRunsACallAndItsAnswerIsTheResult(t *testing.T) {
 		turn, _ = start(http.StatusServiceUnavailable)
 		alice.Post(harness.TurnPath(turn)+"/cancel", "")
 		alice.Ends(turn, thread.Canceled)
+		close(runner.late)
 		db := dbtest.Open(t, r.site.Data, r.site.Database)
 		dbtest.Eventually(t, "an empty outbox", func() bool {
 			return db.Int(`SELECT count(*) FROM outbox WHERE target <> ''`) == 0
