@@ -72,7 +72,8 @@ func format2(tx *db.Tx) {
 		"{bytes}", tx.Pick("BLOB", "BYTEA"),
 		"{answer}", fmt.Sprintf(asJSON, "answer"), "{record}", fmt.Sprintf(asJSON, "record"),
 	).Replace(format2SQL + jobsSQL + schedulesSQL + routesSQL + trustSQL + waitingSQL +
-		auditSQL + uploadsSQL + ownersSQL + tx.Pick(format2SQLite, "")))
+		auditSQL + uploadsSQL + ownersSQL + erasingSQL +
+		tx.Pick(format2SQLite, "")))
 	Tx{tx}.noteBilledAddresses()
 	Tx{tx}.noteWaits()
 }

@@ -181,6 +181,7 @@ func (g *Staging) publishThread(tx Tx, by thread.Actor, id thread.ID, position P
 	if !tx.Query(`SELECT record FROM staged WHERE id = $1`, id).Decode(&staged, "imported thread %s", id) {
 		return // The transaction has failed.
 	}
+	CheckNotErasing(tx.Tx, staged.Thread.Owner)
 	tx.saveThread(staged.Thread.Root(), staged.Thread)
 	tx.saveFork(id, staged.Shared)
 	tx.saveAudit(&decide.Changes{Audit: decide.AuditImport(staged.Thread)}, by)

@@ -36,6 +36,8 @@ type Target struct {
 	// New then says that the write will create it, and Unread that it is only locked.
 	Schedule thread.ScheduleID
 	Unread   bool
+	// Erasing, if set, makes the write a step of that owner's erasure, which fails with [ErrErased] after its end.
+	Erasing thread.OwnerID
 	// Part, if set, is all that is loaded of the tree, for [decide.Tx.StepOnPart] by the turn of Thread.
 	Part decide.Part
 }
@@ -72,6 +74,7 @@ func Update[T any](ctx context.Context, s *Store, target Target, commands func(*
 			err = s.local.Admit(purpose(target, &changes))
 		}
 		if tx.Fail(err); tx.OK() {
+			tx.heedErasure(target, &changes)
 			tx.saveAudit(&changes, target.Actor)
 			s.save(tx, &changes)
 			tx.remember(target, answer, rules.Now())

@@ -63,6 +63,7 @@ func (t *Tokens) Mint(ctx context.Context, by thread.Actor, access thread.Access
 		minted := thread.MintedToken{Secret: Prefix + rand.Text(), Token: thread.Token{
 			ID: thread.TokenID("tok_" + store.NewID()), Access: access, CreatedAt: now, ExpiresAt: now.Add(lifetime),
 		}}
+		store.CheckNotErasing(tx, access.Owner)
 		tx.Exec(`DELETE FROM tokens WHERE id IN (SELECT id FROM tokens WHERE expires_at <= $1 LIMIT 8`+
 			tx.UnlessLocked()+`)`, now.UnixMilli())
 		tx.Exec(`INSERT INTO tokens (id, secret, owner_id, created_at, expires_at, record)
@@ -147,6 +148,12 @@ func (t *Tokens) Revoke(ctx context.Context, by thread.Actor, id thread.TokenID)
 		CountRevocation(tx)
 		store.Audit(tx, entry)
 	})
+}
+
+// RevokeAll ends an owner's tokens.
+func RevokeAll(tx *db.Tx, owner thread.OwnerID) {
+	tx.Exec(`DELETE FROM tokens WHERE owner_id = $1`, owner)
+	CountRevocation(tx)
 }
 
 // CountRevocation belongs in each transaction that deletes a live token.
