@@ -7,13 +7,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/environ"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/trust"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -56,9 +59,9 @@ func (w *local) RunHook(ctx context.Context, at Scope, hook Hook, input []byte) 
 	}
 	unpinned := code.Runner != "" || hook.Own && len(code.Scripts) > 0 || slices.ContainsFunc(code.Programs, projects)
 	if !unpinned {
-		if at.Env = outside; len(code.Scripts) == 0 {
-			at.Env = append(at.Env, "PYTHONSAFEPATH=1")
-		}
+		// Python would also look in the directory that it starts in.
+		modules := slices.Concat(code.Modules, filepath.SplitList(environ.Getenv(outside)("PYTHONPATH")))
+		at.Env = append(outside, "PYTHONSAFEPATH=1", "PYTHONPATH="+strings.Join(modules, ":"))
 	} else if w.config.Sandbox != sandboxOff && hook.Dir != "" {
 		if err := w.confine(ctx, at, &launch, false); err != nil {
 			return HookOutput{}, err

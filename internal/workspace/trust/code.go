@@ -60,6 +60,8 @@ type Code struct {
 	Runner string
 	// Programs are the names that it looks up on PATH.
 	Programs []string
+	// Modules are the folders of its Python scripts, from which alone those may import.
+	Modules []string
 }
 
 // Inspect reads a shell command that starts in dir, and the scripts that it leads to.
@@ -87,6 +89,8 @@ type inspection struct {
 	dir     string
 	digests map[string]string
 	read    map[string]bool
+	// inline says that the statement at hand has its input written out.
+	inline bool
 }
 
 func (in *inspection) runs(name string) { in.Runner = cmp.Or(in.Runner, name) }
@@ -99,7 +103,9 @@ func (in *inspection) script(code string, bases []string, depth int) {
 		return
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {
-		if call, ok := node.(*syntax.CallExpr); ok {
+		if stmt, ok := node.(*syntax.Stmt); ok {
+			in.inline = slices.ContainsFunc(stmt.Redirs, func(r *syntax.Redirect) bool { return r.Hdoc != nil })
+		} else if call, ok := node.(*syntax.CallExpr); ok {
 			words := lists.Map(call.Args, func(w *syntax.Word) string { return flatten(w.Parts) })
 			if len(words) == 2 && words[0] == "cd" && len(bases) < maxDepth {
 				bases = append(slices.Clip(bases), in.candidates(words[1], bases[:1])...)
@@ -159,6 +165,9 @@ func (in *inspection) call(words, bases []string, depth int) {
 			return // Its arguments are data.
 		}
 	case at < 0:
+		if (isShell || !in.inline) && !slices.Contains(rest, "--version") {
+			in.runs(unreadable) // Its input is its code.
+		}
 	case isShell && (name == "eval" || strings.HasSuffix(flags, "c")):
 		in.script(strings.ReplaceAll(rest[at], unknown, "${unknown}"), bases, depth+1)
 	case strings.HasSuffix(flags, "-m") && rest[at] != "json.tool":
@@ -226,11 +235,19 @@ func (in *inspection) file(path string, depth int) {
 	case shellScript().MatchString(content) || !foreign && !strings.HasPrefix(content, "#!"):
 		in.script(content, []string{in.dir, filepath.Dir(path)}, depth+1)
 	default:
-		if line, _, _ := strings.Cut(content, "\n"); strings.HasPrefix(line, "#!") {
+		line, _, _ := strings.Cut(content, "\n")
+		python := strings.HasSuffix(path, ".py")
+		if strings.HasPrefix(line, "#!") {
+			python = python || strings.Contains(line, "python")
 			in.runs(lists.Find(lists.Map(strings.Fields(line), filepath.Base), runner().MatchString))
 		}
 		in.foreign(content)
-		in.neighbours(filepath.Dir(path))
+		// Python takes even its own modules from a script's folder, so whoever can add a file there chooses what runs.
+		if whole := in.neighbours(filepath.Dir(path)); python && whole {
+			in.Modules = append(in.Modules, filepath.Dir(path))
+		} else if python {
+			in.runs(fspath.Relative(in.dir, path))
+		}
 	}
 }
 
@@ -241,24 +258,25 @@ func (in *inspection) foreign(code string) {
 }
 
 // neighbours takes in what a script may import, if its folder is meant for such scripts. The files of
-// any other folder are the agent's work.
-func (in *inspection) neighbours(folder string) {
+// any other folder are the agent's work. It reports whether it has taken in the folders below too.
+func (in *inspection) neighbours(folder string) (whole bool) {
 	first, below, _ := strings.Cut(fspath.Relative(in.dir, folder), "/")
 	if first != ".claude" && first != ".codex" && !forHooks(folder) || folder == in.dir {
-		return
+		return false
 	}
-	seen := 0
+	seen, whole := 0, below != "" || forHooks(folder)
 	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, _ error) error {
 		if seen++; seen > maxFolder {
 			return fs.SkipAll
 		} else if entry != nil && entry.IsDir() && path != folder &&
-			(below == "" && !forHooks(folder) || installed().MatchString(entry.Name()+"/")) {
+			(!whole || installed().MatchString(entry.Name()+"/")) {
 			return fs.SkipDir
 		} else if scriptName().MatchString(path) {
 			in.pin(path)
 		}
 		return nil
 	})
+	return whole
 }
 
 func forHooks(folder string) bool { return strings.TrimPrefix(filepath.Base(folder), ".") == "hooks" }
