@@ -77,7 +77,7 @@ func (s *Setup) admit(at spot, blame thread.SetupPart) (resolved string, ok bool
 	switch {
 	case err != nil:
 		s.note(blame, thread.SetupSkipped, blame.Line, err.Error())
-	case s.place.Hides(resolved) || s.place.Hides(at.path) || mayHoldLogin(resolved):
+	case s.place.Hides(resolved) || s.place.Hides(at.path) || workspace.MayHoldLogin(resolved):
 		s.note(blame, thread.SetupSkipped, blame.Line,
 			s.name(resolved)+" is kept from the model, as a secret or by a rule")
 	case at.own || within(s.Project) || slices.ContainsFunc(s.admitted, within):
@@ -94,11 +94,6 @@ func (s *Setup) admit(at spot, blame thread.SetupPart) (resolved string, ok bool
 		return resolved, true
 	}
 	return "", false
-}
-
-// mayHoldLogin knows the files that the tools judge by their content.
-func mayHoldLogin(path string) bool {
-	return strings.HasSuffix(path, "/.npmrc") || strings.Contains(path, "/.git/")
 }
 
 // take returns the text and the real path of a file that may be used, and has not been taken as that kind yet.

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/checkpoint"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/sandbox"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -44,7 +45,8 @@ func (w *local) newCheckpoints() *checkpoint.Keeper {
 func (at Scope) secretFiles() func(path string) bool {
 	usual := policy.New(nil, nil).Guard(policy.Authority{Workspace: at.Workspace})
 	return func(path string) bool {
-		return usual.Hides("read", path) || at.Guard != nil && at.Guard.Hides("read", path)
+		return usual.Hides("read", path) || at.Guard != nil && at.Guard.Hides("read", path) ||
+			sandbox.HoldsNpmLogin(path)
 	}
 }
 

@@ -189,10 +189,13 @@ func (w *local) reads(at Scope) func(path string) bool {
 	holdsHome := !at.Trusted && fspath.Within(at.Workspace, fspath.Real(cmp.Or(at.home(), at.Workspace))) &&
 		command()(at.Workspace)
 	return func(path string) bool {
-		// It judges npm's and git's settings by whether they hold a login.
-		settings := strings.HasSuffix(path, "/.npmrc") || strings.Contains(path, "/.git/")
-		return at.Trusted || fspath.Within(at.Workspace, path) && !settings && !holdsHome || command()(path)
+		return at.Trusted || fspath.Within(at.Workspace, path) && !MayHoldLogin(path) && !holdsHome || command()(path)
 	}
+}
+
+// MayHoldLogin reports whether a file is one of npm's or git's, which are judged by their content.
+func MayHoldLogin(path string) bool {
+	return strings.HasSuffix(path, "/.npmrc") || strings.Contains(path, "/.git/")
 }
 
 // hides returns the test of whether a path below a target must be left out of what is shown of it.

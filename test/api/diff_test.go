@@ -38,7 +38,7 @@ func TestDiffAndUndoCoverWhatAnyToolDidAndNothingElse(t *testing.T) {
 			r.site.Write(name, "one\n")
 		}
 		r.site.Write(".gitignore", "*.log\n")
-		r.site.Write("setup", "echo hush >.env\n")
+		r.site.Write("setup", "echo hush >.env; echo //r.invalid/:_authToken=hush >.npmrc\n")
 		id := r.NewThread(fullAccess)
 		r.changed(id, "")
 		r.run(id, write("first", "a heron\n"))
@@ -49,17 +49,17 @@ func TestDiffAndUndoCoverWhatAnyToolDidAndNothingElse(t *testing.T) {
 			use("spawn_agent", `{"prompt":"`+child.prompt+`"}`))
 		second := "?turn=" + string(r.Snapshot(id).Thread.LatestTurnID)
 		files, text := r.changes(id, second)
-		equal(t, files, []string{".env added", "a modified", "b deleted", "d/b added", "gone deleted"})
+		equal(t, files, []string{".env added", ".npmrc added", "a modified", "b deleted", "d/b added", "gone deleted"})
 		contains(t, text, "@@ -1 +1 @@\n-one\n+one egret\n", "new file mode 100755")
 		lacks(t, text, "hush", "an egret")
-		r.changed(id, "", append(files[:4:4], "first added", "gone deleted")...)
+		r.changed(id, "", append(files[:5:5], "first added", "gone deleted")...)
 		r.Get(harness.ThreadPath(id)+"/diff?turn=turn_none").Refused(http.StatusNotFound, "turn_none")
 		r.Get(harness.ThreadPath(r.Snapshot(id).Children[0].ThreadID)+"/diff").Refused(http.StatusConflict, string(id))
 
 		undone := r.undo(id, `{"restore_files":true}`)
 		equal(t, outcomes(undone.Files), map[string]string{
 			"a": "restored ", "b": "restored ", "d/b": "removed ", "gone": "restored ",
-			".env": "unrecorded it is a secret file",
+			".env": "unrecorded it is a secret file", ".npmrc": "unrecorded it is a secret file",
 		})
 		equal(t, r.site.Read("a")+r.site.Read("b")+r.site.Read("mine")+r.site.Read("app.log"), "one\none\ntwo\ntwo\n")
 		copied, err := os.ReadFile(filepath.Join(undone.Copies, "a"))

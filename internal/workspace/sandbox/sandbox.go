@@ -170,7 +170,7 @@ func (s *Sandbox) Reads(request Request) func(path string) bool {
 	p := s.outline(request)
 	return func(path string) bool {
 		return !p.Closes(path) && !p.Hidden().Has(path) && !fspath.Within("/dev", path) && !p.personal(path) &&
-			(request.Granted.Has(path) || !holdsNpmLogin(path) && !holdsGitLogin(path))
+			(request.Granted.Has(path) || !HoldsNpmLogin(path) && !holdsGitLogin(path))
 	}
 }
 

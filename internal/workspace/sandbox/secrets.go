@@ -51,7 +51,7 @@ func (p *Plan) judge(path string, kind os.FileMode) verdict {
 	switch at := slices.Index(p.cached, path); {
 	case at >= 0 && kind.IsDir() && !p.caches[at].configured:
 		return searchForRepositories // A tool's cache holds other people's files.
-	case !personal && !p.request.Forbidden(path) && !holdsNpmLogin(path):
+	case !personal && !p.request.Forbidden(path) && !HoldsNpmLogin(path):
 		return search
 	}
 	target := fspath.Real(path)
@@ -77,8 +77,8 @@ func (p *Plan) judge(path string, kind os.FileMode) verdict {
 	return skip
 }
 
-// holdsNpmLogin reports whether a file is a project's .npmrc that spells out a token. Most only name a variable.
-func holdsNpmLogin(path string) bool {
+// HoldsNpmLogin reports whether a file is a project's .npmrc that spells out a token. Most only name a variable.
+func HoldsNpmLogin(path string) bool {
 	return strings.HasSuffix(path, "/.npmrc") && npmLogin().MatchString(fspath.ReadText(path))
 }
 
