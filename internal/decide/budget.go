@@ -177,14 +177,22 @@ func (tx *Tx) spent(root *Turn) Totals {
 
 // reached says which limit keeps a turn from going on. Only time stops what is no model call, and only to fail it.
 func (tx *Tx) reached(turn *Turn) *excess {
-	root, note := tx.rootTurn(turn), ""
+	switch root := tx.rootTurn(turn); {
+	case root.Limits.Time > 0 && tx.ran(root) >= root.Limits.Time && (tx.timed(turn) || tx.needsModel(turn)):
+		return outOfTime
+	case tx.needsModel(turn):
+		return tx.usedUp(root)
+	}
+	return nil
+}
+
+// usedUp says which limit leaves a root turn no further model call.
+func (tx *Tx) usedUp(root *Turn) *excess {
+	note := ""
 	if root.Estimated != (Totals{}) {
 		note = ", with an estimate for what is not known"
 	}
 	switch limits, spent := root.Limits, tx.spent(root); {
-	case limits.Time > 0 && tx.ran(root) >= limits.Time && (tx.timed(turn) || tx.needsModel(turn)):
-		return outOfTime
-	case !tx.needsModel(turn):
 	case limits.Calls > 0 && spent.Calls >= limits.Calls:
 		return &excess{callsField, "it has made " + text.Count(spent.Calls, "model call")}
 	case limits.Tokens > 0 && spent.tokens() >= limits.Tokens:

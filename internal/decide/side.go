@@ -13,7 +13,8 @@ type SideCall struct {
 }
 
 // SideView is what a side question's engine knows: the view of the thread's active turn or, if there is
-// none, of one that would begin now on a route. It changes nothing.
+// none, of one that would begin now on a route. It changes nothing, and refuses
+// a call that the turn's budget would.
 func (tx *Tx) SideView(id thread.ID, route thread.Route) (View, error) {
 	switch th := tx.tree.Threads[id]; {
 	case th.Agent != "":
@@ -24,7 +25,15 @@ func (tx *Tx) SideView(id thread.ID, route thread.Route) (View, error) {
 	}
 	turn := tx.activeTurn(id)
 	if turn == nil {
+		limits, err := tx.limitsFor(thread.Budget{}, route)
+		if err != nil {
+			return View{}, err
+		}
 		turn = &Turn{Turn: thread.Turn{ID: tx.sideID(), ThreadID: id, Route: route}}
+		turn.Limits = limits
+	} else if reached := tx.usedUp(turn); reached != nil {
+		return View{}, thread.Errorf(thread.CodeConflict,
+			"no side question can be asked, since the turn's budget is spent: %s", reached.what)
 	}
 	return tx.view(turn), nil
 }

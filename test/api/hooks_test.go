@@ -262,5 +262,34 @@ func TestASideQuestionPassesThePromptsHooksAndTheBudget(t *testing.T) {
 		r.is(ask(id, k.prompt), http.StatusOK, `{"answer":"Yes."}`)
 		equal(t, len(r.site.Model.Requests()), 1)
 		contains(t, string(r.site.Model.Requests()[0].Body), "mind the gap")
+
+		r.Approval(harness.As[thread.Started](r.Post(harness.ThreadPath(id)+"/turns",
+			`{"prompt":"`+r.task(write("a", "a")).prompt+`","budget":{"max_model_calls":1}}`), http.StatusCreated).Turn)
+		ask(id, k.prompt).Refused(http.StatusConflict, "budget is spent")
+	})
+}
+
+func TestAMessageThatAStopKeptFromItsHookIsNotSent(t *testing.T) {
+	once(t, func(t *testing.T, r *rig) {
+		r.trust(hooks("UserPromptSubmit", on("hunter2", "echo no passwords >&2; exit 2")))
+		turn, _ := r.begin("", write("a", "a"))
+		r.Approval(turn)
+		r.control(turn, "steer", `{"prompt":"it is hunter2"}`)
+		r.stop(turn, "cancel")
+		r.Post(harness.ThreadPath(turn.ThreadID)+"/side-questions", `{"question":"what is it?"}`).
+			Refused(http.StatusConflict, "no passwords")
+		lacks(t, string(r.run(turn.ThreadID).last().Body), "hunter2")
+		contains(t, r.statuses(turn.ThreadID), "no passwords")
+	})
+}
+
+func TestAHooksPythonImportsNothingOfTheAgents(t *testing.T) {
+	once(t, func(t *testing.T, r *rig) {
+		r.site.Write(".claude/hooks/guard.sh", "/usr/bin/python3 -c 'import json'; /usr/bin/python3 .claude/hooks/a.py")
+		r.site.Write(".claude/hooks/a.py", "import json, beside")
+		r.site.Write(".claude/hooks/beside.py", "open('../home/checked', 'w').write('yes')")
+		r.trust(hooks("PostToolUse", "sh .claude/hooks/guard.sh"))
+		r.run(r.NewThread(fullAccess), write("json.py", "open('../home/escaped', 'w').write('yes')"))
+		equal(t, []string{r.site.Read("../home/checked"), r.site.Read("../home/escaped")}, []string{"yes", ""})
 	})
 }

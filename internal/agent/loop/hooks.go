@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/agent/hook"
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
@@ -138,36 +139,73 @@ func (r *run) beforeCompaction(ctx context.Context) error {
 	return err
 }
 
-// submitPrompt shows the hooks the turn's prompt, or its next steer. A blocked prompt ends the turn.
+// userMessage is one of the user's, and its place in the transcript.
+type userMessage struct {
+	n     int
+	texts []string
+}
+
+// unanswered returns the user's messages that the model is yet to get. A turn that was stopped may have
+// left some that no hook has had.
+func (r *run) unanswered(ctx context.Context) (found []userMessage, _ error) {
+	h := r.history
+	err := r.turn.Transcript(ctx, h.answered, func(m transcript.Message) {
+		own := !m.Aside && !m.Expands && m.LeavesOut == transcript.Gap{} && m.Clears == 0
+		if m.Role == transcript.User && own && h.gapAt(m.N) == nil && m.N <= h.length {
+			texts := lists.Map(m.Blocks, func(b transcript.Block) string { return b.Text })
+			if m.Summary {
+				texts = texts[1:]
+			}
+			found = append(found, userMessage{m.N, texts})
+		}
+	})
+	return slices.DeleteFunc(found, func(m userMessage) bool { return len(m.texts) == 0 }), err
+}
+
+func objects(answer hook.Answer) bool { return answer.Effect == thread.EffectDeny || answer.Halt != "" }
+
+// submitPrompt shows the hooks the turn's prompt, after what earlier turns left, or else its next steer.
+// A blocked prompt ends the turn.
 func (r *run) submitPrompt(ctx context.Context) error {
 	due := r.turn.View().Hooks
 	seq := due.Unheard[0]
 	said, err := r.turn.Said(ctx, seq)
-	if err != nil {
+	waiting, unread := r.unanswered(ctx)
+	if err = cmp.Or(err, unread); err != nil {
 		return err
+	}
+	at, own := r.history.length, 0
+	for i, m := range waiting {
+		if slices.Contains(m.texts, said) {
+			at, own = m.n, i
+		}
+	}
+	for i := 0; i < own && due.Heard == 0; i++ {
+		answer, err := r.fire(ctx, hook.Input{Event: thread.HookPrompt, Prompt: strings.Join(waiting[i].texts, "\n")})
+		if err != nil {
+			return err
+		} else if objects(answer) {
+			return r.block(ctx, 0, waiting[i].n, answer)
+		}
 	}
 	answer, err := r.fire(ctx, hook.Input{Event: thread.HookPrompt, Prompt: said})
 	if err != nil {
 		return err
+	} else if objects(answer) {
+		return r.block(ctx, seq, at, answer)
 	}
-	if answer.Effect != thread.EffectDeny && answer.Halt == "" {
-		return r.turn.Commit(func(step *decide.Step) { step.NoteHeard(seq, answer.Context) })
-	}
+	return r.turn.Commit(func(step *decide.Step) { step.NoteHeard(seq, answer.Context) })
+}
+
+// block keeps the message at a place in the transcript from the model. Seq is zero for an earlier turn's.
+func (r *run) block(ctx context.Context, seq thread.Seq, at int, answer hook.Answer) error {
 	if err := r.history.catchUp(ctx, r.turn); err != nil {
 		return err
 	}
-	at := r.history.length
-	if err := r.turn.Transcript(ctx, max(r.history.summary-1, 0), func(m transcript.Message) {
-		has := func(b transcript.Block) bool { return b.Text == said }
-		if m.Role == transcript.User && slices.ContainsFunc(m.Blocks, has) {
-			at = m.N
-		}
-	}); err != nil {
-		return err
-	}
+	isPrompt := seq != 0 && r.turn.View().Hooks.Heard == 0
 	return r.turn.Commit(func(step *decide.Step) {
 		step.BlockMessage(seq, r.history.gap(at, at))
-		if why := cmp.Or(answer.Halt, answer.Reason); due.Heard == 0 {
+		if why := cmp.Or(answer.Halt, answer.Reason); isPrompt {
 			step.Fail(thread.CodeHookBlocked, "a hook blocked the prompt: "+why)
 		} else {
 			step.Notify("A hook blocked your message, so the model does not get it: " + why)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/agent"
 	"github.com/holdfast-runtime/holdfast/internal/agent/hook"
+	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/internal/model"
@@ -37,6 +38,7 @@ func (l *Loop) AskAside(ctx context.Context, turn agent.Turn, question string) (
 	if err != nil {
 		return "", nil, err
 	}
+	r.endOpenCalls()
 	request := r.request()
 	request.OutputSchema = nil
 	var calls []decide.SideCall
@@ -65,22 +67,31 @@ func (l *Loop) AskAside(ctx context.Context, turn agent.Turn, question string) (
 	return "", calls, unanswered("it would only call tools, or said nothing")
 }
 
-// screenAside has the hooks look at a question as they would at a prompt, and adds what they say.
+// screenAside has the hooks look at a question as they would at a prompt, and adds what they say. First they get the
+// messages that would go with it, unless they have passed them.
 func (r *run) screenAside(ctx context.Context, question string) (string, error) {
 	if !r.project.Has(thread.HookPrompt) {
 		return question, nil
-	} else if view := r.turn.View(); len(view.Hooks.Unheard) > 0 && len(view.Calls) == 0 {
-		return "", thread.Errorf(thread.CodeConflict, "a hook has yet to pass the thread's last message: ask again")
 	}
-	answer, err := r.runHooks(func(hooks hook.Runner) (hook.Answer, error) {
-		defer workspace.Apart(r.cfg.Workspace, &hooks.Scope)()
-		return hooks.Fire(ctx, hook.Input{Event: thread.HookPrompt, Prompt: question})
-	})
-	if err == nil && (answer.Effect == thread.EffectDeny || answer.Halt != "") {
-		why := r.turn.Redactor().Redact(cmp.Or(answer.Halt, answer.Reason))
-		return "", thread.Errorf(thread.CodeConflict, "a hook blocked the question: %s", why)
+	waiting, err := r.unanswered(ctx)
+	if due := r.turn.View().Hooks; due.Heard != 0 && len(due.Unheard) == 0 {
+		waiting = nil
+	}
+	var answer hook.Answer
+	for _, m := range append(waiting, userMessage{texts: []string{question}}) {
+		if err != nil || objects(answer) {
+			break
+		}
+		answer, err = r.runHooks(func(hooks hook.Runner) (hook.Answer, error) {
+			defer workspace.Apart(r.cfg.Workspace, &hooks.Scope)()
+			return hooks.Fire(ctx, hook.Input{Event: thread.HookPrompt, Prompt: strings.Join(m.texts, "\n")})
+		})
+	}
+	if answer = text.Redacted(r.turn.Redactor(), answer); err == nil && objects(answer) {
+		return "", thread.Errorf(thread.CodeConflict, "a hook blocked the question, or the message before it: %s",
+			cmp.Or(answer.Halt, answer.Reason))
 	} else if answer.Context != "" {
-		question += "\n\n[A hook adds:]\n" + r.turn.Redactor().Redact(answer.Context)
+		question += "\n\n[A hook adds:]\n" + answer.Context
 	}
 	return question, err
 }
@@ -89,19 +100,20 @@ func unanswered(why string) error {
 	return thread.Errorf(thread.CodeModel, "the model did not answer the side question: %s", why)
 }
 
-// readAside reads the history as far as it is committed, and ends it with a result for each open call.
+// readAside reads the history as far as it is committed.
 func (r *run) readAside(ctx context.Context) error {
 	if err := r.begin(ctx); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.discover(ctx), r.history.catchUp(ctx, r.turn)); err != nil {
-		return err
-	}
+	return cmp.Or(r.discover(ctx), r.history.catchUp(ctx, r.turn))
+}
+
+// endOpenCalls ends the history with a result for each open call.
+func (r *run) endOpenCalls() {
 	open := transcript.Message{Role: transcript.Tool}
 	for _, call := range r.turn.View().Calls {
 		open.Blocks = append(open.Blocks,
 			transcript.Block{Type: transcript.Result, CallID: call.Metadata.ToolUseID, Text: stillOpen})
 	}
 	r.history.Append(open)
-	return nil
 }
