@@ -96,7 +96,9 @@ func (p program) reviewTrust(ctx context.Context, dir string, yes bool) error {
 			error(command.Failed))
 	}
 	review, err = p.API.Trust(ctx, thread.TrustGrant{Dir: review.Dir, Digest: review.Digest})
-	return p.Confirm(review, err, "Trusted %s.", review.Dir)
+	// The files may lie above the directory, and their trust holds for all below them.
+	dirs := lists.Map(review.Entries, func(entry thread.TrustEntry) string { return entry.Dir })
+	return p.Confirm(review, err, "Trusted %s.", cmp.Or(strings.Join(slices.Compact(dirs), " and "), review.Dir))
 }
 
 func (p program) showTrust(review thread.Trust) {

@@ -2,22 +2,37 @@ package decide
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 )
 
-const jobHeadBytes, jobTailBytes = 8 << 10, 64 << 10
+const (
+	jobHeadBytes, jobTailBytes = 8 << 10, 64 << 10
+	// The tail starts with a whole line, if one starts within nearBytes. So much of it is also looked at with
+	// what it drops, since that may lead up to a failure.
+	nearBytes = 1 << 10
+)
 
-// JobOutput is what is kept of a job's output: its start and its end, as valid text. It is stored
-// beside the job's record, and no command loads it.
+// JobOutput is what is kept of a job's output: its start, its end and the failures between them, as valid
+// text. It is stored beside the job's record, and no command loads it.
 type JobOutput struct {
 	Head string `json:"head,omitempty"`
 	// Cut counts the bytes between the two.
-	Cut  int64  `json:"cut,omitempty"`
-	Tail string `json:"tail,omitempty"`
+	Cut int64 `json:"cut,omitempty"`
+	// Failures are lines among those bytes, in order.
+	Failures []JobLine `json:"failures,omitempty"`
+	Tail     string    `json:"tail,omitempty"`
 	// Taken counts the bytes of the process's own output that this stands for.
 	Taken int64 `json:"taken,omitempty"`
+}
+
+// JobLine is a line of a job's output, or the start of a long one, and its offset.
+type JobLine struct {
+	At   int64  `json:"at"`
+	Text string `json:"text"`
 }
 
 // Size counts all the text, kept or not.
@@ -26,24 +41,48 @@ func (o *JobOutput) Size() int64 { return int64(len(o.Head)+len(o.Tail)) + o.Cut
 // add appends a text, which follows so many bytes that were missed.
 func (o *JobOutput) add(missed int64, text string) {
 	if missed > 0 {
-		o.Cut, o.Tail = o.Cut+int64(len(o.Tail))+missed, ""
+		o.drop(len(o.Tail))
+		o.Cut += missed
 	}
 	if o.Cut == 0 && o.Tail == "" {
 		fits := strings.ToValidUTF8(text[:min(len(text), jobHeadBytes-len(o.Head))], "")
 		o.Head, text = o.Head+fits, text[len(fits):]
 	}
-	text = o.Tail + text
-	o.Tail = strings.Clone(from(text, int64(len(text)-jobTailBytes)))
-	o.Cut += int64(len(text) - len(o.Tail))
+	if o.Tail += text; len(o.Tail) > jobTailBytes {
+		over := len(o.Tail) - jobTailBytes
+		o.drop(over + strings.IndexByte(o.Tail[over:over+nearBytes], '\n') + 1)
+	}
+}
+
+// drop cuts the first n bytes of the tail, but for the failures that stand out among them and those already kept.
+func (o *JobOutput) drop(n int) {
+	lines, at, size := slices.Clip(o.Failures), int64(len(o.Head))+o.Cut, len(o.Tail)
+	for line := range strings.Lines(o.Tail[:min(n+nearBytes, size)]) {
+		lines = append(lines, JobLine{at, strings.ToValidUTF8(line[:min(len(line), text.MaxExcerptLine)], "")})
+		at += int64(len(line))
+	}
+	o.Tail = strings.Clone(from(o.Tail, int64(n)))
+	o.Cut, o.Failures = o.Cut+int64(size-len(o.Tail)), nil
+	for _, i := range text.Failures(lists.Map(lines, func(line JobLine) string { return line.Text })) {
+		if line := lines[i]; line.At+int64(len(line.Text)) <= int64(len(o.Head))+o.Cut {
+			o.Failures = append(o.Failures, JobLine{line.At, strings.Clone(line.Text)})
+		}
+	}
 }
 
 // Since returns what follows the first n bytes, with a notice in place of what is cut.
 func (o *JobOutput) Since(n int64) string {
-	tailAt, notice := int64(len(o.Head))+o.Cut, ""
-	if cut := min(o.Cut, tailAt-n); cut > 0 {
-		notice = cutNotice(cut)
+	var out strings.Builder
+	out.WriteString(from(o.Head, n))
+	n = max(n, int64(len(o.Head)))
+	for _, part := range append(slices.Clip(o.Failures), JobLine{int64(len(o.Head)) + o.Cut, o.Tail}) {
+		if part.At > n {
+			out.WriteString(cutNotice(part.At - n))
+		}
+		out.WriteString(from(part.Text, n-part.At))
+		n = max(n, part.At+int64(len(part.Text)))
 	}
-	return from(o.Head, n) + notice + from(o.Tail, n-tailAt)
+	return out.String()
 }
 
 func cutNotice(n int64) string { return fmt.Sprintf("\n[... about %d bytes of output cut ...]\n", n) }

@@ -1,6 +1,7 @@
 package decide_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -48,5 +49,23 @@ func TestAJobsOutputKeepsItsStartAndItsEnd(t *testing.T) {
 	in.Take(in.Next()+3, []byte(apiKey[12:]+" end"))
 	if news := in.Since(read); news != "\n[... about 18 bytes of output cut ...]\n[redacted] end" {
 		t.Errorf("after a gap the new output is %q", news)
+	}
+}
+
+func TestAJobsOutputKeepsAFailureInItsMiddle(t *testing.T) {
+	const failure = "    a_test.go:7: got 2\n--- FAIL: TestMiddle\nafterwards\n"
+	noise := strings.Repeat("ok, and an error that is expected\n", 6000)
+	for _, size := range []int{97, 32 << 10} {
+		in := &decide.JobIntake{}
+		for chunk := range slices.Chunk([]byte(noise+failure+noise), size) {
+			in.Take(in.Next(), chunk)
+		}
+		output := roundTrip(&in.JobOutput)
+		if all := output.Since(0); strings.Count(all, failure) != 1 || len(all) > 77<<10 {
+			t.Errorf("in chunks of %d, %d bytes are kept, with %+v", size, len(all), output.Failures)
+		}
+		if strings.Contains(output.Since(int64(len(noise+failure))), "FAIL") {
+			t.Errorf("in chunks of %d, a failure that was read is shown again", size)
+		}
 	}
 }

@@ -14,7 +14,8 @@ const (
 	logHeadBytes, failureBytes, logTailBytes = 1 << 10, 3 << 10, 2 << 10
 	// Any other text says most at its start.
 	headBytes, tailBytes = 6 << 10, 1 << 10
-	maxExcerptLine       = 240
+	// MaxExcerptLine is as much as is shown of a line that [Failures] has picked.
+	MaxExcerptLine = 240
 	// A failure comes with the lines around it, and one that repeats with other numbers is shown maxAlike times.
 	linesBefore, linesAfter, maxAlike = 4, 8, 3
 )
@@ -61,9 +62,9 @@ func Excerpt(s string, log bool) string {
 		next = to + 1
 	}
 	if log {
-		for _, i := range failures(lines) {
+		for _, i := range Failures(lines) {
 			gap(i)
-			out.WriteString(Cut(lines[i], maxExcerptLine) + "\n")
+			out.WriteString(Cut(lines[i], MaxExcerptLine) + "\n")
 		}
 	}
 	gap(len(lines))
@@ -76,8 +77,9 @@ type suspect struct {
 	shape       string
 }
 
-// failures picks lines, in order. The rarest go first, since an error that a log repeats is noise.
-func failures(lines []string) []int {
+// Failures picks about 3 KiB of a log's lines, in order: those that look like failures, and the lines around
+// them. The rarest go first, since an error that a log repeats is noise.
+func Failures(lines []string) []int {
 	var suspects []suspect
 	alike := map[string]int{}
 	for i, line := range lines {
@@ -102,7 +104,7 @@ func failures(lines []string) []int {
 				room -= gapBytes
 			}
 			if !picked[i] {
-				picked[i], room = true, room-min(len(lines[i]), maxExcerptLine)-1
+				picked[i], room = true, room-min(len(lines[i]), MaxExcerptLine)-1
 			}
 		}
 	}
@@ -123,7 +125,7 @@ func failures(lines []string) []int {
 
 // shapeOf is a line without the words that have a digit, such as times and ids.
 func shapeOf(line string) string {
-	words := strings.Fields(line[:min(len(line), maxExcerptLine)])
+	words := strings.Fields(line[:min(len(line), MaxExcerptLine)])
 	return strings.Join(slices.DeleteFunc(words, func(w string) bool {
 		return strings.ContainsFunc(w, unicode.IsDigit)
 	}), " ")
