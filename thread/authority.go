@@ -75,16 +75,19 @@ const (
 	EffectDeny  Effect = "deny"
 )
 
-// Rule allows, holds back or forbids tool calls. It has a Command, a Path, or
-// only a Tool.
+// Rule allows, holds back or forbids tool calls. It has a Command, a Path, a
+// Host, or only a Tool.
 type Rule struct {
 	Effect Effect `json:"effect"`
 	// Command is a program and its leading arguments, such as "git status".
 	Command string `json:"command,omitempty"`
 	// Path is a glob, such as "docs/**".
 	Path string `json:"path,omitempty"`
+	// Host is one that web_fetch would fetch from, written as in a network's list, such as "*.example.com".
+	Host string `json:"host,omitempty"`
 	// Tool narrows a Path rule to one file tool, to bash, or as "edits" to the tools that
 	// change files. Alone it names an MCP or Go tool or, ending in "*", all whose names begin so.
+	// "bash" alone stands for every command.
 	Tool string `json:"tool,omitempty"`
 }
 

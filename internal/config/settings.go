@@ -132,6 +132,7 @@ func readRule(t *value) thread.Rule {
 	rule := thread.Rule{
 		Command: t.get("command").text("git status"),
 		Path:    t.get("path").text("docs/**"),
+		Host:    t.get("host").text("example.com"),
 		Tool:    t.get("tool").text("edit"),
 		Effect:  choice(t.get("effect"), thread.EffectAllow, thread.EffectAsk, thread.EffectDeny),
 	}

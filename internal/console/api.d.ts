@@ -7,6 +7,7 @@ declare namespace Api {
     effect: 'allow' | 'ask' | 'deny';
     command?: string;
     path?: string;
+    host?: string;
     tool?: string;
   }
   interface Needs {

@@ -22,13 +22,15 @@ type Gate struct {
 	// Granted adds to what the thread has been granted.
 	Granted         thread.Needs
 	ApprovalTimeout time.Duration
+	// Bashless says that the model has no bash tool.
+	Bashless bool
 }
 
 // Authority is what a turn with these settings may do.
 func (g Gate) Authority(s thread.Thread) policy.Authority {
 	return policy.Authority{
 		Workspace: g.Workspace, Mode: s.Mode, Posture: s.Posture, AllowShell: s.AllowShell, TrustMode: s.TrustMode,
-		Rules: s.Rules, Granted: s.Granted.With(g.Granted),
+		Rules: s.Rules, Granted: s.Granted.With(g.Granted), Bashless: g.Bashless,
 	}
 }
 

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -69,7 +68,9 @@ func (j *Jobs) Read(ctx context.Context, in thread.ID, id thread.JobID) (decide.
 		return decide.Job{}, output, err
 	}
 	if f, here := j.followers.Load(id); here && job.Running() {
-		output = cmp.Or(f.(*follower).latest(ctx), output)
+		if latest := f.(*follower).latest(ctx); latest.Taken > 0 {
+			output = latest
+		}
 	}
 	return *job, output, nil
 }

@@ -134,6 +134,7 @@ func TestNoHintSuggestsWhatThePostureRefuses(t *testing.T) {
 		k.told(refusal, refusal, refusal, refusal, refusal, "withheld")
 		heard := k.last().System + strings.Join(k.last().Results(), "")
 		lacks(t, heard, "needs:", "needs.", "outside_sandbox", "asks the")
+		r.run(r.NewThread(`{"tools":["read"]}`), read(".env")).told("This thread cannot ask")
 	})
 }
 

@@ -14,8 +14,9 @@ func TestChatSendsFilesAndOutputAndRemembersWhatWasTyped(t *testing.T) {
 	u.Write(".claude/commands/fix-issue.md", "---\ndescription: Mend an issue\n---\nMend issue $ARGUMENTS now.")
 	last := func() string { return u.Model.Requests()[len(u.Model.Requests())-1].LastUser() }
 	w := u.tmux(80, 24, "chat").shows("Ask for anything")
-	w.sends("!echo never; exec sleep 600").shows("Esc stops\n    never\n").press("Escape").shows("    stopped")
-	w.sends("/drop").shows("Nothing goes").sends("!cat .env; exit 3").shows("exit code 3", "output of 1 command goes")
+	w.sends("!echo never; exec sleep 600").shows("Esc stops\n    never\n")
+	w.sends("/drop").shows("After that: /drop").press("Escape").shows("    stopped")
+	w.shows("Nothing goes").sends("!cat .env; exit 3").shows("exit code 3", "output of 1 command goes")
 	w.types("see @.env and @pars").shows("  @src/parser.go").press("Tab").sends("please")
 	w.idle("Not attached: .env is a secret", "[src/parser.go · 1 line]", "Heard.")
 	const want = "see @.env and @src/parser.go please\n\nAttached: \"I ran: cat .env; exit 3\"\n```\n" +

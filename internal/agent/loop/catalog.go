@@ -169,6 +169,7 @@ func covers(source, name string) bool {
 func (r *run) discover(ctx context.Context) error {
 	view := r.turn.View()
 	r.tools = newCatalog(r.cfg.Tools(view), r.cfg.Extra)
+	r.settings.Gate.Bashless = r.enabled(view, "bash") == nil
 	if view.Settings.Mode == thread.ModePlan {
 		return nil // None of their tools could run, so no server is started.
 	}

@@ -7,7 +7,7 @@ func (a Authority) Refusal() string {
 	switch {
 	case a.Walled:
 		return WalledRefusal
-	case !a.AllowShell:
+	case !a.AllowShell || a.Bashless:
 		return "This thread cannot ask for that: do without it, or tell the user, who has --grant."
 	case a.Mode == thread.ModePlan:
 		return "Plan mode cannot ask for that: do without it, and say in your plan what is needed."

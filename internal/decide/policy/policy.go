@@ -23,6 +23,8 @@ type Authority struct {
 	Rules []thread.Rule
 	// Granted is what a person or the config has granted for good.
 	Granted thread.Needs
+	// Bashless says that the model lacks the tool with which it could ask for more.
+	Bashless bool
 	// Walled says that the thread has an owner, so nobody can grant it more.
 	Walled bool
 }
@@ -65,6 +67,8 @@ type Action struct {
 	NotFiles []string
 	// Needs is what the call asks for beyond the usual.
 	Needs thread.Needs
+	// Host is the one that a tool would fetch from, with its port.
+	Host string
 	// Online says that the hosts which a tool would fetch from are within the reach of the thread's commands.
 	Online bool
 	// Exposes says which promise the sandbox cannot keep for this call, if any.
@@ -140,7 +144,7 @@ func (p *Policy) judge(authority Authority, action Action) Verdict {
 	switch refusal := cmp.Or(planRefusal(authority, action), beyondWalls(authority, action)); {
 	case refusal.Effect != "":
 		return refusal
-	case action.opaque() && len(action.Needs.Hosts) > 0:
+	case action.opaque() && action.Host != "":
 		return judgeFetch(p.config.with(authority.Rules), authority, action)
 	case action.opaque():
 		return judgeTool(p.config.with(authority.Rules), authority.Posture, action)
@@ -160,7 +164,7 @@ func (p *Policy) judge(authority Authority, action Action) Verdict {
 		authority.Posture = thread.Ask
 	}
 	return cmp.Or(denial, commandDenial(guard, s, action), beyondBounds(authority, action), hold, commandHold(guard, s),
-		judgeCommand(guard, s, authority.Posture, action))
+		judgeCommand(guard, s, authority, action))
 }
 
 // judgeTool goes by name alone, for the tools whose input the policy cannot read.
@@ -203,6 +207,9 @@ func judgeFile(guard Guard, authority Authority, action Action) Verdict {
 
 // commandDenial looks for any part or file of a command that is denied.
 func commandDenial(guard Guard, s *script, action Action) Verdict {
+	if guard.rules.coversCommands(thread.EffectDeny) {
+		return deny("a rule denies every command")
+	}
 	if rule := guard.rules.catch(thread.EffectDeny, s.parts, surely); rule != nil {
 		return deny("the rule for command %q denies it", rule.Command)
 	}
@@ -220,6 +227,9 @@ func commandDenial(guard Guard, s *script, action Action) Verdict {
 
 // commandHold looks for a rule that makes a command wait under every posture.
 func commandHold(guard Guard, s *script) Verdict {
+	if guard.rules.coversCommands(thread.EffectAsk) {
+		return ask("a rule asks before every command")
+	}
 	if rule := guard.rules.catch(thread.EffectAsk, s.parts, surely); rule != nil {
 		return ask("the rule for command %q asks first", rule.Command)
 	}
@@ -237,18 +247,20 @@ func commandHold(guard Guard, s *script) Verdict {
 }
 
 // judgeCommand leaves a command that no rule holds back to the posture, and then to the allow rules.
-func judgeCommand(guard Guard, s *script, posture thread.Posture, action Action) Verdict {
+func judgeCommand(guard Guard, s *script, authority Authority, action Action) Verdict {
 	planted := slices.IndexFunc(s.files, func(file namedFile) bool {
 		relative, _ := below(guard.workspace, file.path)
 		return file.written && runsLater(relative)
 	})
-	unasked := posture == thread.FullAccess || posture == thread.AutoReview && action.Confined
+	posture := authority.Posture
+	unasked := posture == thread.FullAccess || posture == thread.AutoReview && action.Confined ||
+		guard.rules.coversCommands(thread.EffectAllow) && authority.Mode != thread.ModePlan
 	switch {
 	case action.Looks:
 		return allow()
 	case s.unresolved != "" && (!unasked || guard.rules.restrictsCommands()):
 		return ask("the command cannot be checked against the rules: %s", s.unresolved)
-	case posture == thread.AutoReview && planted >= 0:
+	case (posture == thread.AutoReview || posture == thread.Ask && unasked) && planted >= 0:
 		return askRunsLater(s.files[planted].path)
 	case unasked:
 		return allow()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/hosts"
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -27,7 +28,7 @@ func CheckRule(given thread.Rule) error {
 	return nil
 }
 
-// rule is a valid rule, ready to match. One with neither a path nor a command is for a tool.
+// rule is a valid rule, ready to match. One with no path, command or host is for a tool.
 type rule struct {
 	thread.Rule
 	pathForm
@@ -73,6 +74,11 @@ func checkFields(rule thread.Rule) error {
 	switch {
 	case rule.Effect != thread.EffectAllow && rule.Effect != thread.EffectAsk && rule.Effect != thread.EffectDeny:
 		return fmt.Errorf("rule effect %.80q is not one of allow, ask, deny", rule.Effect)
+	case rule.Host != "" && rule.Command+rule.Path+rule.Tool != "":
+		return errors.New("a rule with a host has no command, path or tool")
+	case rule.Host != "":
+		_, err := hosts.Clean([]string{rule.Host})
+		return err
 	case rule.Command != "" && rule.Path != "":
 		return errors.New("a rule has a command or a path, not both")
 	case len(rule.Command)+len(rule.Path) > maxRuleBytes || len(rule.Tool) > maxRuleBytes:
@@ -80,7 +86,7 @@ func checkFields(rule thread.Rule) error {
 	case rule.Tool != "" && rule.Command+rule.Path == "":
 		return checkToolPattern(rule.Tool)
 	case strings.TrimSpace(rule.Command+rule.Path) == "":
-		return errors.New("a rule needs a command or a path, or the name of a tool that takes neither")
+		return errors.New("a rule needs a command or a path, a host, or the name of a tool")
 	case rule.Tool != "" && rule.Path == "":
 		return errors.New("a rule's tool goes with a path, not with a command")
 	case rule.Tool != "" && !slices.Contains(ruleTools, rule.Tool):
@@ -94,11 +100,16 @@ func (s ruleSet) restrictsCommands() bool {
 	return slices.ContainsFunc(s, func(r *rule) bool { return r.Command != "" && r.Effect != thread.EffectAllow })
 }
 
+// coversCommands reports whether there is a rule of an effect for every command.
+func (s ruleSet) coversCommands(effect thread.Effect) bool {
+	return s.find(effect, func(r *rule) bool { return r.Tool == shellTool && r.Path == "" }) != nil
+}
+
 func checkToolPattern(pattern string) error {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	switch name := strings.TrimSuffix(pattern, "*"); {
-	case pattern != editsTool && pattern != patchTool && slices.Contains(ruleTools, pattern):
-		return fmt.Errorf("a rule for the built-in tool %s needs a command or a path", pattern)
+	case pattern != editsTool && pattern != patchTool && pattern != shellTool && slices.Contains(ruleTools, pattern):
+		return fmt.Errorf("a rule for the built-in tool %s needs a path", pattern)
 	case name == "" || strings.Trim(name, allowed) != "":
 		return fmt.Errorf("rule tool %.80q is not a tool's name, or the start of one followed by *", pattern)
 	}

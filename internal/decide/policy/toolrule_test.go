@@ -37,9 +37,36 @@ func TestAToolThatIsNotBuiltInIsJudgedByName(t *testing.T) {
 }
 
 func TestAToolRuleMustNameATool(t *testing.T) {
-	for _, pattern := range []string{"*", "bash", "a*b", "a b", "a.b"} {
+	for _, pattern := range []string{"*", "read", "a*b", "a b", "a.b"} {
 		if CheckRule(thread.Rule{Effect: thread.EffectDeny, Tool: pattern}) == nil {
 			t.Errorf("%q was taken", pattern)
+		}
+	}
+}
+
+func TestARuleForBashCoversEveryCommand(t *testing.T) {
+	push := thread.Rule{Effect: thread.EffectDeny, Command: "git push"}
+	for _, c := range []struct {
+		rule   thread.Effect
+		mode   thread.Mode
+		action Action
+		want   thread.Effect
+	}{
+		{thread.EffectAllow, thread.ModeAgent, Action{Command: "make > out && rm *.o"}, thread.EffectAllow},
+		{thread.EffectAllow, thread.ModeAgent, Action{Command: "git push"}, thread.EffectDeny},
+		{thread.EffectAllow, thread.ModeAgent, Action{Command: "$GIT push"}, thread.EffectAsk},
+		{thread.EffectAllow, thread.ModeAgent, Action{Command: "make", Escapes: true}, thread.EffectAsk},
+		{thread.EffectAllow, thread.ModeAgent, Action{Command: "make > .vscode/tasks.json"}, thread.EffectAsk},
+		{thread.EffectAllow, thread.ModePlan, Action{Command: "make"}, thread.EffectDeny},
+		{thread.EffectAllow, thread.ModePlan, Action{Command: "ls", WouldLook: true}, thread.EffectAsk},
+		{thread.EffectAsk, thread.ModeAgent, Action{Command: "ls", Looks: true}, thread.EffectAsk},
+		{thread.EffectDeny, thread.ModeAgent, Action{Command: "ls", Looks: true}, thread.EffectDeny},
+	} {
+		c.action.Tool, c.action.Access, c.action.Confined = shellTool, Execute, true
+		authority := Authority{Workspace: "/w", Mode: c.mode, Posture: thread.Ask, AllowShell: true}
+		p := New([]thread.Rule{push, {Effect: c.rule, Tool: shellTool}}, nil)
+		if got := p.Judge(authority, c.action); got.Effect != c.want {
+			t.Errorf("%+v: got %+v", c, got)
 		}
 	}
 }

@@ -34,6 +34,7 @@ const (
 	schema = `{"type":"object","properties":{"url":{"type":"string"}},"required":["url"],"additionalProperties":false}`
 
 	fetchTime    = time.Minute
+	maxRedirects = 10
 	maxURLBytes  = 4 << 10
 	maxBodyBytes = 4 << 20
 	maxTextBytes = 1 << 20
@@ -79,7 +80,7 @@ func plan(_ context.Context, scope tool.Scope, raw json.RawMessage) (plan tool.P
 	// That commands have the whole network does not yet make it a host that the user has chosen.
 	named := slices.DeleteFunc(slices.Clone(scope.Hosts), func(entry string) bool { return entry == thread.AnyHost })
 	allowed := hosts.Of(append(named, scope.Granted.Hosts...)...)
-	plan.Action = policy.Action{Tool: name, Access: policy.Read}
+	plan.Action = policy.Action{Tool: name, Access: policy.Read, Host: host.String()}
 	if !allowed.Allows(host) {
 		if host.Private() {
 			plan.Caution = host.String() + " is on this machine or a private network."
@@ -128,7 +129,8 @@ func (f fetcher) run(ctx context.Context, scope tool.Scope, plan tool.Plan, _ fu
 	}
 	request.Header.Set("User-Agent", f.agent)
 	request.Header.Set("Accept", "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5")
-	response, err := (&http.Client{Transport: transport}).Do(request)
+	client := http.Client{Transport: transport, CheckRedirect: checkRedirect(scope, plan.Action.Host)}
+	response, err := client.Do(request)
 	if err != nil {
 		return failure(scope, err)
 	}
@@ -149,6 +151,22 @@ func (f fetcher) run(ctx context.Context, scope tool.Scope, plan tool.Plan, _ fu
 	return result
 }
 
+var errRuled = errors.New("a rule covers that host")
+
+// checkRedirect keeps a redirect from a listed host that a rule holds back, unless the call was judged for it.
+func checkRedirect(scope tool.Scope, judged string) func(*http.Request, []*http.Request) error {
+	return func(next *http.Request, before []*http.Request) error {
+		if len(before) >= maxRedirects {
+			return fmt.Errorf("stopped after %d redirects", maxRedirects)
+		}
+		_, host, _ := parseURL(next.URL.Scheme + "://" + next.URL.Host)
+		if host.String() != judged && scope.Guard != nil && scope.Guard.HoldsHost(host.String()) {
+			return errRuled
+		}
+		return nil
+	}
+}
+
 // failure leaves a redirect to another host to a new call, which the gate then judges.
 func failure(scope tool.Scope, err error) tool.Result {
 	var last string
@@ -157,6 +175,8 @@ func failure(scope tool.Scope, err error) tool.Result {
 	}
 	result := tool.Result{Failed: true, Output: text.Valid(fmt.Sprintf("It could not be fetched: %.1000v.", err))}
 	switch refusal, refused := errors.AsType[*egress.Refusal](err); {
+	case errors.Is(err, errRuled):
+		result.Output = fmt.Sprintf("It redirects to %s, which was not followed, since %v.", last, err)
 	case !refused:
 	case refusal.Address.IsValid():
 		result.SandboxDenial = refusal.Error()

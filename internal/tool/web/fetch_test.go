@@ -51,7 +51,8 @@ func newWorld(t *testing.T, serve http.HandlerFunc) *world {
 
 func scopeOf(list string) tool.Scope {
 	network := thread.Network(strings.Fields(list))
-	return tool.Scope{Scope: workspace.Scope{Network: network.All(), Hosts: network}}
+	guard := policy.New([]thread.Rule{{Effect: thread.EffectDeny, Host: "denied.test"}}, nil).Guard(policy.Authority{})
+	return tool.Scope{Scope: workspace.Scope{Network: network.All(), Hosts: network, Guard: &guard}}
 }
 
 func (w *world) fetch(list, url string) tool.Result {
@@ -84,6 +85,7 @@ func TestFetchReachesNothingUnlistedByRedirectOrDNS(t *testing.T) {
 		{"a.test", "http://a.test/?to=http://b.test/x", public, "redirects to http://b.test/x", "b.test"},
 		{"*", "http://a.test/?to=http://b.test/x", public, "call web_fetch with http://b.test/x", ""},
 		{"*.test", "http://a.test/?to=http://b.test/x", public + " " + public, "redirected to http://b.test/x", ""},
+		{"*.test", "http://a.test/?to=http://u@Denied.test/", public, "a rule covers that host", ""},
 		{"*", "http://a.test/?to=file:///etc/passwd", public, "unsupported protocol", ""},
 		{"*", "http://a.test/loop", strings.TrimSpace(strings.Repeat(public+" ", 10)), "10 redirects", ""},
 	} {
@@ -98,6 +100,7 @@ func TestFetchReachesNothingUnlistedByRedirectOrDNS(t *testing.T) {
 func TestWhoDecidesOnAFetch(t *testing.T) {
 	postures := []thread.Posture{thread.Ask, thread.AutoReview, thread.FullAccess}
 	rule := func(effect thread.Effect) []thread.Rule { return []thread.Rule{{Effect: effect, Tool: name}} }
+	host := func(effect thread.Effect) []thread.Rule { return []thread.Rule{{Effect: effect, Host: "*.a.test"}} }
 	for _, c := range []struct {
 		list, url, needs, want string
 		rules                  []thread.Rule
@@ -110,6 +113,11 @@ func TestWhoDecidesOnAFetch(t *testing.T) {
 		{"*", "a.test", "a.test", "deny deny deny", rule(thread.EffectDeny)},
 		{"registries", "a.test", "a.test", "ask deny deny", rule(thread.EffectAllow)},
 		{"", "a.test", "a.test", "ask deny deny", nil},
+		{"*", "B.a.test.", "b.a.test", "allow allow allow", host(thread.EffectAllow)},
+		{"*", "b.test", "b.test", "ask allow allow", host(thread.EffectAllow)},
+		{"", "b.a.test", "b.a.test", "ask deny deny", host(thread.EffectAllow)},
+		{"*", "b.a.test", "b.a.test", "ask deny ask", host(thread.EffectAsk)},
+		{"*.test", "b.a.test", "", "deny deny deny", host(thread.EffectDeny)},
 		{"*", "http://169.254.169.254/", "169.254.169.254:80", "ask deny deny", rule(thread.EffectAllow)},
 		{"* localhost:3000", "http://127.0.0.1:3000", "", "allow allow allow", nil},
 		{"* localhost:3000", "http://localhost:3001", "localhost:3001", "ask deny deny", nil},

@@ -83,6 +83,8 @@ type chat struct {
 	// shell is the person's command that is running, and ran are those that the model has yet to hear of.
 	shell *shell
 	ran   []follow.Attachment
+	// behind is what was typed for each of the actions.
+	behind []string
 	// stopAside is set while a side question has no answer.
 	stopAside func()
 	// flash stands in for the status line until the next key.
@@ -179,6 +181,7 @@ func (c *chat) draw(now time.Time) (next <-chan time.Time, err error) {
 func (c *chat) act(typed string, do func(context.Context) error) {
 	select {
 	case c.actions <- action{do, typed}:
+		c.behind = append(c.behind, typed)
 	default:
 		c.restore(typed)
 		c.flash = "The daemon has yet to take what you sent before."
@@ -195,6 +198,7 @@ func (c *chat) work(ctx context.Context) error {
 	for ctx.Err() == nil {
 		select {
 		case next := <-c.actions:
+			c.update(func() { c.behind = c.behind[1:] })
 			if err := next.do(ctx); err != nil {
 				c.update(func() {
 					c.restore(next.typed)

@@ -134,8 +134,15 @@ func (c *chat) dropAttached(context.Context, string) error {
 	return nil
 }
 
-func (f *layout) shell(s *shell, now time.Time) {
+func (f *layout) shell(s *shell, behind []string, now time.Time) {
 	f.working("! "+follow.OneLine(s.command), s.tail, now.Sub(s.began))
+	var rows []tty.Line
+	for _, typed := range behind {
+		if typed != "" {
+			rows = append(rows, tty.Dim.Line("  After that: %s", follow.OneLine(typed)))
+		}
+	}
+	f.add(follow.Head(rows, maxQueueRows, "")...)
 }
 
 func (f *layout) attached(ran []follow.Attachment) {

@@ -33,7 +33,7 @@ func (c *chat) frame(now time.Time, width, height int) tty.Frame {
 	case c.asking != nil:
 		f.prompt(c.asking)
 	case c.shell != nil:
-		f.shell(c.shell, now)
+		f.shell(c.shell, c.behind, now)
 	case len(c.state.parked()) > 0:
 		f.wait(c.state.parked())
 	case c.state.busy():

@@ -117,7 +117,8 @@ type Entry struct {
 // Entries words rules and then grants, one for one and in their order.
 func Entries(rules []thread.Rule, granted thread.Needs) (entries []Entry) {
 	for _, rule := range rules {
-		entries = append(entries, Entry{string(rule.Effect), cmp.Or(rule.Command, rule.Path, rule.Tool), reach(rule)})
+		subject := cmp.Or(rule.Command, rule.Path, rule.Host, rule.Tool)
+		entries = append(entries, Entry{string(rule.Effect), subject, reach(rule)})
 	}
 	reaches := []string{"the secret variable", "the path, with all that is in it", "the host"}
 	for i, names := range [][]string{granted.Env, granted.Paths, granted.Hosts} {
@@ -134,6 +135,8 @@ func reach(rule thread.Rule) string {
 		return "all edits: " + setting.EditsAllow
 	case rule.Path != "":
 		return "this path, for " + cmp.Or(rule.Tool, "every tool")
+	case rule.Host != "":
+		return "this host, for web_fetch"
 	case rule.Command == "":
 		return "this tool, with any input"
 	case strings.HasSuffix(rule.Command, " $"):

@@ -158,6 +158,9 @@ func decode(object gjson.Result, into any) error {
 	return err
 }
 
+// idleEvents are common ones whose hooks cannot guard anything, so that no thread need be told of them.
+var idleEvents = []string{"notification", "sessionend", "postcompact"}
+
 func eventNamed(name string) thread.HookEvent {
 	return lists.Find(events, func(e thread.HookEvent) bool { return strings.EqualFold(string(e), name) })
 }
@@ -165,7 +168,11 @@ func eventNamed(name string) thread.HookEvent {
 func (d *document) event(name string, groups gjson.Result) {
 	event := eventNamed(name)
 	if event == "" {
-		d.skip(groups, thread.SetupSkipped, name, "holdfast does not have this event")
+		status := thread.SetupSkipped
+		if slices.Contains(idleEvents, strings.ToLower(name)) {
+			status = thread.SetupIgnored
+		}
+		d.skip(groups, status, name, "holdfast does not have this event")
 		return
 	}
 	d.elements(groups, name, func(group gjson.Result) {

@@ -14,10 +14,10 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// wholeTools are Claude Code's names for the tools that a rule can only name as a whole.
+// wholeTools are Claude Code's names for the tools that a rule can name as a whole.
 var wholeTools = map[string]string{
 	"task": "spawn_agent", "agent": "spawn_agent", "webfetch": "web_fetch", "askuserquestion": "request_user_input",
-	"skill": "skill", "todowrite": "todo",
+	"skill": "skill", "todowrite": "todo", "bash": "bash",
 }
 
 // translate returns the rule that says what an entry of Claude Code's does, for the project in dir.
@@ -37,6 +37,8 @@ func translate(p thread.Permission, dir, home string) (thread.Rule, error) {
 		rule.Path, rule.Tool = globOf(argument, dir, home), tool
 	case tool == "edit", tool == "write", tool == "multiedit":
 		rule.Path, rule.Tool = globOf(argument, dir, home), policy.AllEdits.Tool
+	case tool == "webfetch" && strings.HasPrefix(argument, "domain:"):
+		rule.Host = strings.TrimSpace(argument[len("domain:"):])
 	case wholeTools[tool] != "" && whole:
 		rule.Tool = wholeTools[tool]
 	case strings.HasPrefix(tool, "mcp__") && whole:

@@ -15,11 +15,12 @@ const GRANTS = [
 ];
 
 /** @param {Api.Rule} rule */
-function reachOf({ effect, command, path, tool }) {
+function reachOf({ effect, command, path, host, tool }) {
   if (effect === 'allow' && tool === 'edits' && path === '**') {
     return "all edits: any file in the workspace, but for secrets and git's own";
   }
   if (path) return `this path, for ${tool || 'every tool'}`;
+  if (host) return 'this host, for web_fetch';
   if (!command) return 'this tool, with any input';
   if (command.endsWith(' $')) return 'exactly this command';
   const plain = effect === 'allow' && command.endsWith(' ...');
@@ -30,7 +31,7 @@ function reachOf({ effect, command, path, tool }) {
 export const entriesOf = (rules = [], granted = {}) => [
   ...rules.map((rule) => ({
     verb: rule.effect,
-    text: rule.command || rule.path || rule.tool || '',
+    text: rule.command || rule.path || rule.host || rule.tool || '',
     reach: reachOf(rule),
     value: rule,
   })),
