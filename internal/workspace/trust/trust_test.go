@@ -162,7 +162,8 @@ func TestPermissionsBecomeRules(t *testing.T) {
 		"Read(~/notes/**)": {Path: "/h/notes/**"}, "Edit(/docs/**)": {Path: `/w\[1\]/docs/**`, Tool: "edits"},
 		"Write(//etc/x)": {Path: "/etc/x", Tool: "edits"}, "Edit": {Path: "**", Tool: "edits"},
 		"mcp__db": {Tool: "db__*"}, "mcp__db__drop": {Tool: "db__drop"}, "WebFetch": {Tool: "web_fetch"},
-		"Bash": {}, "Bash(git * main)": {}, "WebFetch(domain:a.example)": {}, "Bash(ls": {}, "": {},
+		"Bash": {Tool: "bash"}, "Bash(*)": {Tool: "bash"}, "WebFetch(domain:a.example)": {Host: "a.example"},
+		"Bash(git * main)": {}, "WebFetch(domain:)": {}, "WebFetch(domain:a/b)": {}, "Bash(ls": {}, "": {},
 	} {
 		got, err := translate(thread.Permission{Effect: thread.EffectDeny, Text: text}, "/w[1]", "/h")
 		if got.Effect = ""; err != nil {
