@@ -126,8 +126,9 @@ type Progress struct {
 	HasOutput bool   `json:"has_output,omitempty"`
 	Nudged    bool   `json:"nudged,omitempty"`
 
-	// Images are the prompt's, kept here only while the turn is queued.
-	Images []string `json:"images,omitempty"`
+	// Images and Files are the prompt's, kept here only while the turn is queued.
+	Images []string      `json:"images,omitempty"`
+	Files  []thread.File `json:"files,omitempty"`
 	// Background is the prompt's, and is kept as long.
 	Background string `json:"background,omitempty"`
 	// Verdict is on the last reply, and Corrections counts those that were sent back.

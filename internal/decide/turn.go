@@ -31,18 +31,20 @@ var ErrNotLive = errors.New("not live")
 
 // StartTurn accepts a prompt on a root thread. The turn starts at once, or
 // waits behind the active one if the prompt allows that.
-func (tx *Tx) StartTurn(id thread.ID, prompt thread.Prompt, route thread.Route) (thread.Started, error) {
-	return tx.startTurn(id, prompt, route, "")
+func (tx *Tx) StartTurn(id thread.ID, prompt thread.Prompt, route thread.Route, files ...Upload,
+) (thread.Started, error) {
+	return tx.startTurn(id, prompt, route, "", files...)
 }
 
 func (tx *Tx) startTurn(id thread.ID, prompt thread.Prompt, route thread.Route, schedule thread.ScheduleID,
+	files ...Upload,
 ) (thread.Started, error) {
 	th := tx.tree.Threads[id]
 	own, err := setting.Clean(thread.Patch{Overrides: prompt.Overrides})
 	limits, badBudget := tx.limitsFor(prompt.Budget, route)
 	schema, badSchema := OutputSchema(prompt)
 	metadata, badMetadata := setting.Object("metadata", prompt.Metadata, maxTurnMetadataBytes)
-	if err := cmp.Or(err, badSchema, badMetadata, CheckPrompt(prompt.Prompt), badBudget, tx.checkRoom(th, prompt),
+	if err := cmp.Or(err, badSchema, badMetadata, checkFiles(prompt, files), badBudget, tx.checkRoom(th, prompt),
 		tx.checkMessage(th, prompt),
 		checkAgentPrompt(th.Thread, prompt, schema),
 		checkUntil(setting.Merge(thread.Patch{}, th.Thread, own.Overrides))); err != nil {
@@ -64,6 +66,7 @@ func (tx *Tx) startTurn(id thread.ID, prompt thread.Prompt, route thread.Route, 
 	turn.Overrides, turn.Images, turn.OutputSchema, turn.Limits = own.Overrides, prompt.Images, schema, limits
 	turn.Own.Budget, turn.Metadata = prompt.Budget, metadata
 	turn.MessageID, turn.Replaces, turn.Background = prompt.MessageID, prompt.Replaces, prompt.Background
+	tx.attach(turn, files)
 	tx.goBack(turn)
 	if tx.auditTurn(turn); busy {
 		turn.Posture = tx.settings(turn).Posture
@@ -143,14 +146,12 @@ func (tx *Tx) activate(turn *Turn) {
 	tx.saveTurn(turn)
 	tx.noteTurn(turn)
 	tx.emitTurn(turn, thread.TurnStarted, false)
-	if turn.Prompt != "" {
+	if turn.Prompt != "" || len(turn.Files) > 0 {
 		tx.record(turn, transcript.Message{
 			Role: transcript.User, AfterStop: before != "" && before != thread.Completed,
-			Blocks: append(tx.withDemands(turn, tx.addUserMessage(turn, turn.Prompt, turn.Images...)),
-				tx.jobNews(turn)...),
+			Blocks: append(tx.withDemands(turn, tx.addPrompt(turn)), tx.jobNews(turn)...),
 		})
 		tx.finishPrompt(turn)
-		turn.Prompt, turn.Images = "", nil
 	}
 }
 
@@ -165,15 +166,18 @@ func (tx *Tx) noteTurn(turn *Turn) {
 	tx.saveThread(th)
 }
 
-func (tx *Tx) addUserMessage(turn *Turn, message string, images ...string) transcript.Block {
-	item := tx.addItem(turn, thread.Item{Kind: thread.KindUserMessage, Detail: message,
-		Metadata: thread.ItemMetadata{ImageCount: len(images)}})
+func (tx *Tx) addUserMessage(turn *Turn, message string) transcript.Block {
+	return tx.addMessageWith(turn, message, thread.ItemMetadata{})
+}
+
+func (tx *Tx) addMessageWith(turn *Turn, message string, about thread.ItemMetadata) transcript.Block {
+	item := tx.addItem(turn, thread.Item{Kind: thread.KindUserMessage, Detail: message, Metadata: about})
 	tx.closeItem(turn, item, thread.Completed)
 	turn.Unread += int64(len(message))
 	if turn.Asked = append(turn.Asked, item.Seq); len(turn.Asked) > 1+maxUnreadSteers {
 		turn.Asked = slices.Delete(turn.Asked, 1, 2)
 	}
-	return transcript.Block{Type: transcript.Text, Item: item.Seq, Images: images}
+	return transcript.Block{Type: transcript.Text, Item: item.Seq}
 }
 
 // Steer adds a message to an active turn. The model gets it at its next call,

@@ -3,8 +3,10 @@ package decide
 import (
 	"crypto/sha256"
 	"fmt"
+	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
+	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -46,6 +48,46 @@ func CheckWords(prompt string, files int) error {
 		return nil
 	}
 	return CheckPrompt(prompt)
+}
+
+// checkFiles refuses those of a prompt itself, since nobody has checked that its caller may use them.
+func checkFiles(prompt thread.Prompt, files []Upload) error {
+	var all, texts int64
+	for _, file := range files {
+		if all += file.Size; file.MediaType == thread.MediaText {
+			texts += file.Size
+		}
+		if all > thread.MaxFilesBytes || texts > thread.MaxPromptBytes {
+			return thread.Errorf(thread.CodeTooLarge,
+				"the file %q takes the prompt over its limit of %d MiB of files, or %d MiB of texts",
+				file.Name, thread.MaxFilesBytes>>20, thread.MaxPromptBytes>>20)
+		}
+	}
+	if len(prompt.Files) > 0 {
+		return invalid("this prompt cannot have files")
+	}
+	return CheckWords(prompt.Prompt, len(files))
+}
+
+// attach gives a new turn its files. Their names sum up one that has no words.
+func (tx *Tx) attach(turn *Turn, files []Upload) {
+	for _, file := range files {
+		turn.Files = append(turn.Files, file.File)
+		tx.changes.Uses = append(tx.changes.Uses, FileUse{file, turn.ThreadID, turn.Seq})
+	}
+	if turn.InputSummary == "" {
+		turn.InputSummary = summarize(strings.Join(lists.Map(files, func(u Upload) string { return u.Name }), ", "))
+	}
+}
+
+// addPrompt is [Tx.addUserMessage] for the message with which a turn starts.
+func (tx *Tx) addPrompt(turn *Turn) transcript.Block {
+	block := tx.addMessageWith(turn, turn.Prompt, thread.ItemMetadata{
+		ImageCount: len(turn.Images) + countImages(turn.Files), Files: turn.Files,
+	})
+	block.Images, block.Files = turn.Images, turn.Files
+	turn.Prompt, turn.Images, turn.Files = "", nil, nil
+	return block
 }
 
 func countImages(files []thread.File) int { return len(lists.Filter(files, thread.File.IsImage)) }

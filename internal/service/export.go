@@ -13,12 +13,20 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// File is a copy to send. It has lost its path, so closing it frees its space.
+// File is content to send. It must be closed.
 type File struct {
-	*os.File
-	// SaveAs is a name for it, whose extension says what it holds.
-	SaveAs string
+	io.ReadCloser
+	Size int64
+	// SaveAs is a name for it. MediaType is empty if it is not known.
+	SaveAs, MediaType string
 }
+
+// The media types of copies.
+const (
+	TypeExport   = "application/jsonl"
+	TypeMarkdown = "text/markdown"
+	TypeBackup   = "application/vnd.sqlite3"
+)
 
 // Export returns a file that holds a thread and its children.
 func (s *Service) Export(ctx context.Context, who Caller, id thread.ID, opts thread.ExportOptions) (File, error) {
@@ -26,19 +34,23 @@ func (s *Service) Export(ctx context.Context, who Caller, id thread.ID, opts thr
 		if opts.Private && who.Role != Operator {
 			return File{}, forbidden("only the operator can export what only the model has seen: leave private out")
 		}
-		return s.makeCopy(ctx, func(dir string) (File, error) {
+		as := File{SaveAs: string(id) + ".jsonl", MediaType: TypeExport}
+		if opts.Format == thread.ExportMarkdown {
+			as = File{SaveAs: string(id) + ".md", MediaType: TypeMarkdown + "; charset=utf-8"}
+		}
+		return s.makeCopy(ctx, as, func(dir string) (*os.File, error) {
 			file, err := flock.Open(filepath.Join(dir, "export"), os.O_RDWR|os.O_CREATE|os.O_EXCL)
 			if err != nil {
-				return File{}, err
+				return nil, err
 			}
-			sink, extension := archive.Sink(archive.NewMarkdown(file)), ".md"
+			sink := archive.Sink(archive.NewMarkdown(file))
 			if opts.Format != thread.ExportMarkdown {
-				sink, extension = archive.NewWriter(file, opts.Private), ".jsonl"
+				sink = archive.NewWriter(file, opts.Private)
 			}
 			if err = s.store.Export(ctx, id, opts, sink); err == nil {
 				err = sink.Close()
 			}
-			return File{file, string(id) + extension}, err
+			return file, err
 		})
 	})
 }
@@ -46,19 +58,19 @@ func (s *Service) Export(ctx context.Context, who Caller, id thread.ID, opts thr
 // Backup returns a file that holds the whole store, as a SQLite store.
 func (s *Service) Backup(ctx context.Context, who Caller) (File, error) {
 	return serve(ctx, s, who, toAdminister, "", func() (File, error) {
-		return s.makeCopy(ctx, func(dir string) (File, error) {
+		as := File{SaveAs: "holdfast-backup.db", MediaType: TypeBackup}
+		return s.makeCopy(ctx, as, func(dir string) (*os.File, error) {
 			if err := s.store.Backup(ctx, dir); err != nil {
-				return File{}, err
+				return nil, err
 			}
-			file, err := flock.Open(filepath.Join(dir, store.FileName), os.O_RDONLY)
-			return File{file, "holdfast-backup.db"}, err
+			return flock.Open(filepath.Join(dir, store.FileName), os.O_RDONLY)
 		})
 	})
 }
 
 // makeCopy goes through a file so that a slow client holds no transaction open, and
-// makes one at a time so that the readers stay free.
-func (s *Service) makeCopy(ctx context.Context, write func(dir string) (File, error)) (File, error) {
+// makes one at a time so that the readers stay free. The file loses its path, so closing it frees its space.
+func (s *Service) makeCopy(ctx context.Context, as File, write func(dir string) (*os.File, error)) (File, error) {
 	if err := s.enter(ctx, s.copying); err != nil {
 		return File{}, err
 	}
@@ -70,12 +82,16 @@ func (s *Service) makeCopy(ctx context.Context, write func(dir string) (File, er
 	defer os.RemoveAll(dir)
 	file, err := write(dir)
 	if err == nil {
+		as.Size, err = file.Seek(0, io.SeekEnd)
+	}
+	if err == nil {
 		_, err = file.Seek(0, io.SeekStart)
 	}
 	if err != nil {
 		file.Close()
 	}
-	return file, err
+	as.ReadCloser = file
+	return as, err
 }
 
 // scratch is the folder in which a copy is made.

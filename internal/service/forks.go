@@ -54,7 +54,7 @@ func (s *Service) Retry(ctx context.Context, who Caller, id thread.ID, retry thr
 			OutputSchema: retry.OutputSchema, Budget: retry.Budget, Overrides: retry.Overrides,
 			Metadata: retry.Metadata,
 		})
-		if err := s.checkStart(ctx, who, id, prompt); err != nil {
+		if err := s.checkStart(ctx, who, id, prompt, filesAgain(branch)...); err != nil {
 			return none, err
 		}
 		env, release, err := s.cfg.KeepEnv(prompt.Env)
@@ -64,7 +64,7 @@ func (s *Service) Retry(ctx context.Context, who Caller, id thread.ID, retry thr
 		defer release()
 		return branchOff(ctx, s, who, branch, retry.RestoreFiles,
 			func(tx *worker.Tx, done thread.Undone) (thread.Retried, error) {
-				started, err := s.prompt(tx, who, done.Thread.ID, prompt, env)
+				started, err := s.prompt(tx, who, done.Thread.ID, prompt, env, filesAgain(branch)...)
 				return thread.Retried{Started: started, Files: done.Files, Copies: done.Copies}, err
 			})
 	})

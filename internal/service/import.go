@@ -71,6 +71,8 @@ type importer struct {
 	line []*decide.Thread
 	// adoption is nil while a tree is passed over.
 	adoption *decide.Adoption
+	// files are those that were stored for the thread being read, by their ids in the export.
+	files map[thread.FileID]thread.File
 	// records and bytesAt measure the batch so far.
 	records int
 	bytesAt int64
@@ -119,6 +121,7 @@ func (im *importer) beginThread(ctx context.Context, public thread.Thread) error
 		return im.in.Blame(err)
 	}
 	child := len(im.line) > 0
+	im.files = map[thread.FileID]thread.File{}
 	if im.line = append(im.line, adoption.Thread()); child && !im.root().Added {
 		return nil
 	}
@@ -187,7 +190,7 @@ func (im *importer) hasWorkspace(th thread.Thread) bool {
 func (im *importer) add(ctx context.Context, record archive.Record) error {
 	err := im.adoption.Share(record.Shared && record.Type != archive.TypeEvent)
 	if err == nil {
-		err = im.adoptRecord(record)
+		err = im.adoptRecord(ctx, record)
 	}
 	if err != nil {
 		return im.in.Blame(err)
@@ -199,7 +202,7 @@ func (im *importer) add(ctx context.Context, record archive.Record) error {
 }
 
 // adoptRecord lets no route field hold a URL, a credential or a path, and no event an environment.
-func (im *importer) adoptRecord(record archive.Record) error {
+func (im *importer) adoptRecord(ctx context.Context, record archive.Record) error {
 	switch record.Type {
 	case archive.TypeTurn:
 		im.root().Turns++
@@ -213,9 +216,9 @@ func (im *importer) adoptRecord(record archive.Record) error {
 		if move := record.Item.Metadata.Move; move != nil {
 			move.From, move.To = route.Scrub(move.From), route.Scrub(move.To)
 		}
-		return im.adoption.AddItem(record.Seq, *record.Item)
+		return im.adoptItem(ctx, record)
 	case archive.TypeMessage:
-		return im.adoption.AddMessage(*record.Message)
+		return im.adoptMessage(*record.Message)
 	}
 	event, err := record.Event.Public()
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
-	"github.com/holdfast-runtime/holdfast/internal/model/picture"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/worker"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -18,10 +17,17 @@ import (
 // runtime, whatever becomes of the caller.
 func (s *Service) StartTurn(ctx context.Context, who Caller, id thread.ID, prompt thread.Prompt,
 ) (thread.Started, error) {
-	return serve(ctx, s, who, toPrompt, id, func() (none thread.Started, err error) {
-		if err = s.checkStart(ctx, who, id, prompt); err == nil {
-			prompt.Images, err = picture.FitAll(ctx, "images", prompt.Images)
+	return s.startTurn(ctx, who, id, prompt)
+}
+
+// startTurn also takes the files that the prompt keeps of an earlier one.
+func (s *Service) startTurn(ctx context.Context, who Caller, id thread.ID, prompt thread.Prompt, kept ...decide.Upload,
+) (thread.Started, error) {
+	return serve(ctx, s, who, toPrompt, id, func() (none thread.Started, _ error) {
+		if err := s.checkStart(ctx, who, id, prompt, kept...); err != nil {
+			return none, err
 		}
+		prompt, files, err := s.takeFiles(ctx, who, id, prompt)
 		if err != nil {
 			return none, err
 		}
@@ -31,7 +37,7 @@ func (s *Service) StartTurn(ctx context.Context, who Caller, id thread.ID, promp
 		}
 		defer done()
 		return worker.Update(ctx, s.worker, who.on(id), func(tx *worker.Tx) (thread.Started, error) {
-			return s.prompt(tx, who, id, prompt, env)
+			return s.prompt(tx, who, id, prompt, env, slices.Concat(files, kept)...)
 		})
 	})
 }
@@ -52,6 +58,7 @@ func (s *Service) Compact(ctx context.Context, who Caller, id thread.ID, request
 }
 
 func (s *Service) prompt(tx *worker.Tx, who Caller, id thread.ID, prompt thread.Prompt, env *decide.Environment,
+	files ...decide.Upload,
 ) (thread.Started, error) {
 	prompt.Fallback = scrubbed(prompt.Fallback)
 	return s.accept(tx, who, id, prompt.Model, func(route thread.Route) (thread.Started, error) {
@@ -59,7 +66,7 @@ func (s *Service) prompt(tx *worker.Tx, who Caller, id thread.ID, prompt thread.
 		if err != nil {
 			return thread.Started{}, err
 		}
-		started, err := tx.StartTurn(id, prompt, route)
+		started, err := tx.StartTurn(id, prompt, route, files...)
 		tx.SetTurnEnvironment(started.Turn.ID, env)
 		return started, err
 	})
@@ -96,7 +103,8 @@ func (who Caller) launch(tx *worker.Tx, id thread.TurnID) (thread.Turn, error) {
 	return tx.Turn(id)
 }
 
-func (s *Service) checkStart(ctx context.Context, who Caller, id thread.ID, prompt thread.Prompt) error {
+func (s *Service) checkStart(ctx context.Context, who Caller, id thread.ID, prompt thread.Prompt, kept ...decide.Upload,
+) error {
 	if err := cmp.Or(s.CheckMemory(), decide.CheckSizes(prompt)); err != nil {
 		return err
 	}
@@ -107,8 +115,8 @@ func (s *Service) checkStart(ctx context.Context, who Caller, id thread.ID, prom
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(decide.CheckPrompt(prompt.Prompt), s.worker.Engine.CheckTools(nil, prompt.ClientTools),
-		s.checkOutput(prompt)); err != nil {
+	if err := cmp.Or(decide.CheckWords(prompt.Prompt, len(prompt.Files)+len(kept)),
+		s.worker.Engine.CheckTools(nil, prompt.ClientTools), s.checkOutput(prompt)); err != nil {
 		return err
 	}
 	own := thread.Patch{Overrides: prompt.Overrides}

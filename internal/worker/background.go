@@ -62,6 +62,7 @@ func (w *Worker) Repeat(work string, pace Pace, task func(context.Context) error
 func (w *Worker) keepTidy() {
 	pace := Pace{Before: TidyEvery}
 	w.Repeat("forget old keys and notices", pace, w.store.ForgetOld)
+	w.Repeat("delete unused uploads", pace, w.store.ExpireUploads)
 	w.Repeat("index for search", pace, func(ctx context.Context) error { return search.Index(ctx, w.store) })
 	w.Repeat("tidy checkpoints", Pace{After: checkpoint.SweepEvery}, w.Machine.SweepCheckpoints)
 	if w.Retention > 0 {

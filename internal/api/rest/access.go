@@ -65,7 +65,7 @@ func (s *server) grant(h http.Header, origin string) bool {
 	h.Set("Access-Control-Allow-Methods", "GET, POST, PATCH, DELETE")
 	h.Set("Access-Control-Allow-Headers",
 		"Authorization, Content-Type, Idempotency-Key, Last-Event-ID, traceparent, tracestate")
-	h.Set("Access-Control-Expose-Headers", "Link, Retry-After")
+	h.Set("Access-Control-Expose-Headers", "Link, Retry-After, Content-Disposition")
 	return true
 }
 

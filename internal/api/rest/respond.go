@@ -5,10 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"path"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,15 +16,13 @@ import (
 
 const (
 	typeJSON     = "application/json"
-	typeExport   = "application/jsonl"
-	typeMarkdown = "text/markdown"
-	typeBackup   = "application/vnd.sqlite3"
+	typeExport   = service.TypeExport
+	typeMarkdown = service.TypeMarkdown
+	typeBackup   = service.TypeBackup
 
 	// writeTime drops a client that has stopped reading.
 	writeTime = 2 * time.Minute
 )
-
-var fileTypes = map[string]string{".jsonl": typeExport, ".md": typeMarkdown + "; charset=utf-8", ".db": typeBackup}
 
 var statuses = map[thread.Code]int{
 	thread.CodeInvalid:        http.StatusBadRequest,
@@ -112,19 +107,4 @@ func (x *exchange) linkTo(cursor string) {
 		path, _, _ := strings.Cut(x.request.RequestURI, "?")
 		x.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, path, query.Encode()))
 	}
-}
-
-// download sends a file. Its length comes first, so a client knows a cut one.
-func (x *exchange) download(file service.File) error {
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	x.Header().Set("Content-Type", fileTypes[path.Ext(file.SaveAs)])
-	x.Header().Set("Content-Length", strconv.FormatInt(info.Size(), 10))
-	x.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", file.SaveAs))
-	x.verbatim = true
-	_, err = io.Copy(x, file)
-	return err
 }

@@ -18,7 +18,7 @@ const (
 )
 
 func (s *server) allRoutes() []*route {
-	return slices.Concat(s.runtimeRoutes(), s.threadRoutes(), s.chatRoutes(), s.supervisionRoutes())
+	return slices.Concat(s.runtimeRoutes(), s.threadRoutes(), s.fileRoutes(), s.chatRoutes(), s.supervisionRoutes())
 }
 
 func (s *server) runtimeRoutes() []*route {
