@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -61,6 +63,11 @@ func readProfile(t *value) decide.Profile {
 			},
 		},
 	}
+	if t.has("workspace") {
+		if profile.Workspaces = readWorkspaces(t.get("workspace")); !t.has("tools") {
+			profile.Settings.Tools = strings.Fields(workspaceTools)
+		}
+	}
 	// Left unset, the network would follow the operator's own default, or come with full access.
 	_ = setting.Named("network").Set(&profile.Settings, "false")
 	for _, name := range plainSettings {
@@ -73,6 +80,19 @@ func readProfile(t *value) decide.Profile {
 		t.fail("is not valid", err.Error())
 	}
 	return profile
+}
+
+// workspaceTools are those of a profile that has a workspace, and lists none.
+const workspaceTools = "read write edit grep glob bash job"
+
+// readWorkspaces returns the directory that holds each owner's.
+func readWorkspaces(v *value) string {
+	const example = "/srv/customers/" + decide.OwnerMark
+	dir, last := filepath.Split(readPath(v, example))
+	if last != decide.OwnerMark || strings.ContainsAny(dir, "{\x00") {
+		v.fail("must end in /"+decide.OwnerMark+", so that each owner has one", v.like(strconv.Quote(example)))
+	}
+	return filepath.Clean(dir)
 }
 
 func readFallback(v *value, example string) thread.Fallback {

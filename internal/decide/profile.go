@@ -22,7 +22,9 @@ type Profile struct {
 	Settings thread.Patch
 	// Models are those that an owner may choose besides that of Settings, on the same provider.
 	Models []string
-	Budget thread.Budget
+	// Workspaces, if set, is the directory in which each owner has a workspace.
+	Workspaces string `json:",omitempty"`
+	Budget     thread.Budget
 	// Limits lack their defaults.
 	Limits thread.OwnerLimits
 	// SelfApprove lets an owner's user answer its own approvals, and OwnTools lets it declare client tools.
@@ -72,6 +74,7 @@ func forbidden(format string, args ...any) error {
 func (p Profile) ceiling(th *Thread) thread.Thread {
 	given := thread.Thread{
 		Profile: p.Name, Mode: thread.ModeAgent, Posture: thread.Ask, AllowShell: true, Tools: []string{},
+		Workspace: p.WorkspaceOf(th.Owner),
 	}
 	setting.Apply(&given, p.Settings)
 	ceiling := th.Thread
@@ -249,7 +252,7 @@ func (tx *Tx) checkOwner(th *Thread, patch thread.Patch) error {
 	case len(tx.tree.Turns) > 0:
 		return thread.Errorf(thread.CodeActiveTurn, "the owner cannot be set: thread %s has an active turn", th.ID)
 	}
-	return nil
+	return CheckWalls(th.Thread, patch)
 }
 
 // noteChanges keeps a profile from undoing them. A thread that gets its owner now keeps all that it was ever
@@ -265,6 +268,9 @@ func (tx *Tx) noteChanges(th *Thread, changes thread.Patch) {
 		}
 		th.Adherence.pin(setting.Given(setting.Apply(&plain, setting.Of(th.Thread))))
 		tx.changes.Given = true
+		// These are the operator's, from before there were walls.
+		th.Environment = nil
+		tx.stopJobs(func(*Job) bool { return true })
 	}
 	th.Adherence.pin(setting.Given(changes))
 }

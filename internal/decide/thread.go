@@ -192,6 +192,8 @@ type Environment struct {
 	// directory of the node that was given them.
 	Secret      []string `json:"secret,omitempty"`
 	SecretsFile string   `json:"secrets_file,omitempty"`
+	// Walled says that it is for a thread with an owner, so none of the daemon's own lies under it.
+	Walled bool `json:"-"`
 }
 
 // SetThreadEnvironment replaces the root thread's environment, unless env is nil.
@@ -220,5 +222,9 @@ func (tx *Tx) JoinTrace(id thread.TurnID, caller Trace) {
 
 // environment is nil if no caller gave one. Like the settings, a child's is its root's.
 func (tx *Tx) environment(turn *Turn) *Environment {
-	return cmp.Or(tx.rootTurn(turn).Environment, tx.root().Environment)
+	given := cmp.Or(tx.rootTurn(turn).Environment, tx.root().Environment)
+	if tx.root().Owner != "" {
+		return walledEnvironment(given)
+	}
+	return given
 }

@@ -75,6 +75,9 @@ func (s *Service) checkDraft(ctx context.Context, who Caller, draft *thread.Draf
 		// At most it repeats the profile's, and the owner is to learn nothing of the machine's paths.
 		draft.Owner, draft.Profile, draft.Workspace = &who.Owner, &who.Profile, nil
 	}
+	if err := decide.CheckWalls(base, draft.Patch); err != nil {
+		return err
+	}
 	if draft.Owner == nil {
 		draft.Workspace = cmp.Or(draft.Workspace, &s.cfg.Workspace)
 	} else if profile, err := s.configured(cmp.Or(valueOf(draft.Profile), thread.DefaultProfile)); err == nil {
@@ -140,7 +143,7 @@ func (s *Service) change(tx *worker.Tx, who Caller, id thread.ID, patch thread.P
 // vetPrompt is [Service.vet] for a turn's own settings and budget.
 func (s *Service) vetPrompt(tx *worker.Tx, who Caller, prompt thread.Prompt) (thread.Prompt, error) {
 	if !who.bounded() {
-		return prompt, nil
+		return prompt, decide.CheckWalls(tx.Root().Thread, thread.Patch{Overrides: prompt.Overrides})
 	}
 	own, err := s.vet(who, tx.Root(), thread.Patch{Overrides: prompt.Overrides})
 	prompt.Overrides = own.Overrides

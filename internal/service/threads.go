@@ -168,7 +168,11 @@ func (s *Service) findWorkspace(path string, tools []string) (string, error) {
 
 // checkWorkspace refuses a turn whose tools need a workspace that is not there. An owner is not told its path.
 func (s *Service) checkWorkspace(who Caller, th thread.Thread) error {
-	if !s.worker.Engine.NeedsWorkspace(th.Tools) {
+	if !s.worker.Engine.NeedsWorkspace(th.Tools) || decide.OwnsWorkspace(th) {
+		return nil
+	}
+	// The thread is about to follow its profile, which may have gained one.
+	if profile, _ := s.configured(th.Profile); th.Workspace == "" && profile.Workspaces != "" {
 		return nil
 	}
 	_, err := s.findWorkspace(th.Workspace, th.Tools)

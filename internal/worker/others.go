@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/pause"
+	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/store/cluster"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -99,9 +100,9 @@ const (
 	lookWait = 100 * time.Millisecond
 )
 
-// Place returns the workspace that a node needs to run a thread, if any.
+// Place returns the workspace that a node needs to run a thread, if any. Any node can make an owner's own.
 func (w *Worker) Place(th thread.Thread) string {
-	if !w.Engine.NeedsWorkspace(th.Tools) {
+	if !w.Engine.NeedsWorkspace(th.Tools) || decide.OwnsWorkspace(th) {
 		return ""
 	}
 	return th.Workspace

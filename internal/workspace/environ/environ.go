@@ -248,11 +248,20 @@ func (k *Keeper) Keep(variables map[string]string) (stored *decide.Environment, 
 	}, nil
 }
 
+// walledBasics are all that a thread with an owner has without being given it.
+var walledBasics = []string{
+	"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin", "LANG=C.UTF-8", "USER=user",
+}
+
 // Load returns the environment that was stored, or for nil the daemon's.
 func (k *Keeper) Load(stored *decide.Environment) (env Environment, err error) {
+	base := k.basics
+	if stored != nil && stored.Walled {
+		base = walledBasics
+	}
 	if stored == nil {
 		env = k.fallback()
-	} else if env.Open = overlay(k.basics, stored.Open); stored.SecretsFile != "" {
+	} else if env.Open = overlay(base, stored.Open); stored.SecretsFile != "" {
 		data, err := k.secrets.Get(stored.SecretsFile)
 		if err == nil {
 			err = json.Unmarshal(data, &env.Withheld)
