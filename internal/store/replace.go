@@ -10,10 +10,16 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// entriesSince counts the messages of a transcript from the start of a turn on.
+// entriesSince counts the messages of a transcript from the start of a turn on, and those that it took back.
 func (tx Tx) entriesSince(id thread.ID, from thread.TurnID) (count int) {
 	spans := tx.Spans(id)
 	turn, _ := tx.findTurn(slices.Clone(spans), from)
+	if turn.Replaces != "" {
+		const first = entriesOf + ` AND turn_seq = $2 ORDER BY n LIMIT 1`
+		for _, prompt := range all(rows(tx, decodeEntry, first, turn.ThreadID, turn.Seq)) {
+			count = prompt.TakesBack
+		}
+	}
 	for _, span := range spans {
 		if span.Thread == turn.ThreadID {
 			return count + db.Value[int](tx.Tx,
