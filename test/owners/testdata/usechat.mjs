@@ -6,12 +6,11 @@ async function open(ai, version, user, id) {
   const watchers = new Set();
   const changed = () => setImmediate(() => watchers.forEach((watch) => watch()));
   const state = new Proxy({
-    status: "ready", messages: await user.call(`/v1/chat/${id}/messages`), snapshot: structuredClone,
+    status: "ready", messages: await user.call(`/v1/chat/${id}/messages`), snapshot: (value) => structuredClone(value),
     pushMessage: (m) => { state.messages = [...state.messages, structuredClone(m)]; },
     popMessage: () => { state.messages = state.messages.slice(0, -1); },
     replaceMessage: (i, m) => { state.messages = state.messages.with(i, structuredClone(m)); },
   }, { set: (target, key, value) => (changed(), Reflect.set(target, key, value)) });
-  state.snapshot = (value) => structuredClone(value);
   const page = new (class extends ai.AbstractChat {})({
     id, state,
     transport: new ai.DefaultChatTransport({
@@ -36,7 +35,7 @@ async function open(ai, version, user, id) {
     }),
     ended: () => page.until(() => page.status === "ready" && page.lastMessage.metadata?.status === "completed"),
     shows: (...lines) => assert.deepEqual([page.error, ...page.messages.map(line)], [undefined, ...lines]),
-    last: () => line(page.lastMessage),
+    last: () => line(page.lastMessage ?? { parts: [] }),
     part: () => page.lastMessage.parts.findLast((part) => part.toolCallId),
   });
 }
