@@ -89,7 +89,7 @@ type writer struct {
 func newWriter(chat walk.Chat, in Input) *writer {
 	w := &writer{
 		Stream: new(walk.Stream), chat: chat, run: event{ThreadID: in.ThreadID, RunID: new(in.RunID)},
-		open: map[string]bool{}, told: progress{Status: thread.InProgress},
+		open: map[string]bool{}, told: progress{Status: thread.InProgress}, parent: lastReply(in.Messages),
 	}
 	w.Translate = w.write
 	return w
@@ -129,7 +129,7 @@ func (w *writer) replaceMessages(ctx context.Context, retracted []walk.Change) e
 	for _, x := range history {
 		messages = append(messages, messagesOf(x)...)
 		if err == nil && w.Walk != nil && x.Turn().ID == w.Turn().ID {
-			w.parent, err = "", w.Continue(ctx, x)
+			w.parent, err = lastReply(messages), w.Continue(ctx, x)
 		}
 	}
 	// A page keeps its own reasoning unless it is sent some.
@@ -140,6 +140,15 @@ func (w *writer) replaceMessages(ctx context.Context, retracted []walk.Change) e
 	}
 	w.Send(event{Type: "MESSAGES_SNAPSHOT", Messages: messages})
 	return err
+}
+
+func lastReply(messages []Message) (id string) {
+	for _, m := range messages {
+		if m.Role == roleAssistant {
+			id = m.ID
+		}
+	}
+	return id
 }
 
 // The ids of the messages that have no item of their own.

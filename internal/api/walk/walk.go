@@ -143,23 +143,24 @@ func (w *Walk) advance(ctx context.Context) ([]Change, error) {
 	}
 	w.changes, w.Asks = nil, nil
 	w.endChildAsks(asks)
-	// Behind a call that is not the caller's to answer, no other is shown: a page answers only once all are.
-	behind, others := false, false
+	// blocked says that an open call has come which is not the caller's to answer.
+	blocked := false
 	w.view.Items = slices.DeleteFunc(w.view.Items, func(item thread.Item) bool {
-		switch open := !item.Status.Settled(); {
+		switch {
 		case item.Kind == thread.KindAgentMessage || item.Kind == thread.KindAgentReasoning:
 			w.text(item)
 		case item.Kind == thread.KindUserMessage:
 			w.steer(item)
-		case item.Metadata.ToolName == "":
-		case behind && !w.shown[string(item.ID)].Call:
-			return false
-		default:
-			ask := lists.Find(asks, func(r *thread.InboxEntry) bool { return w.view.Calls[r.ID] == item.ID })
-			if others = others || open && ask == nil; others {
-				ask = nil
+		case item.Metadata.ToolName != "":
+			first := !blocked && len(w.Asks) == 0
+			ask := lists.Find(asks, func(r *thread.InboxEntry) bool {
+				return !blocked && w.view.Calls[r.ID] == item.ID
+			})
+			blocked = blocked || ask == nil && !item.Status.Settled()
+			// A page posts its answers only once every call that it shows has one, so the rest must wait.
+			if blocked && !first && !w.shown[string(item.ID)].Call {
+				return false
 			}
-			behind = others
 			w.call(item, ask)
 		}
 		if item.Status.Settled() {

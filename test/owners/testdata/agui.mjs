@@ -70,7 +70,7 @@ const checks = {
 
   async "has interrupts answered, and its tools run"(open) {
     const page = open(), tools = [{ name: "dim", description: "Dims the page.", parameters: { type: "object" } }];
-    await page.say('use share {}; dim {}; request_user_input {"questions":[{"question":"Size?"}]}', { tools });
+    await page.say('use share {}; dim {}; request_user_input {"questions":[{"id":"q1","question":"Size?"}]}', { tools });
     assert.equal(page.outcome().interrupts[0].reason, "tool_call");
     await page.answer({ approved: true });
     assert.equal(page.outcome().interrupts[0].message, "Size?");

@@ -126,7 +126,7 @@ const checks = {
   },
 
   async "answers questions, a child's too, or goes on without"(open) {
-    const page = await open(), ask = 'use request_user_input {"questions":[{"question":"Size?"}]}';
+    const page = await open(), ask = 'use request_user_input {"questions":[{"id":"q1","question":"Size?"}]}';
     for (const text of [ask, `use spawn_agent ${JSON.stringify({ prompt: ask })}`]) {
       await page.sendMessage({ text });
       const { toolCallId, input } = page.part(), answers = [{ id: input.questions[0].id, value: "large" }];
