@@ -30,6 +30,8 @@ type story struct {
 	began time.Time
 	// told holds the items that a private history turns out to have already.
 	told map[thread.Seq]bool
+	// takesBack is for the prompt of a turn that replaces others.
+	takesBack int
 }
 
 // AddMessage adopts the next message of the model's history. Where that is retold,
@@ -72,6 +74,9 @@ func SummaryMessage(summary string) transcript.Message {
 func (a *Adoption) record(message transcript.Message) {
 	if len(message.Blocks) == 0 {
 		return
+	}
+	if a.entries++; !a.given.Private {
+		message.TakesBack, a.story.takesBack = a.story.takesBack, 0
 	}
 	a.batch.Entries = append(a.batch.Entries, Entry{Thread: a.holder, Turn: a.lastTurn, Message: message})
 	if a.sharing() {

@@ -40,6 +40,7 @@ func TestTheClientCoversTheAPI(t *testing.T) {
 		for _, path := range []string{"/health/live", "/metrics", "/openapi.json", "/v1/threads/thr_old/summary"} {
 			raw.Get(path)
 		}
+		useChats(raw)
 		equal(t, checked.unused(), nil)
 	})
 }

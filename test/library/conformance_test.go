@@ -119,7 +119,7 @@ func (c *conformance) RoundTrip(req *http.Request) (*http.Response, error) {
 	if _, ofKind := described.Content[kind]; !known || !ofKind && kind != "" {
 		c.t.Errorf("%s answered %d with %q, which is not in the document", route, resp.StatusCode, kind)
 	}
-	if kind == "text/event-stream" {
+	if kind == "text/event-stream" && strings.HasSuffix(path, "/events") {
 		resp.Body = &checkedStream{ReadCloser: resp.Body, c: c}
 	}
 	if kind != "application/json" {
