@@ -51,7 +51,7 @@ func (s *Service) Say(ctx context.Context, who Caller, id thread.ID, m Message) 
 		switch said := chat.Said.Dropped; {
 		case err != nil:
 		case said == nil:
-			m.Queue, err = true, s.makeWay(ctx, who, id, chat.Live)
+			m.Queue = true
 		case m.replace(chat.Said):
 			err = s.stopAll(ctx, who, id, chat.Live)
 		default:
@@ -97,24 +97,27 @@ func (s *Service) openChat(ctx context.Context, who *Caller, id thread.ID) (thre
 	return held.ID, err
 }
 
-// makeWay stops a turn that waits for an answer from the very person who has said something else instead.
-// Behind any other, the new message is queued.
-func (s *Service) makeWay(ctx context.Context, who Caller, id thread.ID, live []*decide.Turn) error {
-	if len(live) == 0 {
-		return nil
-	}
-	view, err := s.store.View(ctx, id, ChatPage{Only: live[0].ID})
-	if err != nil {
-		return err
-	}
-	for _, request := range Pending(view.Snapshot) {
-		if may, err := s.MayAnswer(ctx, who, id, request.Request); err != nil {
+// MakeWay stops the turn ahead of a queued one, if that waits for an answer from the very person
+// who has said something else instead.
+func (s *Service) MakeWay(ctx context.Context, who Caller, id thread.ID) error {
+	return s.perform(ctx, who, toPrompt, id, func() error {
+		chat, err := s.store.Chat(ctx, id, "")
+		if err != nil || len(chat.Live) < 2 {
 			return err
-		} else if may {
-			return s.stopAll(ctx, who, id, live[:1])
 		}
-	}
-	return nil
+		view, err := s.store.View(ctx, id, ChatPage{Only: chat.Live[0].ID})
+		if err != nil {
+			return err
+		}
+		for _, request := range Pending(view.Snapshot) {
+			if may, err := s.MayAnswer(ctx, who, id, request); err != nil {
+				return err
+			} else if may {
+				return s.stopAll(ctx, who, id, chat.Live[:1])
+			}
+		}
+		return nil
+	})
 }
 
 // Pending lists a snapshot's requests of all kinds.
@@ -179,14 +182,15 @@ func (s *Service) CurrentTurn(ctx context.Context, who Caller, id thread.ID) (th
 
 // MayAnswer reports whether a pending request is the caller's to answer. It rehearses an answer, so it cannot
 // disagree with what would become of a real one.
-func (s *Service) MayAnswer(ctx context.Context, who Caller, id thread.ID, request thread.Request) (bool, error) {
+func (s *Service) MayAnswer(ctx context.Context, who Caller, id thread.ID, request thread.InboxEntry) (bool, error) {
 	who.Key = Key{}
 	return serve(ctx, s, who, toRead, id, func() (bool, error) {
 		needed := toAnswer
 		if request.Kind == thread.RequestApproval {
 			needed = toApprove
 		}
-		if allowed := who.judge(needed, id) == nil; !allowed || request.Kind == thread.RequestUserInput {
+		allowed := who.judge(needed, id) == nil && (request.ClientCallAsk == nil || request.Webhook == "")
+		if !allowed || request.Kind == thread.RequestUserInput {
 			return allowed, nil
 		}
 		err := s.worker.Do(ctx, who.on(id), func(tx *worker.Tx) (err error) {
@@ -197,9 +201,12 @@ func (s *Service) MayAnswer(ctx context.Context, who Caller, id thread.ID, reque
 			}
 			return cmp.Or(err, errRehearsed)
 		})
-		if store.Transient(err) {
-			return false, err
+		refusals := []thread.Code{thread.CodeForbidden, thread.CodeAlreadySettled, thread.CodeConflict}
+		if errors.Is(err, decide.ErrNotLive) || slices.Contains(refusals, thread.CodeOf(err)) {
+			return false, nil
+		} else if errors.Is(err, errRehearsed) {
+			return true, nil
 		}
-		return errors.Is(err, errRehearsed), nil
+		return false, err
 	})
 }

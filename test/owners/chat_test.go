@@ -63,8 +63,8 @@ func TestAPageAnswersNothingThatIsNotItsOwn(t *testing.T) {
 	chat := listen(alice, "/v1/chat", says("m1", "use refund {}"), `"waitingFor":["approval"]`)
 	run := listen(alice, "/v1/ag-ui", `{"threadId":"c","runId":"r","messages":[]}`, `"waitingFor":["approval"]`)
 	approval := alice.Snapshot("c").PendingApprovals[0]
-	alice.Post("/v1/chat", fmt.Sprintf(`{"id":"c","messages":[{"id":%q,"role":"assistant","parts":[{"type":"tool-refund",
-		"toolCallId":"x","state":"approval-responded","approval":{"id":%q,"approved":true}}]}]}`,
+	alice.Post("/v1/chat", fmt.Sprintf(`{"id":"c","messages":[{"id":%q,"role":"assistant","parts":[
+		{"type":"tool-refund","toolCallId":"x","state":"approval-responded","approval":{"id":%q,"approved":true}}]}]}`,
 		approval.TurnID, approval.ID)).Refused(http.StatusForbidden, "staff")
 	alice.Post("/v1/ag-ui", fmt.Sprintf(`{"threadId":"c","resume":[{"interruptId":%q,"status":"resolved",
 		"payload":{"approved":true}}]}`, approval.ID)).Refused(http.StatusForbidden, "staff")
@@ -122,9 +122,8 @@ func TestAReplacedTurnLeavesTheModelsHistoryForGood(t *testing.T) {
 			Refused(http.StatusNotFound, "turn_none")
 
 		const want = "one|heard: one|four|heard: four|recall"
-		exports := []string{
-			r.Get(harness.ThreadPath(fork) + "/export").Body, r.Get(harness.ThreadPath(fork) + "/export?private=true").Body,
-		}
+		path := harness.ThreadPath(fork) + "/export"
+		exports := []string{r.Get(path).Body, r.Get(path + "?private=true").Body}
 		equal(t, recall(fork, ""), want)
 		for _, export := range exports {
 			equal(t, r.Do(http.MethodDelete, harness.ThreadPath(fork), "").Status, http.StatusNoContent)

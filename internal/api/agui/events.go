@@ -20,7 +20,7 @@ const (
 	historyTurns = 1000
 
 	approvalSchema = `{"type":"object","required":["approved"],"properties":{"approved":{"type":"boolean"},` +
-		`"reason":{"type":"string"}}}`
+		`"reason":{"type":"string"},"editedArgs":{"type":"object"}}}`
 	answersSchema = `{"type":"object","required":["answers"],"properties":{"answers":{"type":"array","items":` +
 		`{"type":"object","required":["id"],"properties":{"id":{"type":"string"},"label":{"type":"string"},` +
 		`"value":{"type":"string"}}}}}}`
@@ -101,7 +101,8 @@ func (w *writer) write(ctx context.Context, changes []walk.Change) error {
 		w.Send(w.run)
 	}
 	retracted := lists.Filter(changes, func(c walk.Change) bool { return c.Op == walk.Retract })
-	if w.stale || len(retracted) > 0 {
+	edited := func(c walk.Change) bool { return c.Op == walk.Ask && c.Edited && c.Before.Call }
+	if w.stale || len(retracted) > 0 || slices.ContainsFunc(changes, edited) {
 		if err := w.replaceMessages(ctx, retracted); err != nil {
 			return err
 		}
@@ -120,7 +121,7 @@ func (w *writer) write(ctx context.Context, changes []walk.Change) error {
 	return nil
 }
 
-// replaceMessages is the only way to take text back. The walk goes on from the same cut of the store.
+// replaceMessages is the only way to take text or arguments back. The walk goes on from the same cut of the store.
 func (w *writer) replaceMessages(ctx context.Context, retracted []walk.Change) error {
 	history, err := w.chat.History(ctx, service.ChatPage{Turns: historyTurns})
 	w.stale = false
@@ -144,7 +145,7 @@ func (w *writer) replaceMessages(ctx context.Context, retracted []walk.Change) e
 
 func lastReply(messages []Message) (id string) {
 	for _, m := range messages {
-		if m.Role == roleAssistant {
+		if m.Role == roleAssistant && len(m.ID) <= walk.MaxIDBytes {
 			id = m.ID
 		}
 	}

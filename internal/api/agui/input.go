@@ -103,6 +103,9 @@ func (e Edge) Run(ctx context.Context, who service.Caller, in Input) (*walk.Stre
 	if err != nil {
 		return nil, err
 	}
+	if len(in.RunID) > walk.MaxIDBytes {
+		return nil, walk.Invalid("runId has more than %d bytes", walk.MaxIDBytes)
+	}
 	answers, err := in.answers()
 	if err != nil {
 		return nil, err
@@ -192,8 +195,9 @@ func (m Message) read() (text string, files []contentPart) {
 func (in Input) answers() (all []walk.Answer, _ error) {
 	for i, r := range in.Resume {
 		var said struct {
-			Approved *bool  `json:"approved"`
-			Reason   string `json:"reason"`
+			Approved *bool           `json:"approved"`
+			Reason   string          `json:"reason"`
+			Edit     json.RawMessage `json:"editedArgs"`
 		}
 		_ = json.Unmarshal(r.Payload, &said) // The answers to questions have another shape.
 		answer := walk.Answer{Request: r.InterruptID, Output: new(string(r.Payload)), Failed: r.Status == cancelled}
@@ -203,7 +207,7 @@ func (in Input) answers() (all []walk.Answer, _ error) {
 		case answer.Failed, said.Approved != nil && !*said.Approved:
 			answer.Decision = &thread.ApprovalAnswer{Decision: thread.Deny, Message: said.Reason}
 		case said.Approved != nil:
-			answer.Decision = &thread.ApprovalAnswer{Decision: thread.Allow}
+			answer.Decision = &thread.ApprovalAnswer{Decision: thread.Allow, Input: said.Edit}
 		case rawjson.Read(r.Payload).Get("answers") == nil:
 			return nil, walk.Invalid("resume[%d].payload must have approved, as true or false, or answers", i)
 		}

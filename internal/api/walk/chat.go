@@ -18,6 +18,8 @@ type Chat struct {
 	Service *service.Service
 	Who     service.Caller
 	ID      thread.ID
+	// spoke says that the caller has sent a message.
+	spoke bool
 }
 
 // Find returns the chat that a request's body names. Its several writes are safe to repeat without a key.
@@ -27,7 +29,7 @@ func Find(ctx context.Context, s *service.Service, who service.Caller, field str
 	}
 	who.Key = service.Key{}
 	id, err := s.Find(ctx, &who, id)
-	return Chat{s, who, id}, err
+	return Chat{Service: s, Who: who, ID: id}, err
 }
 
 // Missing reports whether an error says that there is no such chat, or nothing in it.
@@ -40,7 +42,7 @@ func (c *Chat) Say(ctx context.Context, m service.Message) (thread.TurnID, error
 	}
 	turn, err := c.Service.Say(ctx, c.Who, c.ID, m)
 	if err == nil {
-		c.ID = turn.ThreadID
+		c.ID, c.spoke = turn.ThreadID, true
 	}
 	return turn.ID, err
 }

@@ -60,7 +60,10 @@ func (s *Stream) Next(ctx context.Context) (frames []byte, last bool, err error)
 		if s.begun {
 			err = s.catchUp(ctx)
 		}
-		if s.begun = true; err == nil {
+		if err == nil && s.stuck && s.chat.spoke && s.Turn().Status == thread.Queued {
+			err = s.chat.Service.MakeWay(ctx, s.chat.Who, s.chat.ID)
+		}
+		if s.begun, s.stuck = true, false; err == nil {
 			changes, err = s.advance(ctx)
 		}
 	}

@@ -4,6 +4,7 @@
 package walk
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"slices"
@@ -46,6 +47,8 @@ type Change struct {
 	// Tool and Input are a call's.
 	Tool  string
 	Input json.RawMessage
+	// Edited says that an approver has changed the input.
+	Edited bool
 	// Request is what an [Ask] asks. It is also on the [Call] that comes just before.
 	Request *thread.InboxEntry
 	Failed  bool
@@ -67,6 +70,11 @@ type Seen struct {
 // Shown has what a page has of a turn, by the parts' ids.
 type Shown map[string]Seen
 
+// MaxIDBytes bounds an id that a page has given, and that a stream keeps.
+const MaxIDBytes = 256
+
+const maxShown = 4096
+
 // Walk is for one goroutine.
 type Walk struct {
 	chat Chat
@@ -80,6 +88,9 @@ type Walk struct {
 	// stepped says that there is a step, and called when its calls began, if it has any.
 	stepped bool
 	called  time.Time
+
+	// stuck says that a turn ahead of this one may be waiting for the caller.
+	stuck bool
 
 	changes []Change
 	// Asks are the turn's requests that it cannot go on without, if all of them are the caller's to answer.
@@ -96,12 +107,19 @@ func (c Chat) of(view service.View, turn thread.Turn, shown Shown) *Walk {
 	own.Items = lists.Filter(view.Items, func(item thread.Item) bool {
 		return item.TurnID == turn.ID && item.ID != ""
 	})
-	if shown == nil {
-		shown = Shown{}
+	w := &Walk{chat: c, view: own, shown: Shown{}, placed: map[thread.ItemID]bool{}, stuck: true}
+	// A stream may last for days, so it keeps nothing of what a page has made up.
+	for _, item := range own.Items {
+		if seen, known := shown[string(item.ID)]; known && len(seen.Asked) <= MaxIDBytes {
+			w.shown[string(item.ID)] = seen
+		}
 	}
-	return &Walk{
-		chat: c, view: own, shown: shown, mine: map[thread.RequestID]bool{}, placed: map[thread.ItemID]bool{},
+	for id, seen := range shown {
+		if strings.HasPrefix(id, childPrefix) && len(id)+len(seen.Asked) <= MaxIDBytes && len(w.shown) < maxShown {
+			w.shown[id] = seen
+		}
 	}
+	return w
 }
 
 // Turn is the turn as of the last changes.
@@ -119,6 +137,8 @@ func (w *Walk) Waits() []thread.RequestKind {
 func (w *Walk) apply(e thread.Event) error {
 	if e.TurnID != w.Turn().ID {
 		w.view.LatestSeq = e.Seq
+		w.stuck = w.stuck || e.Name == thread.ApprovalRequired || e.Name == thread.UserInputRequired ||
+			e.Name == thread.ToolCallRequested
 		if e.Name == thread.ThreadDeleted {
 			return thread.Errorf(thread.CodeNotFound, "the chat has been deleted")
 		}
@@ -179,7 +199,7 @@ func (w *Walk) callersRequests(ctx context.Context) (asks []*thread.InboxEntry, 
 	for _, r := range service.Pending(w.view.Snapshot) {
 		mine, judged := known[r.ID]
 		if !judged {
-			if mine, err = w.chat.Service.MayAnswer(ctx, w.chat.Who, w.chat.ID, r.Request); err != nil {
+			if mine, err = w.chat.Service.MayAnswer(ctx, w.chat.Who, w.chat.ID, r); err != nil {
 				return nil, err
 			}
 		}
@@ -243,7 +263,11 @@ func (w *Walk) steer(item thread.Item) {
 func (w *Walk) call(item thread.Item, ask *thread.InboxEntry) {
 	id := string(item.ID)
 	w.place(item, w.shown[id].Call)
-	change := w.show(Change{ID: id, Tool: item.Metadata.ToolName, Input: item.Metadata.Input}, ask)
+	change := Change{ID: id, Tool: item.Metadata.ToolName, Input: item.Metadata.Input}
+	if edit := item.Metadata.EditedInput; edit != nil {
+		change.Input, change.Edited = edit, true
+	}
+	change = w.show(change, ask)
 	if item.Status.Settled() && !change.Before.Ended {
 		change.Text, change.Failed = item.Detail, item.Status != thread.Completed
 		if change.Failed && change.Text == "" {
@@ -259,7 +283,7 @@ func (w *Walk) show(change Change, ask *thread.InboxEntry) Change {
 	switch change.Before, change.Request = seen, ask; {
 	case ask == nil:
 	case ask.ClientCallAsk != nil:
-		change.Input = ask.Arguments // An approver may have edited them.
+		change.Input, change.Edited = ask.Arguments, change.Edited || !bytes.Equal(ask.Arguments, change.Input)
 	case ask.UserInputAsk != nil:
 		change.Input, _ = json.Marshal(ask.Form) // It has ids by now. Such plain data cannot fail.
 	}

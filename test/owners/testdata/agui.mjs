@@ -72,7 +72,8 @@ const checks = {
     const page = open(), tools = [{ name: "dim", description: "Dims the page.", parameters: { type: "object" } }];
     await page.say('use share {}; dim {}; request_user_input {"questions":[{"id":"q1","question":"Size?"}]}', { tools });
     assert.equal(page.outcome().interrupts[0].reason, "tool_call");
-    await page.answer({ approved: true });
+    await page.answer({ approved: true, editedArgs: { what: "less" } });
+    assert.equal(page.agent.messages[1].toolCalls[0].function.arguments, '{"what":"less"}');
     assert.equal(page.outcome().interrupts[0].message, "Size?");
     await page.answer({ answers: [{ id: "q1", value: "large" }] });
     for (const toolCallId of page.outcome().pendingToolCallIds) {
