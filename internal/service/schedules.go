@@ -196,13 +196,14 @@ func (s *Service) checkSchedule(ctx context.Context, before *decide.Schedule, pa
 }
 
 // rehearse starts a schedule's turn in a transaction that never commits. So whatever would refuse
-// a tick in the night refuses its caller now, but for a turn that is in the way.
+// a tick in the night refuses its caller now, but for a turn that is in the way or an owner's spent limit.
 func (s *Service) rehearse(ctx context.Context, schedule decide.Schedule) error {
 	schedule.ID = ""
 	_, err := s.fire(ctx, Caller{}, &schedule, func(*worker.Tx, *decide.Schedule, thread.Turn) error {
 		return errRehearsed
 	})
-	if errors.Is(err, errRehearsed) || thread.CodeOf(err) == thread.CodeActiveTurn {
+	code := thread.CodeOf(err)
+	if errors.Is(err, errRehearsed) || code == thread.CodeActiveTurn || code == thread.CodeLimit {
 		return nil
 	}
 	return err
