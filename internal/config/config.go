@@ -41,6 +41,7 @@ type Config struct {
 	Webhooks   map[string]Webhook   `start:"webhooks"`
 
 	Profiles map[string]decide.Profile `turn:"profiles"`
+	JWTs     []JWT                     `turn:"jwt"`
 
 	// Defaults are for the settings that a thread leaves unset. Each has its own key, read for each turn.
 	Defaults  thread.Patch
