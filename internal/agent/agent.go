@@ -74,6 +74,8 @@ type Turn interface {
 	Environment() environ.Environment
 	// Redactor knows the turn's secrets. It is for text that reaches a model without being committed.
 	Redactor() text.Redactor
+	// OpenKey decrypts a [decide.View.Key]. It returns nothing for one that is zero.
+	OpenKey(decide.OwnKey) (string, error)
 	// Routes is what all turns know of their providers.
 	Routes() Routes
 	// Answered signals that the ledger may hold answers for a [Host] to take.

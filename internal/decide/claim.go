@@ -37,13 +37,13 @@ func (tx *Tx) claimable(turn *Turn) bool {
 
 // ClaimRunnable gives node up to limit of the tree's turns that can go on.
 func (tx *Tx) ClaimRunnable(node NodeID, limit int) {
-	for len(tx.changes.Claimed) < limit && !tx.Idle() {
+	for tx.Seat(); len(tx.changes.Claimed) < limit && !tx.Idle(); tx.Seat() {
 		turn := lists.Find(tx.tree.Turns, tx.claimable)
 		// Only a turn whose check was cut off gets here with its model finished.
 		if tx.finishIfDone(turn); turn.Status.Settled() || tx.stopIfSpent(turn) {
 			continue
 		}
-		turn.Owner = node
+		turn.Owner, turn.Key = node, tx.ownKey(turn.serving())
 		turn.Epoch++
 		tx.saveTurn(turn)
 		if turn.Orphaned {

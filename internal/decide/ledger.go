@@ -70,6 +70,9 @@ type Meter struct {
 	Counted Totals `json:"counted,omitzero"`
 	// Unread is the size in bytes of the user's messages since the last reported usage.
 	Unread int64 `json:"unread,omitempty"`
+	// Place is an owner's turn's, and Key the one of its latest call or claim.
+	Place Place  `json:"place,omitzero"`
+	Key   OwnKey `json:"own_key,omitzero"`
 
 	// The rest is kept on a root turn, for its whole tree.
 
@@ -130,7 +133,7 @@ func (tx *Tx) noteModelCall(turn *Turn) {
 		return
 	}
 	turn.Call = &ModelCall{Route: turn.shorten(tx.terms.Current(turn.serving())), At: tx.now}
-	tx.touched[turn.Call] = true
+	turn.Key, tx.touched[turn.Call] = tx.ownKey(turn.serving()), true
 	tx.saveTurn(turn)
 }
 

@@ -21,6 +21,8 @@ type View struct {
 	// Route is that of the next call, and Home the one that the turn would use if none had failed.
 	Route, Home thread.Route
 	Standing    Standing
+	// Key, unless it is zero, is the only one that may be sent on Route.
+	Key OwnKey
 	// Life is that of the turn's thread.
 	Life string
 	// Depth is 0 for a root turn.
@@ -68,7 +70,7 @@ func (tx *Tx) view(turn *Turn) View {
 	view := View{
 		Claim: Claim{Thread: turn.ThreadID, Turn: turn.ID, Epoch: turn.Epoch}, Held: true, Life: th.Life,
 		Settings: tx.settings(turn), OutputSchema: turn.OutputSchema, Compacting: tx.compacting(turn),
-		Route: turn.serving(), Home: turn.home(), Standing: turn.standing(),
+		Route: turn.serving(), Home: turn.home(), Standing: turn.standing(), Key: turn.keyFor(turn.serving()),
 		Depth: th.Depth, TimeLeft: tx.timeLeft(turn), Limits: tx.rootTurn(turn).Limits,
 		Calling: turn.Call != nil, Called: tx.rootTurn(turn).Bill.Own.Calls > 0,
 		Context: turn.Context, Compact: turn.Compact, Compacted: turn.Compacted,

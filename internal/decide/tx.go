@@ -35,6 +35,8 @@ type Changes struct {
 	// Shared is the history of a root that is made as a fork.
 	Shared  Span
 	Charges []Charge
+	// Spent counts against the limits of the tree's owner.
+	Spent Spend
 	// Outbox holds the operations that ended.
 	Outbox  []thread.Operation
 	Notices []thread.Notice
@@ -88,6 +90,9 @@ type Tx struct {
 	Redaction Redaction
 	// Kept, if set, reports whether the node that claims has adopted what a turn left running.
 	Kept func(thread.TurnID) bool
+	// Accounts is nil where no owner has limits or keys.
+	Accounts Accounts
+	known    known
 
 	tree    *Tree
 	now     time.Time
@@ -113,6 +118,7 @@ func (tx *Tx) Now() time.Time { return tx.now }
 
 // End finishes the transaction and returns what must be committed.
 func (tx *Tx) End() (Changes, error) {
+	tx.Seat()
 	tx.keepTime()
 	for _, turn := range tx.tree.Turns {
 		if !tx.partial {

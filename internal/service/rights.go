@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -88,9 +89,10 @@ const (
 	toFork   right = "fork"
 	toAnswer right = "answer for"
 	// A use case that needs one of these keeps to what its caller sees.
-	toList    right = "list"
-	toCreate  right = "make threads in"
-	toApprove right = "answer approvals in"
+	toList     right = "list"
+	toCreate   right = "make threads in"
+	toApprove  right = "answer approvals in"
+	toKeepKeys right = "manage owners' keys in"
 	// These are the operator's alone.
 	toChange     right = "change"
 	toAdminister right = "administer"
@@ -98,8 +100,10 @@ const (
 )
 
 var rights = map[Role][]right{
-	Operator: {toRead, toPrompt, toFork, toAnswer, toList, toCreate, toApprove, toChange, toAdminister, toInvite},
-	User:     {toRead, toPrompt, toFork, toAnswer, toList, toCreate, toApprove},
+	Operator: {
+		toRead, toPrompt, toFork, toAnswer, toList, toCreate, toApprove, toKeepKeys, toChange, toAdminister, toInvite,
+	},
+	User:     {toRead, toPrompt, toFork, toAnswer, toList, toCreate, toApprove, toKeepKeys},
 	Approver: {toRead, toList, toApprove},
 	Viewer:   {toRead, toList},
 }
@@ -110,7 +114,8 @@ func forbidden(format string, args ...any) error {
 
 // judge is the one place where rights are judged. With no id, the use is not of one thread.
 func (p Principal) judge(needed right, id thread.ID) error {
-	unscoped := id == "" && p.Role != Operator && needed != toList && needed != toCreate && needed != toApprove
+	narrows := slices.Contains([]right{toList, toCreate, toApprove, toKeepKeys}, needed)
+	unscoped := id == "" && p.Role != Operator && !narrows
 	switch {
 	case !slices.Contains(rights[p.Role], needed), unscoped, needed == toFork && p.Thread != "":
 		return forbidden("this caller may not %s %s", needed, cmp.Or(id, "the runtime"))
@@ -166,6 +171,23 @@ func survey[T any](ctx context.Context, s *Service, who Caller, of store.Selecti
 			return none, err
 		}
 		return use(of)
+	})
+}
+
+// serveOwner is [serve] for a use case of one owner, whom that owner's token may also call "me".
+func serveOwner[T any](ctx context.Context, s *Service, who Caller, needed right, owner thread.OwnerID,
+	use func(thread.OwnerID) (T, error),
+) (T, error) {
+	return serve(ctx, s, who, needed, "", func() (none T, _ error) {
+		switch err := setting.CheckName("owner", string(owner)); {
+		case err != nil:
+			return none, err
+		case who.Owner != "" && owner != who.Owner && owner != "me":
+			return none, decide.NotFound("owner", owner)
+		case who.Thread != "":
+			return none, forbidden("this token sees only one thread")
+		}
+		return use(cmp.Or(who.Owner, owner))
 	})
 }
 

@@ -11,11 +11,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/jwks"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/model/route"
 	"github.com/holdfast-runtime/holdfast/internal/notify/telemetry"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/store/logins"
+	"github.com/holdfast-runtime/holdfast/internal/store/rates"
 	"github.com/holdfast-runtime/holdfast/internal/store/tokens"
 	"github.com/holdfast-runtime/holdfast/internal/worker"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
@@ -58,6 +60,10 @@ type Service struct {
 	store  *store.Store
 	logins logins.Logins
 	tokens *tokens.Tokens
+	rates  *rates.Counter
+	jwts   *jwks.Verifier
+	// refusedJWT is the second in which the refusal of one was last logged.
+	refusedJWT atomic.Int64
 	// revoked is closed, and replaced, when a login ends.
 	revoked atomic.Pointer[chan struct{}]
 	// importing admits one import at a time, copying one export or backup, and restoring one restore of files.
@@ -76,6 +82,7 @@ func New(w *worker.Worker, cfg Config) *Service {
 		importing: make(gate, 1), copying: make(gate, 1), restoring: make(gate, 1), merging: make(gate, 1),
 		asking: make(gate, maxSideQuestions),
 	}
+	s.rates, s.jwts = rates.New(s.store), jwks.New(s.store.Clock)
 	s.revoked.Store(new(make(chan struct{})))
 	w.Repeat("clear what transfers left", worker.Pace{Before: worker.TidyEvery}, s.sweepTransfers)
 	w.Repeat("remove unused worktrees", worker.Pace{After: sweepWorktreesEvery}, s.sweepWorktrees)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/pause"
@@ -28,6 +29,9 @@ var ErrUnknownToken = thread.Errorf(thread.CodeUnauthorized, `the token is missi
 func (s *Service) Authenticate(ctx context.Context, token string) (Principal, error) {
 	if subtle.ConstantTimeCompare([]byte(token), []byte(s.cfg.Token)) == 1 {
 		return Principal{Role: Operator}, nil
+	}
+	if !strings.HasPrefix(token, tokens.Prefix) {
+		return s.authenticateJWT(ctx, token)
 	}
 	found, live, err := s.tokens.Find(ctx, token)
 	if !live {

@@ -23,6 +23,7 @@ var copied = []string{
 	"operations", "logins", "outbox", "usage_routes", "usage_calls", "usage_hours", "usage_thread_hours",
 	"idempotency_keys", "kept_settings", "jobs", "routes", "addresses", "signals", "schedules",
 	"erasing", "owner_workspaces",
+	"owner_spend", "owner_requests", "owner_keys",
 	"tokens", "revocations", "trusted",
 	"uploads", "upload_parts", "upload_uses", "audit",
 }

@@ -74,6 +74,7 @@ func format2(tx *db.Tx) {
 	).Replace(format2SQL + jobsSQL + schedulesSQL + routesSQL + trustSQL + waitingSQL +
 		auditSQL + uploadsSQL + ownersSQL + erasingSQL +
 		tx.Pick(format2SQLite, "")))
+	Tx{tx}.addAccounts()
 	Tx{tx}.noteBilledAddresses()
 	Tx{tx}.noteWaits()
 }

@@ -48,6 +48,8 @@ type Options struct {
 	OnCommit func(decide.Changes)
 	// Place returns the workspace that a node needs to run a thread, if any.
 	Place func(thread.Thread) string
+	// Limits returns those that a profile gives its owners.
+	Limits func(profile string) thread.OwnerLimits
 	// Subscribers get notices through the outbox.
 	Subscribers []Subscriber
 	// Reserve keeps room on SQLite's disk, for the writes that end work once it is full.

@@ -84,6 +84,8 @@ type Due struct {
 	Jobs bool
 	// Routes says that turns wait for some, so there are [Store.Queues].
 	Routes bool
+	// Lines says that some owners have turns in line.
+	Lines bool
 	// Erasure says that [Store.Erase] has work.
 	Erasure bool
 	// Next is how long until more falls due, or zero.
@@ -106,8 +108,9 @@ func (s *Store) Due(ctx context.Context, limit int) (Due, error) {
 			(SELECT coalesce(min(next_at), $1) FROM schedules WHERE next_at > $2),
 			(SELECT min(due_at) FROM outbox WHERE target = '') IS NOT NULL,
 			(SELECT min(route) FROM requests WHERE route IS NOT NULL) IS NOT NULL,
+			(SELECT min(line_of) FROM turns WHERE line_of IS NOT NULL) IS NOT NULL,
 			(SELECT min(home) FROM jobs WHERE home IS NOT NULL) IS NOT NULL`, never, now.UnixMilli(),
-		).Scan(&deadline, &tick, &claimable, &nextDeadline, &nextTick, &due.Outbox, &due.Routes, &due.Jobs)
+		).Scan(&deadline, &tick, &claimable, &nextDeadline, &nextTick, &due.Outbox, &due.Routes, &due.Lines, &due.Jobs)
 		for _, at := range []int64{nextDeadline, nextTick, claimable} {
 			if wait := time.UnixMilli(at).Sub(now); at != never && wait > 0 {
 				due.Next = min(wait, cmp.Or(due.Next, wait))

@@ -42,6 +42,7 @@ func Update[T any](ctx context.Context, w *Worker, target store.Target, commands
 // whose answer depends on that need call it.
 func (tx *Tx) Claim() {
 	w := tx.worker
+	tx.Seat()
 	if term := w.term.Load(); !tx.Idle() && term.valid() && tx.canRun() {
 		for tx.Kept = w.Machine.Kept; !tx.Idle() && w.reserve(); {
 			tx.claims++
@@ -93,6 +94,7 @@ func (w *Worker) committed(changes decide.Changes) {
 	w.Feed.Publish(changes.Events, changes.Owner())
 	w.Observe(&changes)
 	w.discardAgents(changes.Events)
+	w.heedLine(&changes)
 	var ended []thread.TurnID
 	work := len(changes.Operations) > 0 || slices.ContainsFunc(changes.Requests, func(request *decide.Request) bool {
 		return request.Status == decide.RequestPending && !request.Deadline.IsZero()

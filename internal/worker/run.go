@@ -206,9 +206,10 @@ func (t *run) runEngine(ctx context.Context) (err error) {
 		}
 	}()
 	t.env, err = t.worker.LoadEnv(t.View().Environment)
-	secrets := append(t.env.Secrets(), t.worker.Machine.Secrets(t.claim.Turn)...)
+	keys, unread := t.ownersKeys(ctx)
+	secrets := slices.Concat(t.env.Secrets(), t.worker.Machine.Secrets(t.claim.Turn), keys)
 	t.redaction.Store(&decide.Redaction{Redactor: t.worker.Secrets.With(secrets...)})
-	switch {
+	switch err = cmp.Or(err, unread); {
 	case err != nil:
 		return err
 	case t.answered != nil && t.View().Settings.Owner != "":
@@ -271,6 +272,7 @@ func (t *run) commit(part decide.Part, step func(*decide.Tx) (decide.View, error
 		return err
 	})
 	if err == nil {
+		t.hideNewKey(view, &redaction)
 		t.view.Store(&view)
 		t.redaction.Store(&redaction)
 		t.deadline.Reset(timeLeft(view))

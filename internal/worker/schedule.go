@@ -49,6 +49,9 @@ func (w *Worker) sweep(ctx context.Context) (wait time.Duration, err error) {
 	if due.Routes {
 		w.inBackground("call the turns that wait for providers", func() error { return w.callQueues(ctx) })
 	}
+	if w.lines.Store(due.Lines); due.Lines {
+		w.inBackground("move the owners' lines on", func() error { return w.moveLines(ctx) })
+	}
 	if due.Erasure {
 		w.inBackground("erase what was deleted", func() error { return w.erase(ctx) })
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/agent"
 	"github.com/holdfast-runtime/holdfast/internal/base/pause"
+	"github.com/holdfast-runtime/holdfast/internal/base/seal"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/notify/feed"
@@ -39,6 +40,8 @@ type Config struct {
 	// commits.
 	LoadEnv func(*decide.Environment) (environ.Environment, error)
 	Secrets text.Redactor
+	// Keys opens owners' own keys.
+	Keys seal.Ring
 	// Terms has the prices and the default budget.
 	Terms      decide.Terms
 	Log        *slog.Logger
@@ -82,6 +85,8 @@ type Worker struct {
 	// reported is when background work last logged a failure.
 	reported     atomic.Int64
 	endsCommands atomic.Bool
+	// lines says that some owner was last seen to have turns in line.
+	lines atomic.Bool
 
 	// draining ends first, at Close. Runs are stopped when working ends, and
 	// writes are no longer retried when writing does.
@@ -126,6 +131,9 @@ func Start(ctx context.Context, cfg Config) (_ *Worker, err error) {
 	}
 	w.spawn(w.schedule)
 	w.keepTidy()
+	if len(w.Keys) > 1 {
+		w.spawn(w.resealKeys)
+	}
 	return w, nil
 }
 

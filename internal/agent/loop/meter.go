@@ -18,8 +18,9 @@ import (
 // call. So usage commits with whatever follows from it, and no path can forget it.
 type meter struct {
 	*agent.Log
-	// route is the one that the run's calls go to.
+	// route is the one that the run's calls go to, and key the owner's that they carry, if any.
 	route thread.Route
+	key   decide.OwnKey
 	// fate and end are those of the last call, until they are committed.
 	fate fate
 	end  decide.CallEnd
@@ -67,7 +68,10 @@ func (m *meter) stream(ctx context.Context, c model.Conversation, request model.
 	return reply, err
 }
 
-func (m *meter) moved() bool { return !decide.SameRoute(m.View().Route, m.route) }
+func (m *meter) moved() bool {
+	view := m.View()
+	return !decide.SameRoute(view.Route, m.route) || view.Key != m.key
+}
 
 // Commit implements [agent.Turn]. A delay follows a call that failed, and no call is noted during it.
 func (m *meter) Commit(command agent.Command) error {

@@ -37,6 +37,9 @@ func (r *run) call(ctx context.Context, c model.Conversation, request model.Requ
 	if try.Review {
 		return model.Reply{}, r.stall(ctx, decide.Stall{})
 	}
+	if r.turn.key != (decide.OwnKey{}) {
+		routes = apart{routes}
+	}
 	if hearsay, admitted := routes.Admit(ctx, try); !admitted {
 		return model.Reply{}, r.stall(ctx, hearsay)
 	}
@@ -60,6 +63,14 @@ func (r *run) call(ctx context.Context, c model.Conversation, request model.Requ
 	}
 	return reply, err
 }
+
+// apart is for calls with an owner's own key. Its quota is not the route's, so they neither heed nor change
+// what is known of that.
+type apart struct{ agent.Routes }
+
+func (apart) Admit(context.Context, decide.Try) (decide.Stall, bool)       { return decide.Stall{}, true }
+func (apart) Succeed(context.Context, thread.Route)                        {}
+func (apart) Fail(context.Context, decide.Try, decide.Fault) decide.Health { return decide.Health{} }
 
 func (r *run) try() decide.Try {
 	view := r.turn.View()
@@ -122,7 +133,7 @@ func (r *run) putOff(ctx context.Context, attempt int, failure *model.Error) err
 	const doublings = 3 // The turn's delays go on from about where those of its attempts have ended.
 	stall := decide.Stall{
 		Fault: faultOf(failure), Delay: r.cfg.FirstRetry << min(attempt-1, doublings), Paid: !failure.Unbilled,
-		Behind: failure.Passing() && r.health.Shared(),
+		Behind: failure.Passing() && r.health.Shared(), Apart: r.turn.key != decide.OwnKey{},
 	}
 	if attempt > 1 {
 		stall.Cause += fmt.Sprintf(" (after %d attempts)", attempt)
@@ -159,11 +170,15 @@ func (r *run) fallback(ctx context.Context) (routes []thread.Route, notices []st
 }
 
 // takeRoute encodes the history for the turn's route, which leaves out what only another model could read.
-func (r *run) takeRoute(view decide.View) (err error) {
-	if r.model, err = r.settings.Routes.Model(view.Route); err != nil {
+func (r *run) takeRoute(view decide.View) error {
+	key, err := r.turn.OpenKey(view.Key)
+	if err != nil {
 		return err
 	}
-	r.turn.route, r.address = view.Route, r.settings.Routes.Current(view.Route)
+	if r.model, err = r.settings.Routes.ModelWith(view.Route, key); err != nil {
+		return err
+	}
+	r.turn.route, r.turn.key, r.address = view.Route, view.Key, r.settings.Routes.Current(view.Route)
 	r.history = r.histories.take(view.Claim.Thread+thread.ID(view.Life), r.model)
 	r.history.files = r.readsFiles(view.Settings.Tools)
 	return nil

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -79,9 +78,6 @@ func (t *Tokens) Mint(ctx context.Context, by thread.Actor, access thread.Access
 
 // Find returns the live token that has a secret, if any does.
 func (t *Tokens) Find(ctx context.Context, secret string) (_ thread.Token, live bool, _ error) {
-	if !strings.HasPrefix(secret, Prefix) {
-		return thread.Token{}, false, nil
-	}
 	seen, err := t.look(ctx)
 	if err != nil {
 		return thread.Token{}, false, err
