@@ -45,7 +45,16 @@ type FeedEvent struct {
 // AllEvents is like [Client.Events] for all threads at once, without deltas. A
 // program that stores its cursor misses nothing across its own restarts.
 func (c *Client) AllEvents(ctx context.Context, after Cursor) iter.Seq2[FeedEvent, error] {
-	return c.follow(ctx, "/v1/events?cursor=", after)
+	return c.EventsOf(ctx, Selection{}, after)
+}
+
+// EventsOf is [Client.AllEvents] for some threads.
+func (c *Client) EventsOf(ctx context.Context, of Selection, after Cursor) iter.Seq2[FeedEvent, error] {
+	query := "?"
+	if picks := encode(of); picks != "" {
+		query = picks + "&"
+	}
+	return c.follow(ctx, "/v1/events"+query+"cursor=", after)
 }
 
 // follow reads a stream, whose path lacks only the cursor's value, over as many connections as it takes.

@@ -14,10 +14,20 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
+// Selection picks the threads that match all its fields, with their children. Its zero value picks all.
+type Selection struct {
+	Owner    thread.OwnerID `query:"owner"`
+	TaskID   string         `query:"task_id"`
+	Metadata thread.Match   `query:"metadata"`
+}
+
 // ThreadFilter picks threads. Its zero value picks all but the archived ones and
 // those of child agents.
 type ThreadFilter struct {
-	Owner thread.OwnerID `query:"owner"`
+	// Owner, TaskID and Metadata are as in a [Selection].
+	Owner    thread.OwnerID `query:"owner"`
+	TaskID   string         `query:"task_id"`
+	Metadata thread.Match   `query:"metadata"`
 	// Search is words that one turn, or the title, must all have.
 	Search string `query:"search"`
 	// IDPrefix is the start of the id.
@@ -42,8 +52,13 @@ func (c *Client) Summaries(ctx context.Context, filter ThreadFilter) iter.Seq2[t
 
 // Inbox returns every pending request, oldest first.
 func (c *Client) Inbox(ctx context.Context) ([]thread.InboxEntry, error) {
+	return c.InboxOf(ctx, Selection{})
+}
+
+// InboxOf is [Client.Inbox] for some threads.
+func (c *Client) InboxOf(ctx context.Context, of Selection) ([]thread.InboxEntry, error) {
 	all := []thread.InboxEntry{}
-	for entry, err := range list[thread.InboxEntry](ctx, c, "/v1/inbox", "") {
+	for entry, err := range list[thread.InboxEntry](ctx, c, "/v1/inbox", encode(of)) {
 		if err != nil {
 			return nil, err
 		}
@@ -103,11 +118,19 @@ func encode(filter any) string {
 	query := url.Values{}
 	for field, value := range reflect.ValueOf(filter).Fields() {
 		name := field.Tag.Get("query")
-		switch at, isTime := value.Interface().(time.Time); {
-		case isTime && !at.IsZero():
-			query.Set(name, at.UTC().Format(time.RFC3339Nano))
-		case !isTime && !value.IsZero():
-			query.Set(name, fmt.Sprint(value))
+		switch given := value.Interface().(type) {
+		case time.Time:
+			if !given.IsZero() {
+				query.Set(name, given.UTC().Format(time.RFC3339Nano))
+			}
+		case thread.Match:
+			for key, text := range given.Pairs() {
+				query.Set(name+"."+key, text)
+			}
+		default:
+			if !value.IsZero() {
+				query.Set(name, fmt.Sprint(given))
+			}
 		}
 	}
 	return strings.TrimSuffix("?"+query.Encode(), "?")

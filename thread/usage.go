@@ -174,6 +174,10 @@ type UsageQuery struct {
 	Thread ID `query:"thread_id" doc:"Only this root thread and its children."`
 	// Owner, if set, keeps only the calls of that owner's threads.
 	Owner OwnerID `query:"owner" doc:"Only this owner's."`
+	// TaskID, if set, keeps only the calls of the threads that have it now.
+	TaskID string `query:"task_id" doc:"Only the threads that have this task_id now."`
+	// Metadata keeps only the calls of the threads whose metadata has all these values now.
+	Metadata Match `query:"metadata" doc:"As metadata.KEY=VALUE: only the threads that have all these."`
 }
 
 // UsageReport answers a [UsageQuery]. Buckets are in the order of their keys.

@@ -38,6 +38,8 @@ that request in full.`
   holdfast inbox --json | jq -r '.[].id'`
 	c.Takes(0, 1, "")
 	c.ValidArgsFunction = p.completeRequest("")
+	var of client.Selection
+	addSelection(c, &of.Owner, &of.TaskID, &of.Metadata)
 	c.JSON("the requests as JSON")
 	return c.Calls(func(ctx context.Context, args []string) error {
 		if len(args) == 1 {
@@ -47,8 +49,14 @@ that request in full.`
 				p.Print(slices.Concat(follow.Describe(entry), p.howToAnswer(entry))...)
 			})
 		}
-		entries, err := p.API.Inbox(ctx)
-		return p.Report(entries, err, func() { p.showInbox(ctx, entries) })
+		entries, err := p.API.InboxOf(ctx, of)
+		return p.Report(entries, err, func() {
+			if len(entries) == 0 && selects(c) {
+				p.Notef(tty.Plain, "No request matches.")
+			} else {
+				p.showInbox(ctx, entries)
+			}
+		})
 	})
 }
 

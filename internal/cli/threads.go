@@ -40,6 +40,7 @@ parked turn waits for.`
 	flags.BoolVar(&filter.ArchivedOnly, "archived", false, "list only the archived threads")
 	flags.BoolVarP(&filter.IncludeArchived, "all", "a", false, "list the archived threads too")
 	flags.BoolVar(&filter.IncludeChildren, "children", false, "list the threads of child agents too")
+	addSelection(c, &filter.Owner, &filter.TaskID, &filter.Metadata)
 	limit := flags.IntP("limit", "n", 20, "list at most `N` threads")
 	c.Refuse("--limit must be at least 1", func() bool { return *limit < 1 })
 	c.JSON("the threads as JSON")
@@ -53,7 +54,7 @@ parked turn waits for.`
 		found, err := first(p.API.Summaries(ctx, filter), *limit+1)
 		switch {
 		case err != nil:
-		case len(found) == 0 && (filter.Search != "" || filter.ArchivedOnly):
+		case len(found) == 0 && (filter.Search != "" || filter.ArchivedOnly || selects(c)):
 			p.Notef(tty.Plain, "No thread matches.")
 		case len(found) == 0:
 			p.Notef(tty.Plain, "There are no threads yet. To start one: %s", p.Hint("chat"))

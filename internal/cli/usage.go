@@ -27,18 +27,20 @@ a date in UTC, an RFC 3339 time, or an age such as 90m, 24h or 7d.`
 	c.Example = `  holdfast usage --since 7d
   holdfast usage --by model --since 2026-09-01 --until 2026-09-30
   holdfast usage --by thread --csv > usage.csv`
-	query, groups := thread.UsageQuery{GroupBy: thread.ByDay}, []string{"day", "model", "provider", "thread"}
+	query := thread.UsageQuery{GroupBy: thread.ByDay}
+	groups := []string{"day", "model", "provider", "thread", "owner"}
 	addMoment(c, "since", "only calls from this `TIME` on", &query.Since, 0)
 	addMoment(c, "until", "only calls up to this `TIME`, or to the end of this date", &query.Until, lastMoment)
-	c.Parsed("by", "one row for each `GROUP`: day (the default), model, provider or thread", func(by string) error {
+	c.Parsed("by", "a row per `GROUP`: day (the default), model, provider, thread or owner", func(by string) error {
 		if query.GroupBy = thread.UsageGroup(by); !slices.Contains(groups, by) {
-			return fmt.Errorf("--by %.80q is not one of day, model, provider and thread", by)
+			return fmt.Errorf("--by %.80q is not one of day, model, provider, thread and owner", by)
 		}
 		return nil
 	})
 	c.Complete("by", cobra.FixedCompletions(groups, onlyTheseWords))
 	typed := c.Flags().String("thread", "", "only the thread with this `ID`, and its children")
 	c.Complete("thread", p.completer(command.Many, lookUpThreads))
+	addSelection(c, &query.Owner, &query.TaskID, &query.Metadata)
 	asCSV := c.Flags().Bool("csv", false, "print the rows as CSV")
 	c.JSON("the report as JSON")
 	c.Refuse("--csv does not go with --json: give one of them", func() bool { return *asCSV && p.AsJSON })

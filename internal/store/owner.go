@@ -31,8 +31,13 @@ func ownerOrNull(owner thread.OwnerID) any { return nullUnless(owner != "", owne
 // Selection picks threads, and what is theirs. The zero Selection picks all.
 type Selection struct {
 	Owner thread.OwnerID `query:"owner" doc:"Only this owner's."`
+	// TaskID and Metadata are those of a thread's root.
+	TaskID   string       `query:"task_id" doc:"Only the threads with this task_id, and their children."`
+	Metadata thread.Match `query:"metadata" doc:"As metadata.KEY=VALUE: only the threads that have all these."`
 	// Root, if set, picks only that thread and its children.
 	Root thread.ID
+
+	among candidates
 }
 
 // Where returns the conditions on a table with an owner_id, each after AND. Its rows name their thread in
@@ -49,7 +54,7 @@ func (s Selection) Where(column string, first int, args *[]any) (sql string) {
 		sql += ` AND EXISTS (SELECT 1 FROM threads picked WHERE picked.id = ` + column +
 			` AND coalesce(picked.root_id, picked.id) = ` + bind(s.Root) + `)`
 	}
-	return sql
+	return sql + s.whereLabelled(column, bind)
 }
 
 // Holding says whose a thread's id is.

@@ -78,6 +78,10 @@ func (s *Store) AllEvents(ctx context.Context, of Selection, after Position) ([]
 		return nil, err
 	}
 	return Read(ctx, s, func(tx Tx) []Placed {
+		// Near the end of the feed there is less to pass over than a few threads' logs hold.
+		if of.Labelled() && db.Value[Position](tx.Tx, lastPosition)-after > 16*ReplayBatch {
+			of = of.Plan(tx)
+		}
 		args := []any{after, ReplayBatch}
 		picked := `position > $1` + of.Where("events.thread_id", 1, &args)
 		return tx.replay(tx.events(picked+` ORDER BY position LIMIT $2`, args...), 0)

@@ -90,20 +90,22 @@ func (s *Store) Usage(ctx context.Context, query thread.UsageQuery) (thread.Usag
 		calls  = `SELECT at / 3600000, root_id, coalesce(owner_id, ''), ` + totals + ` FROM usage_calls
 			WHERE at >= $1 AND at < $2 AND $3 IN ('', root_id)`
 	)
+	of := Selection{Owner: query.Owner, TaskID: query.TaskID, Metadata: query.Metadata}
 	hours := `SELECT hour, '', '', ` + totals + ` FROM usage_hours WHERE hour >= $1 AND hour < $2 AND $3 = ''`
-	if query.GroupBy == thread.ByThread || query.GroupBy == thread.ByOwner || query.Thread != "" || query.Owner != "" {
+	if query.GroupBy == thread.ByThread || query.GroupBy == thread.ByOwner || query.Thread != "" || of.Owner != "" ||
+		of.Labelled() {
 		hours = `SELECT hour, part, coalesce(owner_id, ''), ` + totals + ` FROM usage_thread_hours
 			WHERE hour >= $1 AND hour < $2 AND $3 IN ('', part)`
 	}
 	return Read(ctx, s, func(tx Tx) thread.UsageReport {
 		tx.checkUsageThread(query.Thread)
-		sum := decide.NewUsageSum(query)
+		sum, of := decide.NewUsageSum(query), of.Plan(tx)
 		if first, last := (start+hourMillis-1)/hourMillis, end/hourMillis; first > last {
-			tx.addUsage(sum, calls, start, end)
+			tx.addUsage(sum, of, calls, "usage_calls.root_id", start, end)
 		} else {
-			tx.addUsage(sum, calls, start, first*hourMillis)
-			tx.addUsage(sum, hours, first, last)
-			tx.addUsage(sum, calls, last*hourMillis, end)
+			tx.addUsage(sum, of, calls, "usage_calls.root_id", start, first*hourMillis)
+			tx.addUsage(sum, of, hours, "part", first, last)
+			tx.addUsage(sum, of, calls, "usage_calls.root_id", last*hourMillis, end)
 		}
 		return sum.Report(tx.route)
 	})
@@ -122,8 +124,8 @@ func (tx Tx) checkUsageThread(id thread.ID) {
 	}
 }
 
-// addUsage adds rows up in memory, where sums can saturate.
-func (tx Tx) addUsage(sum *decide.UsageSum, sql string, from, to int64) {
+// addUsage adds rows up in memory, where sums can saturate. The column root names their thread.
+func (tx Tx) addUsage(sum *decide.UsageSum, of Selection, sql, root string, from, to int64) {
 	if from >= to {
 		return
 	}
@@ -133,7 +135,7 @@ func (tx Tx) addUsage(sum *decide.UsageSum, sql string, from, to int64) {
 		columns = append(columns, count)
 	}
 	args := []any{from, to, sum.Query.Thread}
-	sql += Selection{Owner: sum.Query.Owner}.Where("", 1, &args)
+	sql += of.Where(root, 1, &args)
 	for range tx.Query(sql, args...).Each(append(columns, (*int64)(&row.Reasons))...) {
 		sum.Add(&row)
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/api/walk"
-	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/service"
 )
 
@@ -53,7 +52,10 @@ func (r *route) describe(types schemas) object {
 			"description": "A repeat with the same key returns the first answer and does nothing again.",
 		})
 	}
-	if parameters = append(parameters, lists.Map(r.parameters, parameter.describe)...); parameters != nil {
+	for _, p := range r.parameters {
+		parameters = append(parameters, described(p.describe(), r.explain(p, types.texts)))
+	}
+	if parameters != nil {
 		op["parameters"] = parameters
 	}
 	if r.body != nil {
@@ -98,16 +100,28 @@ func (r *route) describeAnswer(types schemas) object {
 		response["content"] = content(types.of(r.answer), "text/plain")
 	case page:
 		values, _ := answer.Parts()
-		link := object{"type": "string", "description": `The next page, as rel="next", if there is one.`}
+		link := described(object{"schema": object{"type": "string"}}, `The next page, as rel="next", if there is one.`)
 		response["content"] = content(types.of(reflect.TypeOf(values)), typeJSON)
-		response["headers"] = object{"Link": object{"schema": link}}
+		response["headers"] = object{"Link": link}
 	default:
 		response["content"] = content(types.of(r.answer), typeJSON)
 	}
 	return response
 }
 
+// explain describes a wildcard of the path as the type of its id.
+func (r *route) explain(p parameter, texts descriptions) string {
+	if p.in == "path" {
+		return texts[p.Type.String()]
+	}
+	return texts.ofField(r.use.Type().In(p.argument), p.StructField)
+}
+
 func (p parameter) describe() object {
+	if p.takesPairs() {
+		pairs := object{"type": "object", "additionalProperties": object{"type": "string"}, "maxProperties": maxPairs}
+		return object{"name": p.name, "in": p.in, "style": "deepObject", "explode": true, "schema": pairs}
+	}
 	schema := scalar(p.Type)
 	for _, name := range []string{"default", "minimum", "maximum"} {
 		if value, ok := p.Tag.Lookup(name); ok && schema["type"] == "string" {
@@ -119,5 +133,5 @@ func (p parameter) describe() object {
 	if choices, ok := p.Tag.Lookup("enum"); ok {
 		schema["enum"] = strings.Split(choices, ",")
 	}
-	return documented(object{"name": p.name, "in": p.in, "required": p.in == "path", "schema": schema}, p.Tag)
+	return object{"name": p.name, "in": p.in, "required": p.in == "path", "schema": schema}
 }

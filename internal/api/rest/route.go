@@ -171,6 +171,9 @@ func (x *exchange) bindParameters(arguments []reflect.Value) error {
 	if err != nil {
 		return invalid("the query is malformed: %v", err)
 	}
+	if err := x.route.takePairs(query, arguments); err != nil {
+		return err
+	}
 	// What probes a public route, or scrapes the metrics, may add anything.
 	if len(query) > 0 && !x.route.public && x.route.path != metricsPath {
 		err = checkQuery(query, x.route.queries)

@@ -91,7 +91,7 @@ func faultsOf(r *route) (faults []string) {
 		switch reflect.Zero(value).Interface().(type) {
 		case int, int64, float64:
 			need(p.Tag.Get("maximum") != "", p.name+" has no maximum")
-		case bool, time.Time:
+		case bool, time.Time, thread.Match:
 		default:
 			need(value.Kind() == reflect.String, p.name+" cannot be read from text")
 		}

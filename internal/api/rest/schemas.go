@@ -26,6 +26,7 @@ var enumsJSON []byte
 type schemas struct {
 	named map[string]object
 	enums map[string][]string
+	texts descriptions
 }
 
 // envelope is the wire form of a [thread.Event], less its payload.
@@ -50,14 +51,14 @@ type limitEntry struct {
 
 // newSchemas begins with the types whose wire form is not what their fields say.
 func newSchemas() schemas {
-	s := schemas{named: map[string]object{}, enums: rawjson.As[map[string][]string](enumsJSON)}
+	s := schemas{map[string]object{}, rawjson.As[map[string][]string](enumsJSON), readDescriptions()}
 	events := map[string]string{}
 	for _, name := range s.enums["EventName"] {
 		for word := range strings.FieldsFuncSeq(name+".event", func(r rune) bool { return r == '.' || r == '_' }) {
 			events[name] += capitalized(word)
 		}
 		member := s.record(reflect.TypeFor[envelope]())
-		member["properties"].(object)["payload"] = s.of(reflect.TypeOf(thread.NewPayload(thread.EventName(name))))
+		narrow(member, "payload", s.of(reflect.TypeOf(thread.NewPayload(thread.EventName(name)))))
 		s.named[events[name]] = member
 	}
 	s.addUnion("Event", events, "event", "kind")
@@ -80,10 +81,17 @@ func (s schemas) addUnion(name string, members map[string]string, properties ...
 		choices, mapping[value] = append(choices, ref(members[value])), schemaPrefix+members[value]
 		for _, property := range properties {
 			// More generators read enum than const.
-			s.named[members[value]]["properties"].(object)[property] = object{"type": "string", "enum": []string{value}}
+			narrow(s.named[members[value]], property, object{"type": "string", "enum": []string{value}})
 		}
 	}
 	s.named[name] = object{"oneOf": choices, "discriminator": object{"propertyName": properties[0], "mapping": mapping}}
+}
+
+// narrow gives a record's property another schema, and keeps its description.
+func narrow(record object, name string, schema object) {
+	properties := record["properties"].(object)
+	text, _ := properties[name].(object)["description"].(string)
+	properties[name] = described(schema, text)
 }
 
 func ref(name string) object { return object{"$ref": schemaPrefix + name} }
@@ -115,10 +123,10 @@ func (s schemas) of(t reflect.Type) object {
 	case kind == reflect.Struct:
 		if name := schemaName(t); s.named[name] == nil {
 			s.named[name] = object{} // A field may lead back here.
-			s.named[name] = s.record(t)
+			s.named[name] = described(s.record(t), s.texts[t.String()])
 		}
 	case s.enums[schemaName(t)] != nil:
-		s.named[t.Name()] = object{"type": "string", "enum": s.enums[t.Name()]}
+		s.named[t.Name()] = described(object{"type": "string", "enum": s.enums[t.Name()]}, s.texts[t.String()])
 	default:
 		return scalar(t)
 	}
@@ -155,7 +163,7 @@ func (s schemas) record(t reflect.Type) object {
 				property = object{"anyOf": []object{property, {"type": "null"}}}
 			}
 		}
-		properties[name] = documented(property, field.Tag)
+		properties[name] = described(property, s.texts.ofField(t, field))
 		// The fields of an embedded pointer are there only if it is.
 		if _, absent := reflect.Zero(t).FieldByIndexErr(field.Index); absent == nil && !omitted {
 			required = append(required, name)
@@ -165,11 +173,4 @@ func (s schemas) record(t reflect.Type) object {
 		return object{"type": "object", "properties": properties}
 	}
 	return object{"type": "object", "properties": properties, "required": required}
-}
-
-func documented(part object, tag reflect.StructTag) object {
-	if doc, ok := tag.Lookup("doc"); ok {
-		part["description"] = doc
-	}
-	return part
 }

@@ -26,7 +26,7 @@ type Subscription struct {
 	topic thread.ID
 	of    store.Selection
 	ready chan struct{}
-	// cursor is that of the last event that was given.
+	// cursor is that of the last event that was given or passed over.
 	cursor atomic.Int64
 
 	mu sync.Mutex
@@ -128,6 +128,21 @@ func (s *Subscription) Await(ctx context.Context, stop <-chan struct{}, match fu
 	}
 }
 
+// readAll moves on past the events that no label picked, or each read would go through more of them.
+func (s *Subscription) readAll(ctx context.Context) (events []store.Placed, err error) {
+	after := store.Position(s.cursor.Load())
+	end := after
+	if s.of.Labelled() {
+		if end, err = s.store.LastPosition(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if events, err = s.store.AllEvents(ctx, s.of, after); err == nil && len(events) == 0 {
+		s.cursor.Store(int64(max(after, end)))
+	}
+	return events, err
+}
+
 // follows is false where another node wrote in between, or commits were published
 // out of order.
 func (s *Subscription) follows(events []store.Placed) bool {
@@ -148,7 +163,7 @@ func (s *Subscription) readStore(ctx context.Context) ([]store.Placed, error) {
 		}
 	}
 	if s.topic == AllThreads {
-		return s.store.AllEvents(ctx, s.of, store.Position(s.cursor.Load()))
+		return s.readAll(ctx)
 	}
 	return s.store.Events(ctx, s.topic, thread.Seq(s.cursor.Load()))
 }

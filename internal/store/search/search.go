@@ -88,7 +88,7 @@ func (f Filter) listing(tx store.Tx, terms []term, document *int64) store.Listin
 		l.SQL += fmt.Sprintf(` id >= $%d AND id < $%d AND`, len(l.Args)+3, len(l.Args)+4)
 		updated, l.Args = `updated_at + 0`, append(l.Args, f.IDPrefix, f.IDPrefix+string(unicode.MaxRune))
 	}
-	l.SQL += ` (` + updated + `, id) < ($1, $2)` + f.Where("threads.id", 3, &l.Args)
+	l.SQL += ` (` + updated + `, id) < ($1, $2)` + f.Plan(tx).Where("threads.id", 3, &l.Args)
 	if f.ArchivedOnly {
 		l.SQL += ` AND archived = 1`
 	} else if !f.IncludeArchived {
