@@ -194,8 +194,8 @@ func (a *App) start(ctx context.Context) (err error) {
 	a.tracer = telemetry.NewTracer(cfg.OTLPEndpoint, opts.Version, a.getenv, opts.Log)
 	a.machine, err = workspace.Open(ctx, workspace.Config{
 		LockPath: opts.Dir.Path(commandsLock), Env: a.programEnviron(), Sandbox: cfg.Sandbox, Log: opts.Log,
-		Worktrees: cmp.Or(cfg.WorktreeDir, string(opts.Dir)+"-worktrees"),
-		Grace:     cfg.CommandGrace, Options: sandbox.Options{Private: a.private, Writable: cfg.SandboxWritable},
+		Worktrees: a.worktrees(), Grace: cfg.CommandGrace,
+		Options: sandbox.Options{Private: a.private, Writable: cfg.SandboxWritable, Workspace: opts.Workspace},
 	})
 	if err != nil {
 		return err
@@ -210,7 +210,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	jobs := new(worker.Jobs)
 	engine, err := loop.New(loop.Config{
 		Settings: a.live.settings, Workspace: a.machine, FirstRetry: opts.FirstRetry,
-		Tools: a.builtInTools(a.machineTools(jobs)), Setup: a.setupOf,
+		Tools: a.builtInTools(a.machineTools(jobs)), Setup: a.setupOf, Resolve: a.Workspace,
 		Extra: opts.Tools, Runners: a.webhooks.Runners, Sources: a.mcp, Project: a.project,
 	})
 	if err != nil {
@@ -234,8 +234,12 @@ func (a *App) start(ctx context.Context) (err error) {
 	a.webhooks.Start(a.Store(), a.finishCall, opts.Log)
 	a.Repeat("remove unused secrets", worker.Pace{Before: 2 * time.Second, After: 10 * time.Minute, Wake: a.deleted},
 		a.sweepSecrets)
-	a.Repeat("remove temporary directories", worker.Pace{After: time.Minute}, a.sweepScratch)
+	a.Repeat("remove temporary directories", worker.Pace{After: a.scratchPace()}, a.sweepScratch)
 	return nil
+}
+
+func (a *App) worktrees() string {
+	return cmp.Or(a.opts.Config.WorktreeDir, string(a.opts.Dir)+"-worktrees")
 }
 
 // machineTools are the tools that work on this machine.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/agent"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
@@ -64,6 +65,14 @@ func (t watchedTurn) Commit(commands func(*decide.Step)) error {
 	return err
 }
 
+// scratchPace is brisk where another node can delete a thread whose files are here.
+func (a *App) scratchPace() time.Duration {
+	if a.Alone() {
+		return time.Minute
+	}
+	return 5 * time.Second
+}
+
 // sweepScratch removes the temporary directories and adopted processes of turns that ended on another
 // node, or while this one was down.
 func (a *App) sweepScratch(ctx context.Context) error {
@@ -95,7 +104,13 @@ func (a *App) builtInTools(local []tool.Tool) func(decide.View) []tool.Tool {
 			return a.live.settings(turn).Routes.Select(
 				route.Selection{Provider: own.Provider, ProviderID: own.ProviderID, Model: cmp.Or(model, own.Model)})
 		}
-		children := handoff.Children{Depth: turn.Depth, Agents: a.agents.Configured(), Route: routeOf}
+		children := handoff.Children{Depth: turn.Depth, Route: routeOf}
+		if turn.Settings.Owner != "" {
+			// An owner can write a named agent's file, and is held to the profile's model.
+			children.Meant = func(string) string { return turn.Route.Model }
+			return slices.Concat(local, children.Tools())
+		}
+		children.Agents = a.agents.Configured()
 		children.Meant = func(model string) string { return a.live.settings(turn).Routes.Meant(turn.Route, model) }
 		return slices.Concat(local, children.Tools())
 	}

@@ -48,6 +48,9 @@ func (a *App) generationOf(cfg config.Config) (*generation, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := a.checkProfiles(cfg); err != nil {
+		return nil, err
+	}
 	agentKeys, err := agentSecrets(cfg, a.getenv)
 	return &generation{routes, policy.New(cfg.Rules, a.private), agentKeys}, err
 }

@@ -28,8 +28,12 @@ func ownSetup(opts Options) (own setup.Own) {
 // findSetup reads a workspace's set-up, for a turn, the API and the doctor alike.
 // Links are the digests of what is trusted to lead out of the project.
 func findSetup(opts Options, files workspace.Browser, at workspace.Scope, links []string) *setup.Setup {
+	own := ownSetup(opts)
+	if at.Walled {
+		own, files = setup.Own{}, workspace.Fenced(files, at.Workspace)
+	}
 	return setup.Find(files, setup.Place{
-		Workspace: at.Workspace, Own: ownSetup(opts),
+		Workspace: at.Workspace, Own: own,
 		Hides:  func(path string) bool { return at.Guard.Hides("read", path) },
 		Trusts: func(part thread.SetupPart) bool { return at.Trusted || slices.Contains(links, part.Digest) },
 	})

@@ -28,10 +28,14 @@ type Gate struct {
 
 // Authority is what a turn with these settings may do.
 func (g Gate) Authority(s thread.Thread) policy.Authority {
-	return policy.Authority{
+	authority := policy.Authority{
 		Workspace: g.Workspace, Mode: s.Mode, Posture: s.Posture, AllowShell: s.AllowShell, TrustMode: s.TrustMode,
 		Rules: s.Rules, Granted: s.Granted.With(g.Granted), Bashless: g.Bashless,
 	}
+	if s.Owner != "" {
+		authority.Walled, authority.TrustMode, authority.Granted = true, false, walledGrants(s, g.Workspace)
+	}
+	return authority
 }
 
 // Unrestricted reports whether a turn with these settings may edit and run commands, unasked and under no rule.

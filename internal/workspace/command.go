@@ -73,6 +73,9 @@ func (w *local) Plan(ctx context.Context, at Scope, command Command) (launch Lau
 	if !isDir(at.Workspace) {
 		return launch, fmt.Errorf("the workspace %q is missing or not a directory", at.Workspace)
 	}
+	if err := w.checkWalled(at, command); err != nil {
+		return launch, err
+	}
 	dir := w.existing(at, at.Workspace, cmp.Or(command.Workdir, "."))
 	if !isDir(dir) {
 		return launch, fmt.Errorf("workdir %.300q is missing or not a directory, so nothing ran", command.Workdir)
@@ -96,7 +99,7 @@ func (w *local) Plan(ctx context.Context, at Scope, command Command) (launch Lau
 			action.Exposes = unlisted
 		}
 	}
-	action.NotFiles = policy.NotFiles(*action, at.Workspace, os.Stat)
+	action.NotFiles = policy.NotFiles(*action, at.Workspace, at.stat)
 	return launch, err
 }
 
@@ -115,7 +118,8 @@ func (w *local) existing(at Scope, dir, name string) string {
 		}
 	}
 	path, err := w.expand(at, dir, name)
-	if path = fspath.Real(path); err != nil || name == "" || !fspath.Exists(path) {
+	if path = fspath.Real(path); err != nil || name == "" || w.checkWalls(at, name, path) != nil ||
+		!fspath.Exists(path) {
 		return ""
 	}
 	return path
@@ -144,6 +148,9 @@ func (w *local) lacking(at Scope, dir string, asked thread.Needs) (needs thread.
 
 // confine decides whether a command runs in the sandbox.
 func (w *local) confine(ctx context.Context, at Scope, launch *Launch, outside bool) error {
+	if at.Walled {
+		return w.confineWalled(ctx, at, launch)
+	}
 	box, err := w.sandbox()
 	required := w.config.Sandbox == sandboxRequired
 	switch {
@@ -188,6 +195,9 @@ func (w *local) request(at Scope, action policy.Action) sandbox.Request {
 	}
 	if action.Looks {
 		request = request.ToLook(action, *at.Guard)
+	}
+	if request.Walled = at.Walled; at.Walled {
+		request.Network = false // All of it is still only what a proxy lets through.
 	}
 	return request
 }

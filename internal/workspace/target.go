@@ -81,7 +81,7 @@ func (w *local) Locate(at Scope, tool string, access policy.Access, name string)
 		t.NewDirs++
 	}
 	switch {
-	case t.Scratch || at.Trusted:
+	case t.Scratch || at.Trusted || at.Walled && !t.Closed:
 		return t, nil
 	case writes && !inside:
 		t.Escapes = true
@@ -108,6 +108,10 @@ func (w *local) resolve(at Scope, tool, name string) (string, error) {
 		return "", fmt.Errorf("a path has at most %d bytes and no NUL", maxPathBytes)
 	}
 	absolute, err := w.expand(at, at.Workspace, name)
+	if err == nil && at.Walled {
+		// This comes first, since the guard's words would tell what is there.
+		err = cmp.Or(w.checkWalls(at, name, filepath.Clean(absolute)), w.checkWalls(at, name, fspath.Real(absolute)))
+	}
 	if err == nil {
 		err = at.Guard.Forbids(tool, filepath.Clean(absolute))
 	}
@@ -118,7 +122,7 @@ func (w *local) resolve(at Scope, tool, name string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot resolve %s: %w", name, err)
 	}
-	return path, at.Guard.Forbids(tool, path)
+	return path, cmp.Or(w.checkWalls(at, name, path), at.Guard.Forbids(tool, path))
 }
 
 // recheck confirms that the name still leads to the path that was judged.
@@ -179,6 +183,9 @@ func (at Scope) home() string {
 // reads returns the test of whether the file tools may read a path without asking: if a sandboxed
 // command could. Where there is no sandbox to ask, only the workspace and what is granted can be read.
 func (w *local) reads(at Scope) func(path string) bool {
+	if at.Walled {
+		return w.walledRoots(at)
+	}
 	command := sync.OnceValue(func() func(string) bool {
 		if box, err := w.sandbox(); err == nil {
 			return box.Reads(w.request(at, policy.Action{}))

@@ -63,6 +63,8 @@ type Files interface {
 type Commands interface {
 	// Confinement says how far commands can be sandboxed.
 	Confinement() Confinement
+	// CanWall returns an error that says why, if the commands of a walled scope cannot run here.
+	CanWall() error
 	// IgnoresHosts reports whether there is a sandbox, which gives a command with a list of hosts none of them.
 	IgnoresHosts() bool
 	// Plan works out how a command would run, and changes nothing.

@@ -258,11 +258,12 @@ func (c *plannedCall) conclude(step *decide.Step) {
 func (r *run) scope(view decide.View) workspace.Scope {
 	authority, network := r.settings.Gate.Authority(view.Settings), setting.Network(view.Settings)
 	return workspace.Scope{
-		Root: view.Settings.ID, Turn: view.Claim.Turn, Workspace: r.workspace, Trusted: view.Settings.TrustMode,
+		Root: view.Settings.ID, Turn: view.Claim.Turn, Workspace: r.workspace, Trusted: authority.TrustMode,
 		Network: network.All(), Hosts: network, Guard: new(r.settings.Gate.Policy.Guard(authority)),
 		Env: r.turn.Environment().Open, Withheld: r.turn.Environment().Withheld, Granted: authority.Granted,
 		Readable: r.setup.Folders(),
 		Pinned:   r.project.Pinned,
+		Walled:   authority.Walled,
 	}
 }
 

@@ -78,6 +78,9 @@ func (r *run) offered(view decide.View) catalog {
 			}
 			e.Spec = *e.Bare
 		}
+		if e.Walled != nil && view.Settings.Owner != "" {
+			e.Spec.Schema = e.Walled
+		}
 		if suits && r.selects(view, e) {
 			tools = append(tools, e)
 		}
@@ -173,15 +176,23 @@ func (r *run) discover(ctx context.Context) error {
 	if view.Settings.Mode == thread.ModePlan {
 		return nil // None of their tools could run, so no server is started.
 	}
-	setting := view.Settings.Tools
+	setting, dir := view.Settings.Tools, view.Settings.Workspace
+	if view.Settings.Owner != "" {
+		// Servers run outside the walls, so an owner gets only those that are named, and they get no path of theirs.
+		setting, dir = append([]string{}, setting...), ""
+	}
 	selected := slices.DeleteFunc(slices.Clone(r.project.Sources.Names()), func(source string) bool {
 		return setting != nil && !slices.ContainsFunc(setting, func(name string) bool { return covers(source, name) })
 	})
-	r.sources = tool.Discover(ctx, r.project.Sources, selected, view.Settings.Workspace)
+	r.sources = tool.Discover(ctx, r.project.Sources, selected, dir)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	for _, s := range r.sources {
+	for i, s := range r.sources {
+		if s.Err != nil && view.Settings.Owner != "" { // It may quote the config, or the server's own output.
+			s.Err = fmt.Errorf("some tools of %s are unavailable", s.Name)
+			r.sources[i] = s
+		}
 		// What a source says of its tools goes to the model, and into no commit.
 		for _, t := range text.Redacted(r.turn.Redactor(), s.Tools) {
 			// Services refuse two tools of one name.

@@ -37,6 +37,8 @@ type Config struct {
 	Project hook.Load
 	// Workspace has the threads' files, and what the tools left running for a turn.
 	Workspace workspace.Workspace
+	// Resolve returns a thread's directory without symlinks, if it can be worked in.
+	Resolve func(context.Context, thread.Thread) (string, error)
 	// Setup finds a workspace's instructions, skills, agents and commands. Links are the digests
 	// of what the user has trusted to lead out of the project.
 	Setup func(view decide.View, at workspace.Scope, links []string) *setup.Setup
@@ -155,8 +157,8 @@ func (r *run) draining() <-chan struct{} {
 func (r *run) begin(ctx context.Context) (err error) {
 	view := r.turn.View()
 	if r.first = !view.Called; r.NeedsWorkspace(view.Settings.Tools) {
-		if r.workspace, err = r.cfg.Workspace.Resolve(view.Settings.Workspace); err != nil {
-			return thread.Errorf(thread.CodeNoWorkspace, "%v", err)
+		if r.workspace, err = r.cfg.Resolve(ctx, view.Settings); err != nil {
+			return err
 		}
 		r.settings.Gate.Workspace = r.workspace
 	}

@@ -36,12 +36,31 @@ func (r *run) situation(view decide.View) facts {
 	if !runs {
 		return all
 	}
+	if settings.Owner != "" {
+		return append(all, r.walledFacts(settings)...)
+	}
 	asks := r.settings.Gate.Authority(settings).Refusal() == ""
 	return append(all, facts{
 		{Key: "Sandbox", Text: sandboxFact(settings.Mode, sandbox, asks)},
 		{Key: "Network", Text: r.networkFact(settings, sandbox, asks)},
 		{Key: "Secrets", Text: secretsFact(r.turn.Environment(), asks)},
 	}...)
+}
+
+// walledFacts are for a thread with an owner, which can ask for nothing more.
+func (r *run) walledFacts(settings thread.Thread) facts {
+	if r.cfg.Workspace.CanWall() != nil {
+		return facts{{Key: "Sandbox", Text: "none, so this server refuses every command."}}
+	}
+	network := r.networkFact(settings, workspace.FullSandbox, false)
+	if setting.Network(settings).All() && settings.Mode != thread.ModePlan {
+		network = "commands reach public hosts, over HTTP and HTTPS by the proxy in their environment."
+	}
+	return facts{
+		{Key: "Sandbox", Text: "commands have the system's programs, the workspace and $TMPDIR, which is also " +
+			"their home and lasts for the turn. Nothing else exists for them, and nobody can grant more."},
+		{Key: "Network", Text: network},
+	}
 }
 
 func permissionsFact(settings thread.Thread, sandbox workspace.Confinement) string {

@@ -121,7 +121,7 @@ func (f fetcher) run(ctx context.Context, scope tool.Scope, plan tool.Plan, _ fu
 	work := plan.Work.(fetch)
 	ctx, cancel := context.WithTimeoutCause(ctx, fetchTime, fmt.Errorf("it took more than %.0f s", fetchTime.Seconds()))
 	defer cancel()
-	transport := egress.Dialer{Machine: f.machine, Allowed: work.allowed}.Transport()
+	transport := egress.Dialer{Machine: f.machine, Allowed: work.allowed, Walled: scope.Walled}.Transport()
 	transport.DisableKeepAlives = true
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, work.url, nil)
 	if err != nil {
@@ -178,6 +178,8 @@ func failure(scope tool.Scope, err error) tool.Result {
 	case errors.Is(err, errRuled):
 		result.Output = fmt.Sprintf("It redirects to %s, which was not followed, since %v.", last, err)
 	case !refused:
+	case scope.Walled && refusal.Address.IsValid(): // What a name leads to is not for an owner to learn.
+		result.Output, result.Note = refusal.Host.String()+" is out of reach.", policy.WalledRefusal
 	case refusal.Address.IsValid():
 		result.SandboxDenial = refusal.Error()
 		result.Note = "Only the user can allow that address, by adding it to the thread's network."

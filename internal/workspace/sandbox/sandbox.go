@@ -10,6 +10,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/holdfast-runtime/holdfast/internal/workspace/confine"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/environ"
@@ -26,6 +27,8 @@ type Options struct {
 	Writable []string
 	// Temp holds the turns' temporary directories, which are closed to each other.
 	Temp string
+	// Workspace is the operator's own, which walled commands never find.
+	Workspace string
 	// MaxLandlock, if set, imitates a kernel with no later version of Landlock.
 	MaxLandlock int
 }
@@ -35,6 +38,7 @@ type Sandbox struct {
 	options Options
 	system  confine.System
 	homes   []string
+	canWall func() error
 }
 
 // New finds out what this system can enforce, which may start a process. Its
@@ -48,7 +52,7 @@ func New(env []string, options Options) (*Sandbox, error) {
 	if account, err := user.Current(); err == nil {
 		homes = append(homes, account.HomeDir)
 	}
-	return &Sandbox{options: options, system: system, homes: homes}, nil
+	return &Sandbox{options: options, system: system, homes: homes, canWall: sync.OnceValue(system.CanWall)}, nil
 }
 
 // Request describes one command. Its paths are absolute, with symlinks resolved.
@@ -64,6 +68,8 @@ type Request struct {
 	Readable []string
 	// Pinned lists what runs outside the sandbox, and so is read-only where the system can make it so.
 	Pinned []string
+	// Walled says that it has only its workspace, its temporary directory and the system's programs.
+	Walled bool
 	// SecretEnv says that Env holds a secret that was granted.
 	SecretEnv bool
 	// Made lists the git directories and keys that this turn's commands created. They are
@@ -116,6 +122,9 @@ type Plan struct {
 // Plan works out what a command may do, and changes nothing. Its error says why
 // the command cannot be confined.
 func (s *Sandbox) Plan(ctx context.Context, request Request) (*Plan, error) {
+	if request.Walled {
+		return s.wall(ctx, request)
+	}
 	p := s.outline(request)
 	if err := p.check(); err != nil {
 		return nil, err
@@ -246,7 +255,7 @@ func (p *Plan) Prepare(temp string) ([]string, error) {
 	}
 	p.makeMountPoints()
 	variables, err := p.writeStandIns(temp)
-	return slices.Concat(p.variables, variables), err
+	return slices.Concat(p.variables, variables, p.walledVariables(temp)), err
 }
 
 // environment is a list of NAME=value, in which the last of a name counts.
