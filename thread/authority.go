@@ -78,6 +78,7 @@ const (
 // Rule allows, holds back or forbids tool calls. It has a Command, a Path, a
 // Host, or only a Tool.
 type Rule struct {
+	// Effect is what becomes of a call that the rule matches.
 	Effect Effect `json:"effect"`
 	// Command is a program and its leading arguments, such as "git status".
 	Command string `json:"command,omitempty"`

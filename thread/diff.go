@@ -26,7 +26,8 @@ const (
 // FileDiff is one file's change.
 type FileDiff struct {
 	// Path is relative to the workspace if it lies there.
-	Path   string     `json:"path"`
+	Path string `json:"path"`
+	// Status says what happened to the file.
 	Status FileStatus `json:"status"`
 	// Diff is in git's format.
 	Diff string `json:"diff"`
@@ -37,6 +38,7 @@ type FileDiff struct {
 // Unrecorded is a directory whose changes, or some of them, are not known.
 type Unrecorded struct {
 	// Path is relative to the workspace, which itself is ".".
-	Path   string `json:"path"`
+	Path string `json:"path"`
+	// Reason says why they are not known.
 	Reason string `json:"reason"`
 }

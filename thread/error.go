@@ -50,10 +50,12 @@ const (
 
 // Error is a refusal that names its cause.
 type Error struct {
+	// Message says what is wrong, for a person. Its words may change.
 	Message string `json:"message"`
 	// Status is the HTTP status that carried the error, if one did.
-	Status int  `json:"status"`
-	Code   Code `json:"code"`
+	Status int `json:"status"`
+	// Code says what is wrong, for a program.
+	Code Code `json:"code"`
 	// Decision is the winning decision on an approval that is already settled.
 	Decision Decision `json:"decision,omitempty"`
 	// Limit is the owner's limit that has been reached.

@@ -12,6 +12,7 @@ type Undo struct {
 
 // Undone is the answer to an [Undo].
 type Undone struct {
+	// Thread is the new fork.
 	Thread Thread `json:"thread"`
 	// OriginalUserText is the earliest prompt that was dropped, and then its steers.
 	OriginalUserText string `json:"original_user_text"`
@@ -25,11 +26,14 @@ type Retry struct {
 	Undo
 	// Prompt, if set, replaces the earliest prompt that was dropped, and its steers.
 	Prompt string `json:"prompt,omitempty"`
-	// The rest are as in a [Prompt]. One that is not given is taken over from the dropped turn, except
-	// for its model, client tools and environment, and for what would allow more than the thread does.
+	// OutputSchema is a JSON Schema for the answer. It is by default the dropped turn's.
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
-	Budget       Budget          `json:"budget,omitzero"`
-	Metadata     json.RawMessage `json:"metadata,omitempty"`
+	// Budget limits the turn and its children. It is by default the dropped turn's.
+	Budget Budget `json:"budget,omitzero"`
+	// Metadata is a JSON object of your own. It is by default the dropped turn's.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+	// Overrides that are not given are taken over from the dropped turn, except for its model, client tools and
+	// environment, and for what would allow more than the thread does.
 	Overrides
 }
 
@@ -59,7 +63,8 @@ const (
 // RestoredFile reports on one file that the dropped turns changed.
 type RestoredFile struct {
 	// Path is relative to the workspace if it lies there.
-	Path    string      `json:"path"`
+	Path string `json:"path"`
+	// Outcome says what became of it.
 	Outcome FileOutcome `json:"outcome"`
 	// Reason says why it was left as it is.
 	Reason string `json:"reason,omitempty"`

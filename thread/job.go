@@ -19,15 +19,22 @@ const (
 
 // Job is a command that runs in the background. It belongs to its thread, and outlives the turn that started it.
 type Job struct {
-	ID       JobID     `json:"id"`
-	ThreadID ID        `json:"thread_id"`
-	TurnID   TurnID    `json:"turn_id"`
-	Command  string    `json:"command"`
-	Status   JobStatus `json:"status"`
+	// ID names the job.
+	ID JobID `json:"id"`
+	// ThreadID names the thread whose agent started it.
+	ThreadID ID `json:"thread_id"`
+	// TurnID names the turn that started it.
+	TurnID TurnID `json:"turn_id"`
+	// Command is the shell command.
+	Command string `json:"command"`
+	// Status says whether it runs, or how it ended.
+	Status JobStatus `json:"status"`
 	// ExitCode is nil unless the job has exited. A signal gives 128 and its number, as in a shell.
-	ExitCode  *int      `json:"exit_code"`
+	ExitCode *int `json:"exit_code"`
+	// StartedAt is when it began.
 	StartedAt time.Time `json:"started_at"`
-	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// EndedAt is when it ended, if it has.
+	EndedAt time.Time `json:"ended_at,omitzero"`
 }
 
 // JobOutput is a job, and what it has written.

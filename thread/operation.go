@@ -34,21 +34,33 @@ const (
 // Operation is a durable order to an engine: deliver this answer, or stop
 // this tree of turns. It never shows an answer's values.
 type Operation struct {
-	ID        OperationID     `json:"id"`
-	Kind      OperationKind   `json:"kind"`
-	Status    OperationStatus `json:"status"`
-	ThreadID  ID              `json:"thread_id"`
-	TurnID    TurnID          `json:"turn_id"`
-	RequestID RequestID       `json:"request_id,omitempty"`
-	Workspace string          `json:"workspace"`
-	CreatedAt time.Time       `json:"created_at"`
-	Attempt   int             `json:"attempt"`
+	// ID names the operation.
+	ID OperationID `json:"id"`
+	// Kind says what it orders.
+	Kind OperationKind `json:"kind"`
+	// Status says how far it has come.
+	Status OperationStatus `json:"status"`
+	// ThreadID names the thread that it is for.
+	ThreadID ID `json:"thread_id"`
+	// TurnID names the turn that it is for.
+	TurnID TurnID `json:"turn_id"`
+	// RequestID names the request that an answer is for.
+	RequestID RequestID `json:"request_id,omitempty"`
+	// Workspace is that of the thread.
+	Workspace string `json:"workspace"`
+	// CreatedAt is when it was accepted.
+	CreatedAt time.Time `json:"created_at"`
+	// Attempt counts the attempts to carry it out.
+	Attempt int `json:"attempt"`
 	// ClaimableAt is when the operation may next be leased: its lease's
 	// expiry, or the time of its next attempt.
-	ClaimableAt time.Time       `json:"claimable_at,omitzero"`
-	EndedAt     time.Time       `json:"ended_at,omitzero"`
-	Result      OperationResult `json:"result,omitempty"`
-	Error       string          `json:"error,omitempty"`
+	ClaimableAt time.Time `json:"claimable_at,omitzero"`
+	// EndedAt is when it completed or failed, if it has.
+	EndedAt time.Time `json:"ended_at,omitzero"`
+	// Result says what it did, once it has completed.
+	Result OperationResult `json:"result,omitempty"`
+	// Error says why an attempt failed.
+	Error string `json:"error,omitempty"`
 	// SettledTargets lists the turns that a stop itself ended.
 	SettledTargets []TurnID `json:"settled_targets,omitempty"`
 	// ReconciledRoot is the root turn, if a stop below it made it end or go on.

@@ -53,9 +53,12 @@ type TokenDraft struct {
 
 // Token describes a token, without its secret.
 type Token struct {
+	// ID is what revokes it. It is no secret.
 	ID TokenID `json:"id"`
 	Access
+	// CreatedAt is when it was minted.
 	CreatedAt time.Time `json:"created_at"`
+	// ExpiresAt is when it stops working.
 	ExpiresAt time.Time `json:"expires_at"`
 }
 

@@ -5,14 +5,22 @@ import "encoding/json"
 // Overrides are the settings that a single turn may change. A nil field
 // leaves the setting as it is.
 type Overrides struct {
-	Model       *string  `json:"model,omitempty"`
-	Mode        *Mode    `json:"mode,omitempty"`
-	Posture     *Posture `json:"permission_posture,omitempty"`
-	AllowShell  *bool    `json:"allow_shell,omitempty"`
-	TrustMode   *bool    `json:"trust_mode,omitempty"`
-	AutoApprove *bool    `json:"auto_approve,omitempty"`
-	Network     Network  `json:"network,omitzero"`
+	// Model names a model of the thread's provider.
+	Model *string `json:"model,omitempty"`
+	// Mode says whether the agent may act, or only read and plan.
+	Mode *Mode `json:"mode,omitempty"`
+	// Posture says which calls wait for an approval.
+	Posture *Posture `json:"permission_posture,omitempty"`
+	// AllowShell lets the agent run commands.
+	AllowShell *bool `json:"allow_shell,omitempty"`
+	// TrustMode lets the file tools leave the workspace.
+	TrustMode *bool `json:"trust_mode,omitempty"`
+	// AutoApprove stands for the posture [FullAccess] if true, and [Ask] if false. Posture wins over it.
+	AutoApprove *bool `json:"auto_approve,omitempty"`
+	// Network is what commands and web_fetch may reach: all, nothing, or a list of hosts.
+	Network Network `json:"network,omitzero"`
 
+	// ReasoningEffort says how hard the model should reason.
 	ReasoningEffort *Effort `json:"reasoning_effort,omitempty"`
 	// Until is the check that a turn must pass to complete. One with no command is none.
 	Until *Until `json:"until,omitempty"`
@@ -33,20 +41,34 @@ type Patch struct {
 	Owner   *OwnerID `json:"owner,omitempty"`
 	Profile *string  `json:"profile,omitempty"`
 
-	Agent           *string         `json:"agent,omitempty"`
-	ModelProvider   *string         `json:"model_provider,omitempty"`
-	ModelProviderID *string         `json:"model_provider_id,omitempty"`
-	Workspace       *string         `json:"workspace,omitempty"`
-	Worktree        *bool           `json:"worktree,omitempty"`
-	Rules           []Rule          `json:"rules,omitzero"`
-	Granted         *Needs          `json:"granted,omitempty"`
-	Archived        *bool           `json:"archived,omitempty"`
-	SystemPrompt    *string         `json:"system_prompt,omitempty"`
-	Title           *string         `json:"title,omitempty"`
-	TaskID          *string         `json:"task_id,omitempty"`
-	OnRestart       *RestartPolicy  `json:"on_restart,omitempty"`
-	Metadata        json.RawMessage `json:"metadata,omitempty"`
-	Tools           []string        `json:"tools,omitzero"`
+	// Agent names an external agent of the config, to run the turns in place of the built-in one.
+	Agent *string `json:"agent,omitempty"`
+	// ModelProvider names a built-in provider, or an entry of the config.
+	ModelProvider *string `json:"model_provider,omitempty"`
+	// ModelProviderID names an entry of the config, even if a built-in provider has that name too.
+	ModelProviderID *string `json:"model_provider_id,omitempty"`
+	// Workspace is the directory that the agent works in, on the daemon's machine.
+	Workspace *string `json:"workspace,omitempty"`
+	// Worktree gives a new thread a git checkout of its own.
+	Worktree *bool `json:"worktree,omitempty"`
+	// Rules replace the thread's rules, which allow, hold back or forbid calls.
+	Rules []Rule `json:"rules,omitzero"`
+	// Granted replaces what commands get although it is withheld by default.
+	Granted *Needs `json:"granted,omitempty"`
+	// Archived hides the thread from lists, and stops its jobs.
+	Archived *bool `json:"archived,omitempty"`
+	// SystemPrompt is your instructions to the model.
+	SystemPrompt *string `json:"system_prompt,omitempty"`
+	// Title is the name that lists show.
+	Title *string `json:"title,omitempty"`
+	// TaskID is an id of your own, by which threads can be found.
+	TaskID *string `json:"task_id,omitempty"`
+	// OnRestart says whether a turn goes on after a restart of the daemon.
+	OnRestart *RestartPolicy `json:"on_restart,omitempty"`
+	// Metadata replaces the thread's JSON object of your own, of up to 64 KiB. Threads can be found by it.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+	// Tools lists the built-in, Go and MCP tools that the model is offered. An empty list offers none.
+	Tools []string `json:"tools,omitzero"`
 }
 
 // Draft describes a new thread.
@@ -60,7 +82,9 @@ type Draft struct {
 
 // Prompt starts a turn.
 type Prompt struct {
-	Prompt       string `json:"prompt"`
+	// Prompt is the user's message.
+	Prompt string `json:"prompt"`
+	// InputSummary is what lists show in place of the message's start.
 	InputSummary string `json:"input_summary,omitempty"`
 	// Images are base64 data URLs, or http(s) URLs for the model service to fetch.
 	Images []string `json:"images,omitempty"`
@@ -92,6 +116,7 @@ type Compact struct {
 
 // Steer adds a message to a running turn.
 type Steer struct {
+	// Prompt is the message, which the model gets at its next step.
 	Prompt string `json:"prompt"`
 }
 
@@ -106,7 +131,9 @@ const (
 
 // Message is one message of a conversation held elsewhere.
 type Message struct {
-	Role    Role    `json:"role"`
+	// Role says who wrote it.
+	Role Role `json:"role"`
+	// Content is its parts, in order.
 	Content []Block `json:"content"`
 }
 
@@ -123,19 +150,30 @@ const (
 
 // Block is one part of a [Message]. Its Type says which fields apply.
 type Block struct {
+	// Type says which of the other fields apply.
 	Type BlockType `json:"type"`
-	Text string    `json:"text,omitempty"`
+	// Text is the text of a text block.
+	Text string `json:"text,omitempty"`
 
-	Thinking  string `json:"thinking,omitempty"`
+	// Thinking is the reasoning of a thinking block.
+	Thinking string `json:"thinking,omitempty"`
+	// Signature is the provider's signature of that reasoning.
 	Signature string `json:"signature,omitempty"`
 
-	ID    CallID          `json:"id,omitempty"`
-	Name  string          `json:"name,omitempty"`
+	// ID is the model's id for the call, in a tool_use block.
+	ID CallID `json:"id,omitempty"`
+	// Name is the tool that a tool_use block calls.
+	Name string `json:"name,omitempty"`
+	// Input is the arguments of a tool_use block.
 	Input json.RawMessage `json:"input,omitempty"`
 
-	ToolUseID     CallID          `json:"tool_use_id,omitempty"`
-	Content       string          `json:"content,omitempty"`
-	IsError       bool            `json:"is_error,omitempty"`
+	// ToolUseID names the call that a tool_result block answers.
+	ToolUseID CallID `json:"tool_use_id,omitempty"`
+	// Content is the text of a tool_result block.
+	Content string `json:"content,omitempty"`
+	// IsError says that the call of a tool_result block failed.
+	IsError bool `json:"is_error,omitempty"`
+	// ContentBlocks are the parts of a result that has more than text.
 	ContentBlocks json.RawMessage `json:"content_blocks,omitempty"`
 }
 

@@ -44,7 +44,9 @@ func NewPayload(name EventName) Payload {
 
 // ThreadPayload carries a thread and, on an update, the settings that changed.
 type ThreadPayload struct {
-	Thread  Thread `json:"thread"`
+	// Thread is the thread as the event leaves it.
+	Thread Thread `json:"thread"`
+	// Changes has the settings that an update changed, with their new values.
 	Changes *Patch `json:"changes,omitempty"`
 	// SourceThreadID is set on the event with which a fork's log begins.
 	SourceThreadID ID `json:"source_thread_id,omitempty"`
@@ -53,53 +55,71 @@ type ThreadPayload struct {
 // DeletedPayload names a thread that is gone, with its children. Its event is
 // the last of that thread, and the only one that is kept.
 type DeletedPayload struct {
+	// ThreadID names the thread that is gone.
 	ThreadID ID `json:"thread_id"`
 }
 
 // TurnPayload carries a turn. Recovered marks the work of crash recovery.
 type TurnPayload struct {
-	Turn      Turn `json:"turn"`
+	// Turn is the turn as the event leaves it.
+	Turn Turn `json:"turn"`
+	// Recovered says that recovery from a crash caused the event.
 	Recovered bool `json:"recovered,omitempty"`
 }
 
 // LifecyclePayload reports a turn's new phase or posture, or a change in what it waits for.
 type LifecyclePayload struct {
-	Status     Status    `json:"status"`
-	Phase      Phase     `json:"phase"`
-	Posture    Posture   `json:"permission_posture,omitempty"`
+	// Status is the turn's status now.
+	Status Status `json:"status"`
+	// Phase is what the turn is doing now.
+	Phase Phase `json:"phase"`
+	// Posture is the one that the turn runs under now.
+	Posture Posture `json:"permission_posture,omitempty"`
+	// WaitingFor is all that the turn waits for now.
 	WaitingFor []Waiting `json:"waiting_for,omitempty"`
 }
 
 // ControlPayload reports a steer, with its text, or a request to stop.
 type ControlPayload struct {
-	ThreadID ID     `json:"thread_id"`
-	TurnID   TurnID `json:"turn_id"`
-	Input    string `json:"input,omitempty"`
+	// ThreadID names the turn's thread.
+	ThreadID ID `json:"thread_id"`
+	// TurnID names the turn that was steered, or asked to stop.
+	TurnID TurnID `json:"turn_id"`
+	// Input is the text of a steer.
+	Input string `json:"input,omitempty"`
 }
 
 // ItemPayload carries an item. Tool is set on a tool call's start.
 type ItemPayload struct {
-	Item Item     `json:"item"`
+	// Item is the item as the event leaves it.
+	Item Item `json:"item"`
+	// Tool is set when a tool call starts.
 	Tool *ToolUse `json:"tool,omitempty"`
 	*Compaction
 }
 
 // ToolUse is a tool call as the model made it.
 type ToolUse struct {
-	ID    CallID          `json:"id"`
-	Name  string          `json:"name"`
+	// ID is the model's id for the call.
+	ID CallID `json:"id"`
+	// Name names the tool.
+	Name string `json:"name"`
+	// Input is the call's arguments.
 	Input json.RawMessage `json:"input"`
 }
 
 // DeltaPayload carries text to append to an item's detail.
 type DeltaPayload struct {
-	Delta string   `json:"delta"`
-	Kind  ItemKind `json:"kind"`
+	// Delta is the text to append to the item's detail.
+	Delta string `json:"delta"`
+	// Kind is that of the item.
+	Kind ItemKind `json:"kind"`
 }
 
 // ApprovalPayload carries a new approval.
 type ApprovalPayload struct {
 	Approval
+	// ApprovalID is the same as id.
 	ApprovalID RequestID `json:"approval_id"`
 }
 
@@ -116,22 +136,33 @@ const (
 
 // Closure says how a request ended, if nobody answered it.
 type Closure struct {
-	Terminal    bool        `json:"terminal,omitempty"`
-	Recovered   bool        `json:"recovered,omitempty"`
-	Reason      CloseReason `json:"reason,omitempty"`
-	Timeout     bool        `json:"timeout,omitempty"`
-	TimeoutSecs int64       `json:"timeout_secs,omitempty"`
+	// Terminal says that it was closed with no answer, as when its turn ends.
+	Terminal bool `json:"terminal,omitempty"`
+	// Recovered says that recovery from a crash closed it.
+	Recovered bool `json:"recovered,omitempty"`
+	// Reason says why it was closed with no answer.
+	Reason CloseReason `json:"reason,omitempty"`
+	// Timeout says that nobody answered in time.
+	Timeout bool `json:"timeout,omitempty"`
+	// TimeoutSecs is how long it had to be answered, if it timed out.
+	TimeoutSecs int64 `json:"timeout_secs,omitempty"`
 }
 
 // DecisionPayload reports the end of an approval. Auto marks a decision that
 // Posture made without asking; no approval was pending for it.
 type DecisionPayload struct {
+	// ApprovalID names the approval.
 	ApprovalID RequestID `json:"approval_id"`
-	ThreadID   ID        `json:"thread_id"`
-	Decision   Decision  `json:"decision"`
-	Remember   bool      `json:"remember"`
-	Auto       bool      `json:"auto,omitempty"`
-	Posture    Posture   `json:"posture,omitempty"`
+	// ThreadID names the thread that asked, which may be a child.
+	ThreadID ID `json:"thread_id"`
+	// Decision says whether the call may run.
+	Decision Decision `json:"decision"`
+	// Remember says that the answer also covers later calls.
+	Remember bool `json:"remember"`
+	// Auto says that the posture decided without asking, so no approval was pending.
+	Auto bool `json:"auto,omitempty"`
+	// Posture is the one that decided, if one did.
+	Posture Posture `json:"posture,omitempty"`
 	Closure
 }
 
@@ -141,9 +172,12 @@ type UserInputPayload struct{ UserInput }
 // UserInputEndPayload reports that questions were answered or canceled. It
 // never holds the answers.
 type UserInputEndPayload struct {
-	ID       RequestID `json:"id"`
-	InputID  RequestID `json:"input_id"`
-	ThreadID ID        `json:"thread_id"`
+	// ID names the request that has ended.
+	ID RequestID `json:"id"`
+	// InputID is the same as ID.
+	InputID RequestID `json:"input_id"`
+	// ThreadID names the thread that asked, which may be a child.
+	ThreadID ID `json:"thread_id"`
 	Closure
 }
 
@@ -163,29 +197,42 @@ const (
 // ClientCallEndPayload reports the end of a client tool call. It never holds
 // arguments or content.
 type ClientCallEndPayload struct {
-	ID             RequestID  `json:"id"`
-	ThreadID       ID         `json:"thread_id"`
-	TurnID         TurnID     `json:"turn_id"`
-	CallID         CallID     `json:"call_id"`
-	Status         CallStatus `json:"status"`
-	Success        *bool      `json:"success,omitempty"`
-	ResultAccepted bool       `json:"result_accepted"`
+	// ID names the request that has ended.
+	ID RequestID `json:"id"`
+	// ThreadID names the thread that made the call.
+	ThreadID ID `json:"thread_id"`
+	// TurnID names the turn that made the call.
+	TurnID TurnID `json:"turn_id"`
+	// CallID is the model's id for the call.
+	CallID CallID `json:"call_id"`
+	// Status says how it ended.
+	Status CallStatus `json:"status"`
+	// Success is what the client reported, if it gave a result.
+	Success *bool `json:"success,omitempty"`
+	// ResultAccepted says that a client's result was taken for the call.
+	ResultAccepted bool `json:"result_accepted"`
 	Closure
 }
 
 // AgentPayload reports on a child agent. Item is the parent's status item for
 // that child, and Note says what the child is doing.
 type AgentPayload struct {
-	AgentID ID     `json:"agent_id"`
-	Item    Item   `json:"item,omitzero"`
-	Note    string `json:"note,omitempty"`
+	// AgentID names the child's thread.
+	AgentID ID `json:"agent_id"`
+	// Item is the parent's status item for that child.
+	Item Item `json:"item,omitzero"`
+	// Note says what the child is doing.
+	Note string `json:"note,omitempty"`
 }
 
 // SandboxPayload reports a command that the sandbox stopped.
 type SandboxPayload struct {
-	ToolID   CallID `json:"tool_id"`
+	// ToolID is the model's id for the call.
+	ToolID CallID `json:"tool_id"`
+	// ToolName names the tool that was called.
 	ToolName string `json:"tool_name"`
-	Reason   string `json:"reason"`
+	// Reason says what the sandbox stopped.
+	Reason string `json:"reason"`
 }
 
 // UnknownPayload keeps the payload of an event from a later release.

@@ -32,13 +32,17 @@ const RequestLimit RequestKind = "limit"
 
 // Request holds what all kinds of pending request share.
 type Request struct {
-	ID   RequestID   `json:"id"`
+	// ID names the request, for its answer.
+	ID RequestID `json:"id"`
+	// Kind says what is asked for.
 	Kind RequestKind `json:"kind"`
 	// ThreadID is the thread that asks, which may be a child of RootThreadID.
-	ThreadID     ID        `json:"thread_id"`
-	RootThreadID ID        `json:"root_thread_id"`
-	TurnID       TurnID    `json:"turn_id"`
-	CreatedAt    time.Time `json:"created_at"`
+	ThreadID     ID `json:"thread_id"`
+	RootThreadID ID `json:"root_thread_id"`
+	// TurnID names the turn that waits.
+	TurnID TurnID `json:"turn_id"`
+	// CreatedAt is when it began to wait.
+	CreatedAt time.Time `json:"created_at"`
 	// Deadline is zero for a request that waits for ever.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// FromOwner says that it is about a client tool that the owner declared, which a back end must not run.
@@ -55,11 +59,14 @@ type Approval struct {
 
 // ApprovalAsk is what a person needs to decide on a tool call.
 type ApprovalAsk struct {
-	ToolName    string `json:"tool_name"`
+	// ToolName names the tool that would be called.
+	ToolName string `json:"tool_name"`
+	// Description says what the call would do, for a person.
 	Description string `json:"description"`
 	// IntentSummary is what the model said as it made the call.
-	IntentSummary string          `json:"intent_summary"`
-	Input         json.RawMessage `json:"input"`
+	IntentSummary string `json:"intent_summary"`
+	// Input is the call's arguments.
+	Input json.RawMessage `json:"input"`
 	// Diff is the change that a file tool would make.
 	Diff string `json:"diff,omitempty"`
 	// Needs is what the call asks for that is withheld. An allow gives it to this
@@ -81,27 +88,37 @@ type UserInput struct {
 
 // UserInputAsk wraps the questions of a [UserInput].
 type UserInputAsk struct {
+	// Form has the questions.
 	Form Form `json:"request"`
 }
 
 // Form is a set of questions that are answered together.
 type Form struct {
+	// Questions are in the order in which to show them.
 	Questions []Question `json:"questions"`
 }
 
 // Question is one thing that the model wants to know.
 type Question struct {
-	ID            string   `json:"id"`
-	Header        string   `json:"header"`
-	Question      string   `json:"question"`
-	Options       []Option `json:"options"`
-	AllowFreeText bool     `json:"allow_free_text"`
-	MultiSelect   bool     `json:"multi_select"`
+	// ID is what an answer names it by.
+	ID string `json:"id"`
+	// Header is a short title for it.
+	Header string `json:"header"`
+	// Question is its text.
+	Question string `json:"question"`
+	// Options are the answers on offer.
+	Options []Option `json:"options"`
+	// AllowFreeText says that a person may write an answer of their own.
+	AllowFreeText bool `json:"allow_free_text"`
+	// MultiSelect says that several options may be picked.
+	MultiSelect bool `json:"multi_select"`
 }
 
 // Option is one offered answer to a [Question].
 type Option struct {
-	Label       string `json:"label"`
+	// Label is the option's text, which an answer repeats.
+	Label string `json:"label"`
+	// Description says what picking it means.
 	Description string `json:"description"`
 }
 
@@ -113,9 +130,13 @@ type ClientCall struct {
 
 // ClientCallAsk is what a client needs to run its tool.
 type ClientCallAsk struct {
-	CallID    CallID          `json:"call_id"`
-	Namespace string          `json:"namespace,omitempty"`
-	Tool      string          `json:"tool"`
+	// CallID is the model's id for the call, under which its result is posted.
+	CallID CallID `json:"call_id"`
+	// Namespace is that of the tool, if it has one.
+	Namespace string `json:"namespace,omitempty"`
+	// Tool is the tool's name, without its namespace.
+	Tool string `json:"tool"`
+	// Arguments are the call's input.
 	Arguments json.RawMessage `json:"arguments"`
 	// Webhook names the one that is being sent the call, so that no client need run it.
 	Webhook string `json:"webhook,omitempty"`
@@ -154,9 +175,12 @@ const (
 
 // ApprovalAnswer decides an [Approval].
 type ApprovalAnswer struct {
+	// Decision says whether the call may run.
 	Decision Decision `json:"decision"`
-	Remember bool     `json:"remember,omitempty"`
-	Scope    Scope    `json:"scope,omitempty"`
+	// Remember makes an allow cover later calls too, as far as Scope says.
+	Remember bool `json:"remember,omitempty"`
+	// Scope is how much a remembered allow covers: by default the whole thread, which then has full access.
+	Scope Scope `json:"scope,omitempty"`
 	// Message is a note that the model gets with a denial.
 	Message string `json:"message,omitempty"`
 	// Input, with an allow, replaces the call's whole input. The edited call is judged again, and the model is told.
@@ -165,35 +189,48 @@ type ApprovalAnswer struct {
 
 // ApprovalReceipt confirms that a decision is durable.
 type ApprovalReceipt struct {
-	OK         bool      `json:"ok"`
+	// OK is always true.
+	OK bool `json:"ok"`
+	// ApprovalID names the approval.
 	ApprovalID RequestID `json:"approval_id"`
-	Decision   Decision  `json:"decision"`
-	Delivered  bool      `json:"delivered"`
+	// Decision is the one that was given.
+	Decision Decision `json:"decision"`
+	// Delivered is always true: the turn will get the decision, whatever happens.
+	Delivered bool `json:"delivered"`
 }
 
 // FormAnswer answers a [UserInput].
 type FormAnswer struct {
+	// Answers has one entry for each choice that was made.
 	Answers []Answer `json:"answers"`
 }
 
 // Answer is one choice. A multi-select question takes one for each option
 // that was picked.
 type Answer struct {
-	ID    string `json:"id"`
+	// ID names the question.
+	ID string `json:"id"`
+	// Label is that of the option which was picked.
 	Label string `json:"label"`
+	// Value is the answer's text, for one that a person wrote.
 	Value string `json:"value,omitempty"`
 }
 
 // FormReceipt confirms that a [FormAnswer] is durable.
 type FormReceipt struct {
-	OK        bool      `json:"ok"`
-	InputID   RequestID `json:"input_id"`
-	Delivered bool      `json:"delivered"`
+	// OK is always true.
+	OK bool `json:"ok"`
+	// InputID names the request that was answered.
+	InputID RequestID `json:"input_id"`
+	// Delivered is always true: the turn will get the answers, whatever happens.
+	Delivered bool `json:"delivered"`
 }
 
 // ClientResult answers a [ClientCall].
 type ClientResult struct {
-	Success bool      `json:"success"`
+	// Success is false to tell the model that the call failed.
+	Success bool `json:"success"`
+	// Content is what the model gets.
 	Content []Content `json:"content,omitempty"`
 }
 
@@ -208,14 +245,20 @@ const (
 
 // Content is one part of a [ClientResult].
 type Content struct {
-	Type     ContentType `json:"type"`
-	Text     string      `json:"text,omitempty"`
-	ImageURL string      `json:"image_url,omitempty"`
+	// Type says whether it is text or an image.
+	Type ContentType `json:"type"`
+	// Text is the text of a part of type [InputText].
+	Text string `json:"text,omitempty"`
+	// ImageURL is the image of a part of type [InputImage], such as a data URL.
+	ImageURL string `json:"image_url,omitempty"`
 }
 
 // ClientReceipt confirms that a [ClientResult] is durable.
 type ClientReceipt struct {
-	OK        bool   `json:"ok"`
-	CallID    CallID `json:"call_id"`
-	Delivered bool   `json:"delivered"`
+	// OK is always true.
+	OK bool `json:"ok"`
+	// CallID names the call that was answered.
+	CallID CallID `json:"call_id"`
+	// Delivered is always true: the turn will get the result, whatever happens.
+	Delivered bool `json:"delivered"`
 }

@@ -7,10 +7,12 @@ import (
 
 // Setup is what a workspace's repository, and the user's home directory, hold for agents.
 type Setup struct {
+	// Workspace is the directory that was looked at.
 	Workspace string `json:"workspace"`
 	// Project is the root of the workspace's repository, or else the workspace.
-	Project string      `json:"project"`
-	Parts   []SetupPart `json:"parts"`
+	Project string `json:"project"`
+	// Parts are all that was found.
+	Parts []SetupPart `json:"parts"`
 }
 
 // SetupKind says what a part of a [Setup] is.
@@ -42,8 +44,11 @@ const (
 
 // SetupPart is one thing that was found: a file, or something in one.
 type SetupPart struct {
-	Kind   SetupKind   `json:"kind"`
-	Name   string      `json:"name"`
+	// Kind says what it is.
+	Kind SetupKind `json:"kind"`
+	// Name is what it goes by.
+	Name string `json:"name"`
+	// Status says whether it is in use.
 	Status SetupStatus `json:"status"`
 	// File is absolute. Line counts from 1, and is zero for the whole file.
 	File string `json:"file"`
@@ -54,6 +59,7 @@ type SetupPart struct {
 	NeedsTrust bool   `json:"needs_trust,omitempty"`
 	Digest     string `json:"digest,omitempty"`
 
+	// Description says what it is for, in its own words.
 	Description string `json:"description,omitempty"`
 	// Slash says that a prompt which starts with /Name runs it, and Hint what may follow that.
 	Slash bool   `json:"slash,omitempty"`

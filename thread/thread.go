@@ -7,10 +7,14 @@ import (
 
 // Thread is a conversation and its settings.
 type Thread struct {
-	ID           ID        `json:"id"`
-	CreatedAt    time.Time `json:"created_at"`
-	UpdatedAt    time.Time `json:"updated_at"`
-	LatestTurnID TurnID    `json:"latest_turn_id,omitempty"`
+	// ID names the thread.
+	ID ID `json:"id"`
+	// CreatedAt is when it was made.
+	CreatedAt time.Time `json:"created_at"`
+	// UpdatedAt is when a turn last started or ended, or a setting changed.
+	UpdatedAt time.Time `json:"updated_at"`
+	// LatestTurnID names the turn that started last, if any has.
+	LatestTurnID TurnID `json:"latest_turn_id,omitempty"`
 	// ContextTokens is the size of the model's history when the last turn ended,
 	// and ContextWindow the most that its model takes. Each is zero if unknown.
 	ContextTokens int64 `json:"context_tokens,omitempty"`
@@ -24,22 +28,28 @@ type Thread struct {
 
 	// Agent names the external agent that runs the thread's turns, if one does.
 	Agent string `json:"agent,omitempty"`
+	// Model names the model of its turns.
 	Model string `json:"model"`
 	// ModelProvider is a built-in provider's name, or "custom". It is empty
 	// until a route has been chosen.
 	ModelProvider string `json:"model_provider,omitempty"`
 	// ModelProviderID is the exact config entry of a custom provider.
-	ModelProviderID string  `json:"model_provider_id,omitempty"`
-	Workspace       string  `json:"workspace"`
-	Mode            Mode    `json:"mode"`
-	Posture         Posture `json:"permission_posture"`
-	AllowShell      bool    `json:"allow_shell"`
+	ModelProviderID string `json:"model_provider_id,omitempty"`
+	// Workspace is the directory that the agent works in. It is empty if there is none.
+	Workspace string `json:"workspace"`
+	// Mode says whether the agent may act, or only read and plan.
+	Mode Mode `json:"mode"`
+	// Posture says which calls wait for an approval.
+	Posture Posture `json:"permission_posture"`
+	// AllowShell lets the agent run commands.
+	AllowShell bool `json:"allow_shell"`
 	// Worktree says that Workspace is in a checkout of the thread's own, which Checkout describes.
 	Worktree bool      `json:"worktree,omitempty"`
 	Checkout *Checkout `json:"checkout,omitempty"`
 	// ReasoningEffort is empty to leave it to the daemon's config and the model.
 	ReasoningEffort Effort `json:"reasoning_effort,omitempty"`
-	Until           Until  `json:"until,omitzero"`
+	// Until is the check that each turn must pass to complete.
+	Until Until `json:"until,omitzero"`
 	// Fallback lists the routes that a turn moves to, in order, when its own fails.
 	Fallback []Fallback `json:"fallback,omitempty"`
 	// TrustMode lets the file tools leave the workspace.
@@ -48,18 +58,26 @@ type Thread struct {
 	AutoApprove bool `json:"auto_approve"`
 	// Network is what commands and web_fetch may reach.
 	Network Network `json:"network,omitzero"`
-	Rules   []Rule  `json:"rules,omitempty"`
+	// Rules allow, hold back or forbid calls, beside those of the config.
+	Rules []Rule `json:"rules,omitempty"`
 	// Granted is what commands get although it is withheld by default.
-	Granted      Needs           `json:"granted,omitzero"`
-	Archived     bool            `json:"archived"`
-	SystemPrompt string          `json:"system_prompt,omitempty"`
-	Title        string          `json:"title,omitempty"`
-	TaskID       string          `json:"task_id,omitempty"`
-	OnRestart    RestartPolicy   `json:"on_restart,omitempty"`
-	Metadata     json.RawMessage `json:"metadata,omitempty"`
+	Granted Needs `json:"granted,omitzero"`
+	// Archived hides the thread from lists.
+	Archived bool `json:"archived"`
+	// SystemPrompt is the caller's instructions to the model.
+	SystemPrompt string `json:"system_prompt,omitempty"`
+	// Title is the name that it was given, if any.
+	Title string `json:"title,omitempty"`
+	// TaskID is an id of the caller's own, by which threads can be found.
+	TaskID string `json:"task_id,omitempty"`
+	// OnRestart says whether a turn goes on after a restart of the daemon.
+	OnRestart RestartPolicy `json:"on_restart,omitempty"`
+	// Metadata is a JSON object of the caller's own, by which threads can be found. The model never sees it.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
 	// Tools lists the built-in, Go and MCP tools that the model is offered. An MCP
 	// server's name stands for all of its. Nil means all and an empty list none.
-	Tools       []string     `json:"tools,omitzero"`
+	Tools []string `json:"tools,omitzero"`
+	// ClientTools are the tools that a client runs.
 	ClientTools []ClientTool `json:"dynamic_tools,omitempty"`
 
 	Lineage
@@ -68,27 +86,44 @@ type Thread struct {
 // Lineage ties a child agent's thread to the turns above it. It is zero for a
 // thread that a client made.
 type Lineage struct {
-	RootThreadID     ID     `json:"root_thread_id,omitempty"`
-	RootTurnID       TurnID `json:"root_turn_id,omitempty"`
-	ParentThreadID   ID     `json:"parent_thread_id,omitempty"`
-	ParentTurnID     TurnID `json:"parent_turn_id,omitempty"`
+	// RootThreadID names the thread at the top of a child's tree.
+	RootThreadID ID `json:"root_thread_id,omitempty"`
+	// RootTurnID names the turn at the top of a child's tree.
+	RootTurnID TurnID `json:"root_turn_id,omitempty"`
+	// ParentThreadID names the thread that spawned a child.
+	ParentThreadID ID `json:"parent_thread_id,omitempty"`
+	// ParentTurnID names the turn that spawned a child.
+	ParentTurnID TurnID `json:"parent_turn_id,omitempty"`
+	// ParentToolCallID is the model's id for the call that spawned a child.
 	ParentToolCallID CallID `json:"parent_tool_call_id,omitempty"`
 }
 
 // Summary is a thread as a list shows it.
 type Summary struct {
-	ID               ID        `json:"id"`
-	Owner            OwnerID   `json:"owner,omitempty"`
-	Title            string    `json:"title"`
-	Preview          string    `json:"preview"`
-	Agent            string    `json:"agent,omitempty"`
-	Model            string    `json:"model"`
-	Mode             Mode      `json:"mode"`
-	Workspace        string    `json:"workspace"`
-	Archived         bool      `json:"archived"`
-	UpdatedAt        time.Time `json:"updated_at"`
-	LatestTurnID     TurnID    `json:"latest_turn_id,omitempty"`
-	LatestTurnStatus Status    `json:"latest_turn_status,omitempty"`
+	// ID names the thread.
+	ID ID `json:"id"`
+	// Owner is the customer whose thread it is, if it is anyone's.
+	Owner OwnerID `json:"owner,omitempty"`
+	// Title is the thread's title, or else the start of its first prompt.
+	Title string `json:"title"`
+	// Preview is the start of the last thing that was said.
+	Preview string `json:"preview"`
+	// Agent names the external agent that runs its turns, if one does.
+	Agent string `json:"agent,omitempty"`
+	// Model names the model of its turns.
+	Model string `json:"model"`
+	// Mode says whether the agent may act, or only read and plan.
+	Mode Mode `json:"mode"`
+	// Workspace is the directory that the agent works in. It is empty if there is none.
+	Workspace string `json:"workspace"`
+	// Archived says that lists hide it by default.
+	Archived bool `json:"archived"`
+	// UpdatedAt is when a turn last started or ended, or a setting changed.
+	UpdatedAt time.Time `json:"updated_at"`
+	// LatestTurnID names the turn that started last, if any has.
+	LatestTurnID TurnID `json:"latest_turn_id,omitempty"`
+	// LatestTurnStatus is the status of that turn.
+	LatestTurnStatus Status `json:"latest_turn_status,omitempty"`
 	// WaitingFor is that of the latest turn.
 	WaitingFor []Waiting `json:"waiting_for,omitempty"`
 	// Match is the part of a message that a search found, as plain text.
@@ -98,14 +133,22 @@ type Summary struct {
 // Snapshot is a thread as of one event: it holds the effect of every event up
 // to LatestSeq and of none after it. [Snapshot.Apply] keeps it up to date.
 type Snapshot struct {
-	Thread            Thread       `json:"thread"`
-	Turns             []Turn       `json:"turns"`
-	Items             []Item       `json:"items"`
-	LatestSeq         Seq          `json:"latest_seq"`
-	PendingApprovals  []Approval   `json:"pending_approvals"`
-	PendingUserInputs []UserInput  `json:"pending_user_inputs"`
-	PendingToolCalls  []ClientCall `json:"pending_dynamic_tool_calls"`
-	Children          []Child      `json:"children"`
+	// Thread is the thread, with its settings.
+	Thread Thread `json:"thread"`
+	// Turns are its turns, oldest first.
+	Turns []Turn `json:"turns"`
+	// Items are those of its turns, oldest first.
+	Items []Item `json:"items"`
+	// LatestSeq is the last event whose effect it holds. Follow the events after it.
+	LatestSeq Seq `json:"latest_seq"`
+	// PendingApprovals are the calls that wait for a decision. A root has its children's too.
+	PendingApprovals []Approval `json:"pending_approvals"`
+	// PendingUserInputs are the questions that wait for answers. A root has its children's too.
+	PendingUserInputs []UserInput `json:"pending_user_inputs"`
+	// PendingToolCalls are the calls of client tools that wait for a result.
+	PendingToolCalls []ClientCall `json:"pending_dynamic_tool_calls"`
+	// Children are the agents that it has spawned, oldest first.
+	Children []Child `json:"children"`
 
 	// streams holds the open items that [Snapshot.Apply] has added text to.
 	streams map[ItemID]*stream
@@ -113,15 +156,21 @@ type Snapshot struct {
 
 // Child is the state of one child agent.
 type Child struct {
-	ThreadID ID     `json:"thread_id"`
-	Status   Status `json:"status"`
+	// ThreadID names the child's thread.
+	ThreadID ID `json:"thread_id"`
+	// Status is that of the child's turn.
+	Status Status `json:"status"`
 }
 
 // ClientTool is a tool that the model may call and that the client runs.
 type ClientTool struct {
-	Namespace   string          `json:"namespace,omitempty"`
-	Name        string          `json:"name"`
-	Description string          `json:"description"`
+	// Namespace groups tools. The model sees the tool as NAMESPACE__NAME.
+	Namespace string `json:"namespace,omitempty"`
+	// Name is what the model calls it by.
+	Name string `json:"name"`
+	// Description tells the model what it does, and when to use it.
+	Description string `json:"description"`
+	// InputSchema is the JSON Schema of its arguments.
 	InputSchema json.RawMessage `json:"input_schema"`
 	// FromOwner says that an owner's token declared it, so a back end must not take its calls for its own.
 	FromOwner bool `json:"from_owner,omitempty"`

@@ -12,6 +12,8 @@ const (
 
 // Todo is an entry of the list that an agent keeps of its work.
 type Todo struct {
-	Text   string     `json:"text"`
+	// Text says what is to be done.
+	Text string `json:"text"`
+	// Status says how far that has come.
 	Status TodoStatus `json:"status"`
 }

@@ -31,11 +31,13 @@ type ImportOptions struct {
 
 // Imported lists the root threads of an import.
 type Imported struct {
+	// Threads has an entry for each root thread in the file.
 	Threads []ImportedThread `json:"threads"`
 }
 
 // ImportedThread says what became of one root thread.
 type ImportedThread struct {
+	// ID names the thread.
 	ID ID `json:"id"`
 	// Added is false for a thread that was there already, and was left as it is.
 	Added bool `json:"added"`

@@ -13,9 +13,11 @@ const MaxRoutedUsage = 64
 // Budget limits what a turn and its children may spend together. A nil field
 // takes the configured default, and one that is set must be more than zero.
 type Budget struct {
+	// MaxCostUSD limits the cost, in US dollars.
 	MaxCostUSD *float64 `json:"max_cost_usd,omitempty"`
 	// MaxTokens counts all input, cached or not, and all output.
-	MaxTokens     *int64 `json:"max_tokens,omitempty"`
+	MaxTokens *int64 `json:"max_tokens,omitempty"`
+	// MaxModelCalls limits the number of calls to a model.
 	MaxModelCalls *int64 `json:"max_model_calls,omitempty"`
 	// MaxSeconds leaves out the time in which the whole tree waits.
 	MaxSeconds *float64 `json:"max_seconds,omitempty"`
@@ -52,10 +54,14 @@ func (b *Budget) UnmarshalJSON(data []byte) error {
 
 // ServerToolUse counts the tools that a provider ran on its own side.
 type ServerToolUse struct {
-	WebSearchRequests     int64 `json:"web_search_requests,omitempty"`
-	WebFetchRequests      int64 `json:"web_fetch_requests,omitempty"`
+	// WebSearchRequests counts its searches of the web.
+	WebSearchRequests int64 `json:"web_search_requests,omitempty"`
+	// WebFetchRequests counts the pages that it fetched.
+	WebFetchRequests int64 `json:"web_fetch_requests,omitempty"`
+	// CodeExecutionRequests counts its runs of code.
 	CodeExecutionRequests int64 `json:"code_execution_requests,omitempty"`
-	ToolSearchRequests    int64 `json:"tool_search_requests,omitempty"`
+	// ToolSearchRequests counts its searches for a tool.
+	ToolSearchRequests int64 `json:"tool_search_requests,omitempty"`
 }
 
 // Spending is what a turn has used. It is set when the turn ends.
@@ -72,24 +78,36 @@ type Spending struct {
 
 // TurnTotals sums a turn's model calls. Its fields are as in [UsageTotals].
 type TurnTotals struct {
-	InputTokens      int64 `json:"input_tokens"`
-	OutputTokens     int64 `json:"output_tokens"`
-	CachedTokens     int64 `json:"cached_tokens,omitempty"`
+	// InputTokens counts the input, less cache reads and writes.
+	InputTokens int64 `json:"input_tokens"`
+	// OutputTokens counts all output, reasoning included.
+	OutputTokens int64 `json:"output_tokens"`
+	// CachedTokens counts the input that was read from a provider's cache.
+	CachedTokens int64 `json:"cached_tokens,omitempty"`
+	// CacheWriteTokens counts the input that was written to a provider's cache.
 	CacheWriteTokens int64 `json:"cache_write_tokens,omitempty"`
-	ReasoningTokens  int64 `json:"reasoning_tokens,omitempty"`
+	// ReasoningTokens is the part of the output that was reasoning.
+	ReasoningTokens int64 `json:"reasoning_tokens,omitempty"`
 
-	CostUSD         float64          `json:"cost_usd"`
-	CostComplete    bool             `json:"cost_complete"`
+	// CostUSD is the cost in US dollars. It is only a subtotal unless CostComplete is set.
+	CostUSD float64 `json:"cost_usd"`
+	// CostComplete says that the cost of every call is known.
+	CostComplete bool `json:"cost_complete"`
+	// UnpricedReasons says why some costs are not known.
 	UnpricedReasons []UnpricedReason `json:"unpriced_reasons,omitempty"`
 
-	ModelCalls        int64 `json:"model_calls"`
+	// ModelCalls counts the calls to a model.
+	ModelCalls int64 `json:"model_calls"`
+	// UnknownUsageCalls are those of ModelCalls whose tokens are in no count.
 	UnknownUsageCalls int64 `json:"unknown_usage_calls,omitempty"`
 }
 
 // RoutedUsage is one model call.
 type RoutedUsage struct {
+	// Route says which model served the call.
 	Route CallRoute `json:"route"`
-	Usage Usage     `json:"usage"`
+	// Usage counts its tokens.
+	Usage Usage `json:"usage"`
 	// UsageUnknown says that the call was cut off, or that its provider counted
 	// nothing. Usage is then zero.
 	UsageUnknown bool `json:"usage_unknown,omitempty"`
@@ -97,13 +115,20 @@ type RoutedUsage struct {
 
 // CallRoute is a [Route] as [RoutedUsage] spells it. Each converts to the other.
 type CallRoute struct {
-	Provider            string      `json:"provider"`
-	ProviderID          string      `json:"provider_identity"`
-	Model               string      `json:"model"`
-	BillingSurface      string      `json:"billing_surface,omitempty"`
-	BillingMode         BillingMode `json:"billing_mode,omitempty"`
-	EndpointFingerprint string      `json:"endpoint_fingerprint,omitempty"`
-	DispatchedAt        time.Time   `json:"dispatched_at,omitzero"`
+	// Provider is the built-in provider that served the call, or "custom" for an entry of the config.
+	Provider string `json:"provider"`
+	// ProviderID names that entry.
+	ProviderID string `json:"provider_identity"`
+	// Model names the model that served the call.
+	Model string `json:"model"`
+	// BillingSurface tells apart a provider's services that have different prices.
+	BillingSurface string `json:"billing_surface,omitempty"`
+	// BillingMode says how the call is paid for.
+	BillingMode BillingMode `json:"billing_mode,omitempty"`
+	// EndpointFingerprint is a hash that tells the provider's addresses apart.
+	EndpointFingerprint string `json:"endpoint_fingerprint,omitempty"`
+	// DispatchedAt is when the call was sent.
+	DispatchedAt time.Time `json:"dispatched_at,omitzero"`
 }
 
 // UnpricedReason says why a call's cost is not known.
@@ -123,27 +148,38 @@ type UsageTotals struct {
 	// InputTokens leaves out cache reads and writes, unlike that of [Usage].
 	InputTokens int64 `json:"input_tokens"`
 	// OutputTokens includes ReasoningTokens.
-	OutputTokens          int64 `json:"output_tokens"`
-	CachedTokens          int64 `json:"cached_tokens"`
-	CacheWriteTokens      int64 `json:"cache_write_tokens"`
-	ReasoningTokens       int64 `json:"reasoning_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	// CachedTokens counts the input that was read from a provider's cache.
+	CachedTokens int64 `json:"cached_tokens"`
+	// CacheWriteTokens counts the input that was written to a provider's cache.
+	CacheWriteTokens int64 `json:"cache_write_tokens"`
+	// ReasoningTokens is the part of the output that was reasoning.
+	ReasoningTokens int64 `json:"reasoning_tokens"`
+	// ReasoningReplayTokens is the part of the input that repeated earlier reasoning.
 	ReasoningReplayTokens int64 `json:"reasoning_replay_tokens"`
-	ServerToolCalls       int64 `json:"server_tool_calls"`
+	// ServerToolCalls counts the tools that providers ran on their own side.
+	ServerToolCalls int64 `json:"server_tool_calls"`
 
 	// CostUSD is only a subtotal unless CostComplete is set.
-	CostUSD         float64          `json:"cost_usd"`
-	CostComplete    bool             `json:"cost_complete"`
+	CostUSD float64 `json:"cost_usd"`
+	// CostComplete says that the cost of every call is known.
+	CostComplete bool `json:"cost_complete"`
+	// UnpricedReasons says why some costs are not known.
 	UnpricedReasons []UnpricedReason `json:"unpriced_reasons"`
 
+	// ModelCalls counts the calls to a model.
 	ModelCalls int64 `json:"model_calls"`
 	// UnknownUsageCalls are those of ModelCalls whose tokens are in no count.
 	UnknownUsageCalls int64 `json:"unknown_usage_calls"`
 	// Turns counts one for all of a root turn's own calls, and one for each call
 	// of a child or a compaction. A turn with calls of several kinds is in each
 	// of the three counts that follow.
-	Turns           int64 `json:"turns"`
-	PricedTurns     int64 `json:"priced_turns"`
-	UnpricedTurns   int64 `json:"unpriced_turns"`
+	Turns int64 `json:"turns"`
+	// PricedTurns counts those of Turns with a call whose cost is known.
+	PricedTurns int64 `json:"priced_turns"`
+	// UnpricedTurns counts those of Turns with a call whose cost is not known.
+	UnpricedTurns int64 `json:"unpriced_turns"`
+	// NonmeteredTurns counts those of Turns with a call on a subscription or a local model.
 	NonmeteredTurns int64 `json:"nonmetered_turns"`
 	// DroppedUsageRecords counts the calls whose records were lost before an import.
 	DroppedUsageRecords int64 `json:"dropped_usage_records"`
@@ -167,8 +203,9 @@ const (
 // picks all, by day.
 type UsageQuery struct {
 	// Since and Until are both inclusive.
-	Since   time.Time  `query:"since" doc:"An RFC 3339 time, or a date for the start of that day in UTC."`
-	Until   time.Time  `query:"until" day:"end" doc:"Inclusive. An RFC 3339 time, or a date for its end in UTC."`
+	Since time.Time `query:"since" doc:"An RFC 3339 time, or a date for the start of that day in UTC."`
+	Until time.Time `query:"until" day:"end" doc:"Inclusive. An RFC 3339 time, or a date for its end in UTC."`
+	// GroupBy says what the report's buckets stand for.
 	GroupBy UsageGroup `query:"group_by" default:"day" enum:"day,model,provider,thread,owner"`
 	// Thread, if set, keeps only the calls of that root thread and its children.
 	Thread ID `query:"thread_id" doc:"Only this root thread and its children."`
@@ -182,15 +219,21 @@ type UsageQuery struct {
 
 // UsageReport answers a [UsageQuery]. Buckets are in the order of their keys.
 type UsageReport struct {
-	Since   *time.Time    `json:"since"`
-	Until   *time.Time    `json:"until"`
-	GroupBy UsageGroup    `json:"group_by"`
-	Totals  UsageTotals   `json:"totals"`
+	// Since is the start of the time that it covers, if the query gave one.
+	Since *time.Time `json:"since"`
+	// Until is the end of the time that it covers, if the query gave one.
+	Until *time.Time `json:"until"`
+	// GroupBy says what the buckets stand for.
+	GroupBy UsageGroup `json:"group_by"`
+	// Totals sums all the buckets.
+	Totals UsageTotals `json:"totals"`
+	// Buckets are in the order of their keys.
 	Buckets []UsageBucket `json:"buckets"`
 }
 
 // UsageBucket is the part of a report that has one day, model, provider or thread.
 type UsageBucket struct {
+	// Key is the day, model, provider, thread or owner that it sums.
 	Key string `json:"key"`
 	UsageTotals
 }

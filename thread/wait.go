@@ -8,6 +8,7 @@ import (
 
 // Waiting is one thing that a parked turn waits for.
 type Waiting struct {
+	// Kind says what is waited for.
 	Kind RequestKind `json:"kind"`
 	// Until is when the wait ends by itself, or the next try is due. It is zero for a wait with no end.
 	Until time.Time `json:"until,omitzero"`
@@ -43,15 +44,18 @@ func (t Turn) Limit() (InboxEntry, bool) {
 
 // WaitCount says how many turns, children included, have a kind of wait first in their [Turn.WaitingFor].
 type WaitCount struct {
-	Kind  RequestKind `json:"kind"`
-	Turns int64       `json:"turns"`
+	// Kind is the kind of wait.
+	Kind RequestKind `json:"kind"`
+	// Turns counts the turns that wait for it first.
+	Turns int64 `json:"turns"`
 }
 
 // LimitAsk says why a turn has stopped for a person. [Wake] lets it go on.
 type LimitAsk struct {
 	// Cause is [RequestBudget] for a spent budget or a model that repeats itself, and [RequestProvider] for a quota.
-	Cause  RequestKind `json:"cause"`
-	Detail string      `json:"detail"`
+	Cause RequestKind `json:"cause"`
+	// Detail says what has stopped the turn, for a person.
+	Detail string `json:"detail"`
 	// Raise is a budget with which the turn would go on. It at least doubles each limit that is spent.
 	Raise Budget `json:"raise,omitzero"`
 }
@@ -72,6 +76,7 @@ const MaxSignalBytes = 1 << 20
 
 // Signal is a program's message for a model that waits for its name, now or later.
 type Signal struct {
+	// Name is what the model waits for it by.
 	Name string `json:"name"`
 	// Payload is any JSON value.
 	Payload json.RawMessage `json:"payload,omitempty"`
@@ -81,9 +86,12 @@ type Signal struct {
 
 // SignalReceipt confirms that a [Signal] is durable.
 type SignalReceipt struct {
-	OK       bool   `json:"ok"`
-	ThreadID ID     `json:"thread_id"`
-	Name     string `json:"name"`
+	// OK is always true.
+	OK bool `json:"ok"`
+	// ThreadID names the thread that has the signal.
+	ThreadID ID `json:"thread_id"`
+	// Name is that of the signal.
+	Name string `json:"name"`
 	// Delivered is false while the signal is kept for a later wait.
 	Delivered bool `json:"delivered"`
 	// Turn is the turn that it has started, if any.
@@ -93,6 +101,7 @@ type SignalReceipt struct {
 // Until is a command that runs, as any command of the thread does, each time that the model has finished.
 // The turn completes when it exits with 0. Otherwise the model gets its output, and goes on.
 type Until struct {
+	// Command is the shell command, such as "go test ./...".
 	Command string `json:"command"`
 	// TimeoutSeconds is an hour by default.
 	TimeoutSeconds float64 `json:"timeout_seconds,omitempty"`

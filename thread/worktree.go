@@ -32,7 +32,9 @@ type Work struct {
 
 // Commit is one commit of git's.
 type Commit struct {
-	ID      string `json:"id"`
+	// ID is its hash.
+	ID string `json:"id"`
+	// Subject is the first line of its message.
 	Subject string `json:"subject"`
 }
 

@@ -33,7 +33,7 @@ func (s *Service) Snapshot(ctx context.Context, who Caller, id thread.ID, part s
 
 // ThreadPage is a [store.Page] that is short by default.
 type ThreadPage struct {
-	Limit  int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
+	Limit  int    `query:"limit" default:"50" minimum:"1" maximum:"1000" doc:"The most that one page has."`
 	Cursor string `query:"cursor" doc:"From the Link header of the page before."`
 }
 

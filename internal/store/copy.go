@@ -25,7 +25,7 @@ var copied = []string{
 	"erasing", "owner_workspaces",
 	"owner_spend", "owner_requests", "owner_keys",
 	"tokens", "revocations", "trusted",
-	"uploads", "upload_parts", "upload_uses", "audit",
+	"uploads", "upload_parts", "upload_uses", "audit", "labels",
 }
 
 type table struct{ name, columns string }

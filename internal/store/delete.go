@@ -47,7 +47,7 @@ func (tx Tx) deleteThread(id thread.ID) {
 		`operations WHERE thread_id = $1`, `threads WHERE id = $1`, `outbox WHERE thread_id = $1`,
 		`search_documents WHERE thread_id = $1 AND turn_seq = 0`, `kept_settings WHERE thread_id = $1`,
 		`jobs WHERE root_id = $1`,
-		`signals WHERE thread_id = $1`,
+		`signals WHERE thread_id = $1`, `labels WHERE thread_id = $1`,
 	} {
 		tx.Exec(`DELETE FROM `+rows, id)
 	}

@@ -16,7 +16,7 @@ const maxPageBytes = 8 << 20
 
 // Page asks for part of a list.
 type Page struct {
-	Limit int `query:"limit" default:"1000" minimum:"1" maximum:"1000"`
+	Limit int `query:"limit" default:"1000" minimum:"1" maximum:"1000" doc:"The most that one page has."`
 	// Cursor is the Next of the part before, or empty for the first.
 	Cursor string `query:"cursor" doc:"From the Link header of the page before."`
 }
@@ -82,9 +82,9 @@ func (s *Store) Inbox(ctx context.Context, of Selection, page Page) (Listed[thre
 
 // OperationFilter picks operations. An empty field picks all.
 type OperationFilter struct {
-	Workspace string                 `query:"workspace"`
-	Thread    thread.ID              `query:"thread_id"`
-	Status    thread.OperationStatus `query:"status" enum:"prepared,leased,completed,failed"`
+	Workspace string                 `query:"workspace" doc:"Only those of this workspace."`
+	Thread    thread.ID              `query:"thread_id" doc:"Only those of this thread."`
+	Status    thread.OperationStatus `query:"status" enum:"prepared,leased,completed,failed" doc:"Only these."`
 	Claimable bool                   `query:"claimable" doc:"Only those that could be leased now."`
 }
 

@@ -77,6 +77,7 @@ func format2(tx *db.Tx) {
 	Tx{tx}.addAccounts()
 	Tx{tx}.noteBilledAddresses()
 	Tx{tx}.noteWaits()
+	Tx{tx}.addLabelsTable()
 }
 
 // addColumn looks first, since SQLite cannot add a column "if not exists".

@@ -183,6 +183,7 @@ func (g *Staging) publishThread(tx Tx, by thread.Actor, id thread.ID, position P
 	}
 	CheckNotErasing(tx.Tx, staged.Thread.Owner)
 	tx.saveThread(staged.Thread.Root(), staged.Thread)
+	tx.addLabels(staged.Thread.Thread)
 	tx.saveFork(id, staged.Shared)
 	tx.saveAudit(&decide.Changes{Audit: decide.AuditImport(staged.Thread)}, by)
 	if seq := g.tombstones[id]; seq > 0 {

@@ -86,7 +86,7 @@ func (s apiSource) addType(pkg string, spec *ast.TypeSpec, doc *ast.CommentGroup
 
 var (
 	goName  = regexp.MustCompile(`\[[A-Z][\w.]*\]|\b[A-Z]\w*`)
-	opening = regexp.MustCompile(`^(?:(?:is|are) ([a-z])|([a-z])([a-z]*s ))`)
+	opening = regexp.MustCompile(`^(?:(?:is|are) ([a-z])([a-z]*[ .,:])|([a-z])([a-z]*s ))`)
 )
 
 // describe gives a field its own comment, or else that of an earlier field which names it too.
@@ -108,7 +108,7 @@ func (s apiSource) reword(subject, comment string, fields []apiField) string {
 	rest, first := strings.CutPrefix(text, subject+" ")
 	lead := ""
 	if words := opening.FindStringSubmatch(rest); first && words != nil {
-		lead, text = strings.ToUpper(words[1]+words[2])+words[3], rest[len(words[0]):]
+		lead, text = strings.ToUpper(words[1]+words[3])+words[2]+words[4], rest[len(words[0]):]
 	}
 	return lead + goName.ReplaceAllStringFunc(text, func(word string) string {
 		if link, isLink := strings.CutPrefix(strings.TrimSuffix(word, "]"), "["); isLink {

@@ -119,10 +119,12 @@ func outwardAddress(bound netip.AddrPort) string {
 }
 
 type loginCode struct {
+	// Code is the one-time code of a login link.
 	Code string `json:"code"`
 }
 
 type loginGrant struct {
+	// Login is the new login.
 	Login thread.Login `json:"login"`
 	Key   string       `json:"key" doc:"To send as Holdfast-Login, along with the cookie."`
 }

@@ -126,6 +126,7 @@ func (s *server) supervisionRoutes() []*route {
 }
 
 type health struct {
+	// Status is always "ok".
 	Status string `json:"status"`
 }
 
@@ -135,11 +136,17 @@ func (s *server) health() (health, error) { return health{"ok"}, s.Service.Ready
 func live() (health, error) { return health{"ok"}, nil }
 
 type info struct {
-	Service      string          `json:"service"`
-	Version      string          `json:"version"`
-	BindHost     string          `json:"bind_host"`
-	Port         uint16          `json:"port"`
-	AuthRequired bool            `json:"auth_required"`
+	// Service is always "holdfast".
+	Service string `json:"service"`
+	// Version is that of the daemon.
+	Version string `json:"version"`
+	// BindHost is the address that it listens on.
+	BindHost string `json:"bind_host"`
+	// Port is the port that it listens on.
+	Port uint16 `json:"port"`
+	// AuthRequired is always true.
+	AuthRequired bool `json:"auth_required"`
+	// Capabilities names features that it has, for clients that ask before they use one.
 	Capabilities map[string]bool `json:"capabilities"`
 }
 

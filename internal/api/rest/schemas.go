@@ -31,16 +31,26 @@ type schemas struct {
 
 // envelope is the wire form of a [thread.Event], less its payload.
 type envelope struct {
-	SchemaVersion int            `json:"schema_version"`
-	Seq           thread.Seq     `json:"seq"`
-	PreviousSeq   thread.Seq     `json:"previous_seq"`
-	Event         string         `json:"event"`
-	Kind          string         `json:"kind"`
-	ThreadID      thread.ID      `json:"thread_id"`
-	TurnID        *thread.TurnID `json:"turn_id"`
-	ItemID        *thread.ItemID `json:"item_id"`
-	Timestamp     time.Time      `json:"timestamp"`
-	Payload       any            `json:"payload"`
+	// SchemaVersion is the version of this envelope.
+	SchemaVersion int `json:"schema_version"`
+	// Seq is the event's place in its thread's log, and the cursor to resume from.
+	Seq thread.Seq `json:"seq"`
+	// PreviousSeq is that of the event before this one in the stream. Any other value means that some were missed.
+	PreviousSeq thread.Seq `json:"previous_seq"`
+	// Event says what happened, and which payload there is.
+	Event string `json:"event"`
+	// Kind is the same as Event.
+	Kind string `json:"kind"`
+	// ThreadID names the thread in whose log it is.
+	ThreadID thread.ID `json:"thread_id"`
+	// TurnID names the turn that it is about, if any.
+	TurnID *thread.TurnID `json:"turn_id"`
+	// ItemID names the item that it is about, if any.
+	ItemID *thread.ItemID `json:"item_id"`
+	// Timestamp is when it happened.
+	Timestamp time.Time `json:"timestamp"`
+	// Payload has the particulars.
+	Payload any `json:"payload"`
 }
 
 // limitEntry is a [thread.InboxEntry] of the kind that no snapshot lists.

@@ -26,9 +26,9 @@ const (
 // Filter picks threads. The zero value picks roots that are not archived.
 type Filter struct {
 	store.Selection
-	IncludeArchived bool   `query:"include_archived"`
-	ArchivedOnly    bool   `query:"archived_only"`
-	IncludeChildren bool   `query:"include_children"`
+	IncludeArchived bool   `query:"include_archived" doc:"List the archived threads too."`
+	ArchivedOnly    bool   `query:"archived_only" doc:"List only the archived threads."`
+	IncludeChildren bool   `query:"include_children" doc:"List the threads of child agents too."`
 	IDPrefix        string `query:"id_prefix" doc:"The start of the id."`
 	Search          string `query:"search" doc:"Words that the title or one turn must all have, or begin with."`
 }
