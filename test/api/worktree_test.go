@@ -157,6 +157,19 @@ func TestUnmergedWorkIsDeletedOnlyByForce(t *testing.T) {
 	})
 }
 
+func TestWorkThatGitStatusMissesIsNotDeleted(t *testing.T) {
+	once(t, func(t *testing.T, r *rig) {
+		r.site.Commit("Start")
+		r.git("update-index", "--add", "--cacheinfo", "160000,"+r.git("rev-parse", "HEAD")+",module")
+		r.git("commit", "-qm", "Add a submodule")
+		th := r.newWorktree(inWorktree)
+		r.is(r.Get(worktreePath(th)), http.StatusOK, `{"unmerged":[]}`)
+		r.site.Git(th.Workspace, "tag", "kept", r.site.Git(th.Workspace, "commit-tree", "-m", "Aside", "HEAD^{tree}"))
+		put(t, th, "module/fix", "work\n")
+		r.erase(harness.ThreadPath(th.ID)).Refused(http.StatusConflict, "refs/tags/kept, the repository in module")
+	})
+}
+
 func TestRetentionAndTheSweepSpareUnmergedWork(t *testing.T) {
 	once(t, func(t *testing.T, r *rig) {
 		r.site.Commit("Start")

@@ -27,10 +27,11 @@ if [ "$tree" != "$(git rev-parse "$head^{tree}")" ] || [ -e .git/MERGE_HEAD ]; t
 		tip=$head
 	fi
 fi
+# Git sees nothing in the folder of a submodule, even one that was never checked out.
 git ls-files --stage | grep '^160000' | cut -f2 | while read -r path; do
-	[ ! -e "$path/.git" ] || echo "nested: $path"
+	[ -z "$(ls -A -- "$path")" ] || echo "nested: $path"
 done | head -n 20
-git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/stash |
+git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/tags refs/stash |
 	awk -v copied="$copied" 'BEGIN { while ((getline ref < copied) > 0) known[ref] } !($0 in known) { print "ref:", $0 }' |
 	head -n 100
 echo "state: $head $tip"
