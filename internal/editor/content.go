@@ -3,7 +3,6 @@ package editor
 import (
 	"encoding/base64"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/media"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -79,10 +79,11 @@ func (m *message) addBlob(file *acp.BlobResourceContents) error {
 	if err != nil {
 		return thread.Errorf(thread.CodeInvalid, "the blob of %.200q is not base64: %v", file.Uri, err)
 	}
-	kind, _, _ := strings.Cut(http.DetectContentType(data), ";")
+	kind, isImage := media.Image(data)
+	kind, _, _ = strings.Cut(kind, ";")
 	content, isText := decodeText(data)
 	switch info, err := os.Stat(locate(file.Uri)); {
-	case slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind):
+	case isImage:
 		m.mention(file.Uri)
 		m.addImage(kind, file.Blob)
 	case isText && kind != "application/pdf":

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/media"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/tui/chat"
@@ -34,10 +34,7 @@ const (
 	readTool = "read"
 )
 
-var (
-	imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
-	lineRange  = text.Lazy(`^(.+?)(?::|#L)([1-9]\d{0,8})(?:-L?([1-9]\d{0,8}))?$`)
-)
+var lineRange = text.Lazy(`^(.+?)(?::|#L)([1-9]\d{0,8})(?:-L?([1-9]\d{0,8}))?$`)
 
 // guard leaves out what the thread was granted: that is for commands, whose output is redacted.
 func (d Desk) guard(th thread.Thread) policy.Guard {
@@ -127,8 +124,8 @@ func (d Desk) Open(th thread.Thread, mention string) (file chat.Mentioned, err e
 	project, _ := git.Find(root)
 	content, readable := fspath.ReadFile(path, maxFileBytes)
 	info, statErr := os.Stat(path)
-	switch kind := http.DetectContentType([]byte(content[:min(len(content), 512)])); {
-	case slices.Contains(imageTypes, kind):
+	switch kind, isImage := media.Image([]byte(content[:min(len(content), 512)])); {
+	case isImage:
 		file.Image = "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString([]byte(content))
 	case !fspath.Within(cmp.Or(project, root), path):
 		return file, fmt.Errorf("%s is outside the project. To send it all the same, run !cat on it", t.name)

@@ -2,11 +2,11 @@ package wire
 
 import (
 	"encoding/base64"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
+	"github.com/holdfast-runtime/holdfast/internal/base/media"
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/internal/model"
@@ -230,8 +230,6 @@ func (m *Model) writeTail(out *rawjson.Buffer, tail Tail) {
 	m.protocol.WriteTail(out, m.endpoint.Quirks, tail)
 }
 
-var commonImageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
-
 // imagePart turns an image that the service would refuse, in this request and
 // in every later one, into a note.
 func (m *Model) imagePart(url string) Part {
@@ -245,7 +243,7 @@ func (m *Model) imagePart(url string) Part {
 		_, data, _ := Inline(url)
 		image, err := base64.StdEncoding.DecodeString(data)
 		fits := err == nil && len(data) <= m.protocol.MaxImageBytes && !strings.ContainsAny(data, "\r\n")
-		if mediaType := http.DetectContentType(image); fits && slices.Contains(commonImageTypes, mediaType) {
+		if mediaType, common := media.Image(image); fits && common {
 			return Part{Image: "data:" + mediaType + ";base64," + data}
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -15,19 +14,19 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/media"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/base/webpage"
 	"github.com/holdfast-runtime/holdfast/internal/tool"
 )
 
-var images = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
-
 // read turns an answer into what the model can use. A body past its limit has been cut.
 func read(ctx context.Context, response *http.Response, body []byte) (result tool.Result) {
-	declared, sniffed := response.Header.Get("Content-Type"), http.DetectContentType(body)
+	declared := response.Header.Get("Content-Type")
+	sniffed, isImage := media.Image(body)
 	kind, _, _ := mime.ParseMediaType(cmp.Or(declared, sniffed))
 	cut := len(body) > maxBodyBytes
-	if slices.Contains(images, sniffed) && !cut {
+	if isImage && !cut {
 		return tool.Result{Output: "The image follows.",
 			Images: []string{"data:" + sniffed + ";base64," + base64.StdEncoding.EncodeToString(body)}}
 	} else if !strings.HasPrefix(kind, "text/") && !strings.HasPrefix(sniffed, "text/") {
