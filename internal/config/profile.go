@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
+
+const defaultUploadMB = 256
 
 // Profile returns one by its name. The default one exists even if the file does not have it.
 func (c Config) Profile(name string) (decide.Profile, bool) {
@@ -49,6 +52,7 @@ func readProfile(t *value) decide.Profile {
 		Models:      list(t.get("models"), "some-model", (*value).text),
 		Budget:      readBudget(t.section("budget", "{ max_cost_usd = 0.5 }")),
 		Limits:      readOwnerLimits(t.section("limits", `{ max_cost_usd = 5, period = "month" }`)),
+		FileBytes:   cmp.Or(count[int64](t.get("max_upload_mb")), defaultUploadMB) << 20,
 		SelfApprove: t.get("self_approve").flag(),
 		OwnTools:    !t.has("own_tools") || t.get("own_tools").flag(),
 		Settings: thread.Patch{

@@ -27,6 +27,8 @@ type Profile struct {
 	Budget     thread.Budget
 	// Limits lack their defaults.
 	Limits thread.OwnerLimits
+	// FileBytes bounds each owner's uploads.
+	FileBytes int64
 	// SelfApprove lets an owner's user answer its own approvals, and OwnTools lets it declare client tools.
 	SelfApprove, OwnTools bool
 }

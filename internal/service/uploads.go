@@ -49,8 +49,8 @@ func (s *Service) uploader(who Caller, owner thread.OwnerID, profileName string)
 	if by.Owner, by.Within = owner, who.Thread; owner == "" {
 		return by, nil
 	}
-	_, err := s.profile(who, cmp.Or(profileName, thread.DefaultProfile))
-	by.Quota = 256 << 20
+	profile, err := s.profile(who, cmp.Or(profileName, thread.DefaultProfile))
+	by.Quota = profile.FileBytes
 	return by, cmp.Or(setting.CheckName("owner", string(owner)), err)
 }
 

@@ -47,6 +47,7 @@ func NoUpload(id thread.FileID) error {
 func (s *Store) AddUpload(ctx context.Context, upload decide.Upload) error {
 	return db.Do(ctx, s.db, func(tx *db.Tx) {
 		tx.Fail(s.local.Admit(sqlite.Beginning))
+		CheckNotErasing(tx, upload.Owner)
 		Tx{tx}.saveUpload(upload, tx.Now().Add(UploadLife).UnixMilli())
 	})
 }

@@ -58,7 +58,7 @@ func useAll(t *testing.T, site *harness.Site, u user) {
 	equal(t, must(u.Providers(ctx))(t).Default, "test")
 	equal(t, len(must(u.Reload(ctx))(t).Applied), 0)
 	for _, use := range []func(*testing.T, user){useLists, useWindows, useRequests, useForks,
-		useWaits, useJobs, useTransfers, useStreams} {
+		useWaits, useJobs, useTransfers, useFiles, useStreams} {
 		use(t, u)
 	}
 }

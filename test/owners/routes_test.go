@@ -48,6 +48,8 @@ var rules = map[string]rule{
 	"createThread": scoped, "listThreads": scoped, "listSummaries": scoped, "listInbox": scoped, "getUsage": scoped,
 	"streamAll": stream,
 
+	"uploadFile": scoped, "deleteUpload": own, "getUpload": own, "listFiles": own, "getFile": own,
+
 	// A chat that is not the caller's is one that has yet to begin.
 	"postChat": scoped, "resumeChat": scoped, "listChatMessages": scoped, "runAgent": scoped, "stopChat": own,
 }

@@ -20,6 +20,8 @@ import (
 )
 
 const (
+	uploadsPath = "/v1/uploads"
+
 	typeBytes = "application/octet-stream"
 	typeForm  = "multipart/form-data"
 )
@@ -28,12 +30,20 @@ func (s *server) fileRoutes() []*route {
 	const one, ok = threadPath, http.StatusOK
 	do := s.Service
 	return []*route{
-		at("POST /v1/uploads", "uploadFile", "Upload an image, a PDF or a text for a prompt", s.upload).
+		at("POST "+uploadsPath, "uploadFile", "Upload an image, a PDF or a text for a prompt", s.upload).
 			answers(http.StatusCreated),
 		at("DELETE /v1/uploads/{file}", "deleteUpload", "Give up an upload that no prompt has used", do.DeleteUpload),
 		at("GET "+one+"/uploads/{file}", "getUpload", "Fetch a file of one of a thread's prompts", do.OpenUpload).
 			answers(ok, typeBytes),
 	}
+}
+
+// takes is the media type of a body that is not JSON.
+func (r *route) takes() string {
+	if r.path == uploadsPath {
+		return typeBytes
+	}
+	return typeExport
 }
 
 // upload reads its body as the other routes do, within the same bounds on memory.

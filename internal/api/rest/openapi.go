@@ -45,7 +45,7 @@ func (r *route) describe(types schemas) object {
 	}
 	var parameters []object
 	if r.upload {
-		op["requestBody"] = object{"required": true, "content": content(binary, typeExport)}
+		op["requestBody"] = object{"required": true, "content": content(binary, r.takes())}
 	} else if r.keyed() {
 		parameters = append(parameters, object{
 			"name": keyHeader, "in": "header", "schema": object{"type": "string", "maxLength": maxKeyBytes},

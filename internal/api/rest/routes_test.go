@@ -58,8 +58,9 @@ func TestAWrongRouteIsFound(t *testing.T) {
 var idAfter = map[string]reflect.Type{
 	"threads": reflect.TypeFor[thread.ID](), "user-input": reflect.TypeFor[thread.ID](),
 	"approvals": reflect.TypeFor[thread.RequestID](), "{thread}": reflect.TypeFor[thread.RequestID](),
-	"chat": reflect.TypeFor[thread.ID](),
-	"jobs": reflect.TypeFor[thread.JobID](), "schedules": reflect.TypeFor[thread.ScheduleID](),
+	"chat":    reflect.TypeFor[thread.ID](),
+	"uploads": reflect.TypeFor[thread.FileID](),
+	"jobs":    reflect.TypeFor[thread.JobID](), "schedules": reflect.TypeFor[thread.ScheduleID](),
 	"turns": reflect.TypeFor[thread.TurnID](), "tool-calls": reflect.TypeFor[thread.CallID](),
 	"logins": reflect.TypeFor[thread.LoginID](), "tokens": reflect.TypeFor[thread.TokenID](),
 }

@@ -215,7 +215,7 @@ func (r *reading) readChatMessage(m chatMessage) {
 	r.forbid(d == DeepSeek && len(m.Calls) > 0 && message.Reasoning == "",
 		"reasoning_content must be sent back with tool calls")
 	r.forbid(d == DeepSeek && message.Images != nil, "this model takes no images")
-	r.forbid(message.PDFs != nil && (m.Role != "user" || d != OpenAI && d != OpenRouter), "unsupported content[].type")
+	r.forbid(message.PDFs != nil && (m.Role != "user" || d == DeepSeek), "unsupported content[].type")
 	for i, call := range m.Calls {
 		r.forbid(call.Type != "function", "call %q is not of a function", call.ID)
 		r.forbid(d == Gemini && i == 0 && !signature(call.Extra.Google.Signature),

@@ -19,10 +19,10 @@ func (f inlineFile) pdf() string {
 	return ""
 }
 
-// decodePDF returns nothing for what is no PDF, or is one that needs a password.
+// decodePDF returns nothing for what is no PDF.
 func decodePDF(encoded string) string {
 	data, err := base64.StdEncoding.DecodeString(encoded)
-	if pdf := string(data); err == nil && strings.HasPrefix(pdf, "%PDF-") && !strings.Contains(pdf, "/Encrypt") {
+	if pdf := string(data); err == nil && strings.HasPrefix(pdf, "%PDF-") {
 		return pdf
 	}
 	return ""
