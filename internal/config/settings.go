@@ -69,6 +69,7 @@ func readConfig(top *value) Config {
 	}
 	// Each of the choices is a level, and no choice leaves it at info.
 	_ = cfg.LogLevel.UnmarshalText([]byte(choice(top.get("log_level"), "debug", "info", "warn", "error")))
+	cfg.JWTs = readJWTs(top.get("jwt"), cfg.Profiles)
 	readTopLevelRoute(top, &cfg)
 	return cfg
 }
@@ -115,12 +116,8 @@ func readNetwork(v *value) string {
 }
 
 func readBudget(t *value) thread.Budget {
-	cost := t.get("max_cost_usd")
-	if cost.given() && cost.dollars() == 0 {
-		cost.fail("would allow nothing", "give more than 0 dollars, or remove it for no limit")
-	}
 	return thread.Budget{
-		MaxCostUSD:    ifGiven(cost, (*value).dollars),
+		MaxCostUSD:    readMaxCost(t),
 		MaxTokens:     ifGiven(t.get("max_tokens"), count[int64]),
 		MaxModelCalls: ifGiven(t.get("max_model_calls"), count[int64]),
 		MaxSeconds:    ifGiven(t.get("max_seconds"), count[float64]),

@@ -55,7 +55,7 @@ func (l Limits) asksAt(reached *excess) bool {
 
 const callsField = "max_model_calls"
 
-// limitsFor lays a prompt's budget over the default.
+// limitsFor lays a prompt's budget over the default. It refuses a turn that its owner has nothing left for.
 func (tx *Tx) limitsFor(asked thread.Budget, route thread.Route) (Limits, error) {
 	usual := tx.usualBudget()
 	if route.Agent() != "" {
@@ -66,7 +66,8 @@ func (tx *Tx) limitsFor(asked thread.Budget, route thread.Route) (Limits, error)
 	if err != nil {
 		return Limits{}, err
 	}
-	return tx.limitsOver(limits, asked, route)
+	limits, err = tx.limitsOver(limits, asked, route)
+	return limits, cmp.Or(err, tx.checkFunds(route))
 }
 
 func (tx *Tx) limitsOver(base Limits, asked thread.Budget, route thread.Route) (Limits, error) {
@@ -149,8 +150,7 @@ func cannotCap(route thread.Route) string {
 // chargeEstimate charges the budget for what the ledger does not know of a call,
 // or calls that are cut off again and again would be free. It takes all input as
 // uncached, since a class of cache may be what has no price.
-func (tx *Tx) chargeEstimate(turn *Turn, route thread.Route, usage *thread.Usage, known Totals) {
-	var estimate Totals
+func (tx *Tx) chargeEstimate(turn *Turn, route thread.Route, usage *thread.Usage, known Totals) (estimate Totals) {
 	if usage == nil {
 		usage = &thread.Usage{InputTokens: saturate(turn.Context, turn.Unread/BytesPerToken+estimatedInput),
 			OutputTokens: estimatedOutput}
@@ -164,6 +164,7 @@ func (tx *Tx) chargeEstimate(turn *Turn, route thread.Route, usage *thread.Usage
 		root.Estimated.Add(estimate)
 		tx.saveTurn(root)
 	}
+	return estimate
 }
 
 // spent is all that a tree's budget has been charged. Calls count from their
@@ -207,7 +208,9 @@ func (tx *Tx) usedUp(root *Turn) *excess {
 // stopIfSpent reports whether it has ended the turn or put it on hold. The children that end with
 // it are not run, even if this transaction has claimed them.
 func (tx *Tx) stopIfSpent(turn *Turn) bool {
-	switch limits, reached := tx.rootTurn(turn).Limits, tx.reached(turn); {
+	switch limits, reached, refusal := tx.rootTurn(turn).Limits, tx.reached(turn), tx.checkCall(turn); {
+	case refusal != nil:
+		tx.fail(turn, thread.CodeLimit, refusal.Error())
 	case reached != nil && limits.asksAt(reached) && !turn.attached():
 		tx.holdForBudget(turn, fmt.Sprintf("The turn's budget is spent: %s. To go on, raise budget.%s.",
 			reached.what, reached.field))

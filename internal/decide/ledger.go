@@ -165,7 +165,7 @@ func (tx *Tx) endModelCall(turn *Turn, end CallEnd) {
 		end.Usage, turn.Unread = new(consistent(*end.Usage)), 0
 	}
 	totals := assess(tx.terms, route, end)
-	tx.chargeEstimate(turn, route, end.Usage, totals)
+	tx.chargeOwner(turn, totals, tx.chargeEstimate(turn, route, end.Usage, totals))
 	compacting := tx.compacting(turn)
 	if compacting {
 		turn.listRouted(route, end.Usage)

@@ -35,7 +35,9 @@ func (tx *Tx) SideView(id thread.ID, route thread.Route) (View, error) {
 		return View{}, thread.Errorf(thread.CodeConflict,
 			"no side question can be asked, since the turn's budget is spent: %s", reached.what)
 	}
-	return tx.view(turn), nil
+	view := tx.view(turn)
+	view.Key = OwnKey{} // It is the operator who asks.
+	return view, nil
 }
 
 func (tx *Tx) sideID() thread.TurnID { return thread.TurnID("side_" + tx.random()) }

@@ -111,6 +111,7 @@ func (s *Store) EndErasure(ctx context.Context, owner thread.OwnerID, more func(
 			tx.Exec(`DELETE FROM owner_workspaces WHERE owner_id = $1 AND home IN ('', $2)`, owner, s.Home())
 			tx.Exec(`UPDATE owner_workspaces SET owner_id = NULL WHERE owner_id = $1`, owner)
 			ForgetAudit(tx, owner)
+			ForgetAccount(tx, owner)
 			more(tx)
 		}
 		if s.local != nil {

@@ -34,6 +34,7 @@ func (s *Store) OwnerKeys(ctx context.Context, owner thread.OwnerID) ([]SealedKe
 // SetOwnerKey replaces the one that the owner had for that provider, and returns the time of that.
 func (s *Store) SetOwnerKey(ctx context.Context, by thread.Actor, key SealedKey) (time.Time, error) {
 	return db.Commit(ctx, s.db, func(tx *db.Tx) time.Time {
+		CheckNotErasing(tx, key.Owner)
 		now := tx.Now().UTC().Truncate(time.Millisecond)
 		tx.Exec(`INSERT INTO owner_keys (owner_id, provider, sealed, set_at) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (owner_id, provider) DO UPDATE SET sealed = $3, set_at = $4`,

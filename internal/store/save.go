@@ -62,6 +62,7 @@ func (tx Tx) saveRecords(changes *decide.Changes, workspace string) {
 	tx.saveJobs(changes)
 	tx.saveFork(root, changes.Shared)
 	tx.saveCharges(root, owner, changes.Charges)
+	tx.saveSpend(changes)
 }
 
 func (tx Tx) saveThread(root thread.ID, th *decide.Thread) {
@@ -77,13 +78,16 @@ func (tx Tx) saveThread(root thread.ID, th *decide.Thread) {
 func (tx Tx) saveTurn(root thread.ID, turn *decide.Turn, workspace string) {
 	tx.Exec(`INSERT INTO turns
 			(record, thread_id, seq, id, live_root, owner, on_restart, stopping, runnable_at, workspace, prompt,
-			waiting)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+			waiting, place_of, line_of, line_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 		ON CONFLICT (thread_id, seq) DO UPDATE SET record = $1, live_root = $5, owner = $6, on_restart = $7,
-			stopping = $8, runnable_at = $9, workspace = $10, prompt = $11, waiting = $12`,
+			stopping = $8, runnable_at = $9, workspace = $10, prompt = $11, waiting = $12,
+			place_of = $13, line_of = $14, line_at = $15`,
 		tx.Encode(turn.Stored()), turn.ThreadID, turn.Seq, turn.ID, nullUnless(!turn.Status.Settled(), root),
 		turn.Owner, turn.OnRestart, flag(turn.Stop != ""), nullUnless(turn.Runnable(), turn.CreatedAt.UnixMilli()),
-		nullUnless(turn.Runnable(), workspace), blob(turn.Prompt), firstWait(turn))
+		nullUnless(turn.Runnable(), workspace), blob(turn.Prompt), firstWait(turn),
+		nullUnless(turn.Place.Held(), turn.Place.Of), nullUnless(turn.Place.InLine(), turn.Place.Of),
+		nullUnless(turn.Place.InLine(), turn.Place.Line.UnixMilli()))
 }
 
 func (tx Tx) saveItem(root thread.ID, item decide.Item) {

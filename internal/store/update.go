@@ -67,6 +67,9 @@ func Update[T any](ctx context.Context, s *Store, target Target, commands func(*
 		var changes decide.Changes
 		var err error
 		rules := decide.Begin(tree, now, NewID)
+		if s.opts.Limits != nil {
+			rules.Accounts = accounts{tx, s.opts.Limits}
+		}
 		if answer, err = commands(rules); err == nil {
 			changes, err = rules.End()
 		}

@@ -38,6 +38,7 @@ var statuses = map[thread.Code]int{
 	thread.CodeTooLarge:       http.StatusRequestEntityTooLarge,
 	thread.CodeKeyReused:      http.StatusUnprocessableEntity,
 	thread.CodeModel:          http.StatusFailedDependency,
+	thread.CodeLimit:          http.StatusTooManyRequests,
 	thread.CodeBusy:           http.StatusServiceUnavailable,
 	thread.CodeUnavailable:    http.StatusServiceUnavailable,
 }
@@ -57,6 +58,8 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	switch now := time.Now().Unix(); failure.Status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests:
+		w.Header().Set("Retry-After", strconv.FormatInt(failure.RetryAfter, 10))
 	case http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 		// Under overload, or on a full disk, a line for each refusal would be a flood of its own.
