@@ -22,6 +22,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/api/rest"
 	"github.com/holdfast-runtime/holdfast/internal/base/egress"
 	"github.com/holdfast-runtime/holdfast/internal/base/pause"
+	"github.com/holdfast-runtime/holdfast/internal/base/seal"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/config"
 	"github.com/holdfast-runtime/holdfast/internal/config/datadir"
@@ -93,6 +94,7 @@ type App struct {
 	private []string
 	// own knows the runtime's secrets, and redactor also those of the programs that it starts.
 	own, redactor text.Redactor
+	keyring       seal.Ring
 	// keyVariables names those that providers' keys are read from, or have been.
 	keyVariables atomic.Pointer[[]string]
 	live         live
@@ -118,6 +120,9 @@ func configure(opts Options) (*App, error) {
 		deleted: make(chan struct{}, 1), drained: make(chan struct{}),
 	}
 	first, err := a.generationOf(opts.Config)
+	if err == nil {
+		err = a.openKeyring()
+	}
 	if err == nil {
 		a.webhooks, err = webhook.New(opts.Config, a.getenv)
 	}
@@ -218,11 +223,11 @@ func (a *App) start(ctx context.Context) (err error) {
 	}
 	a.Worker, err = worker.Start(ctx, worker.Config{
 		Database: store.Options{Dir: string(opts.Dir), URL: opts.Database, Home: home, Now: opts.Now,
-			Subscribers: a.webhooks.Subscribers},
+			Subscribers: a.webhooks.Subscribers, Limits: a.live.limits},
 		Engine: watchedEngine{engine, a.machine}, LoadEnv: a.environments.Load, Secrets: a.redactor,
 		Agents: a.agents, Terms: &a.live, Log: opts.Log, Observe: a.observe, Machine: a.machine, Jobs: jobs,
 		OnRestart: cfg.OnRestart, LeaseTTL: cfg.LeaseTTL, MaxRunning: cfg.MaxRunningTurns, Retention: cfg.Retention,
-		CommandGrace: cfg.CommandGrace,
+		CommandGrace: cfg.CommandGrace, Keys: a.keyring,
 	})
 	if err != nil {
 		return err

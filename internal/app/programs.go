@@ -73,7 +73,8 @@ func agentSecrets(cfg config.Config, getenv func(string) string) (secrets []stri
 }
 
 func opensTheRuntime(variable string) bool {
-	return variable == TokenVariable || variable == DatabaseVariable || variable == "PGPASSWORD"
+	return variable == TokenVariable || variable == DatabaseVariable || variable == "PGPASSWORD" ||
+		variable == EncryptionVariable || variable == PreviousEncryptionVariable
 }
 
 func (a *App) agentSettings() acp.Settings {

@@ -158,6 +158,8 @@ type live struct{ atomic.Pointer[generations] }
 
 func (l *live) routes() *route.Table { return l.Load().current.routes }
 
+func (l *live) limits(profile string) thread.OwnerLimits { return l.routes().Config().Limits(profile) }
+
 func (l *live) Defaults(root thread.TurnID) thread.Patch {
 	g := l.Load()
 	return cmp.Or(g.pinned[root].generation, g.current).routes.Config().Defaults

@@ -46,8 +46,15 @@ func (x *exchange) admit() (err error) {
 		x.request = x.request.WithContext(ctx)
 		x.onEnd(end)
 	}
-	if x.who.Principal, err = x.server.authenticate(x.request, end); err != nil || !x.route.bulky {
+	if x.who.Principal, err = x.server.authenticate(x.request, end); err != nil {
 		return err
+	}
+	leave, err := x.server.Service.Admit(x.request.Context(), x.who.Principal)
+	if err != nil {
+		return err
+	}
+	if x.onEnd(leave); !x.route.bulky {
+		return nil
 	}
 	if x.placed = acquire(x.request.Context(), x.route.building, 1); !x.placed {
 		return busy("the daemon is at its limit of answers that it makes at once on this route")

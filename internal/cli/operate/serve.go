@@ -180,6 +180,9 @@ func recordLaunch(opts daemon.Options) local.Launch {
 	if opts.Database != "" {
 		launch.Needs = append(launch.Needs, app.DatabaseVariable)
 	}
+	if os.Getenv(app.EncryptionVariable) != "" {
+		launch.Needs = append(launch.Needs, app.EncryptionVariable)
+	}
 	if err := launch.Record(opts.Dir); err != nil {
 		opts.Log.Warn("clients will not restart this daemon if it is killed", "error", err)
 	}
