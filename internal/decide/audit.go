@@ -51,7 +51,7 @@ func (s *Step) auditRefusal(call *Item, plan Plan, verdict policy.Verdict) {
 	switch {
 	case verdict.Reviewed:
 		entry.Action, entry.Cause = thread.AuditDenied, thread.CauseAutoReview
-	case verdict.Reason != plan.Fault:
+	case verdict.Reason != plan.Fault, plan.Forbidden:
 	case plan.Hook == thread.EffectDeny:
 		entry.Cause = thread.CauseHook
 	default:

@@ -59,6 +59,8 @@ type Plan struct {
 	Input             json.RawMessage
 	// Fault says why no one may allow it, if that is so. The model is told, unless mending it would not help.
 	Fault string
+	// Forbidden says that the fault is a path which the rules keep from the tool.
+	Forbidden bool
 	// Essential says that no turn can do without it, so neither plan mode nor auto_review denies it unasked.
 	Essential bool
 	// Confined says that its paths must be in the workspace, unless the thread is trusted.

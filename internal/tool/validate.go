@@ -48,9 +48,15 @@ func CheckArguments(t thread.ClientTool, input json.RawMessage) error {
 	if err = resolved.Validate(rawjson.As[any](input)); err == nil || strings.Contains(err.Error(), "reference cycle") {
 		return nil
 	}
+	return fmt.Errorf("this call did not run: %s", text.Summary(plainFault(err), maxFaultChars))
+}
+
+var fraction = text.Lazy(`: -?\d+/\d+ is`)
+
+// plainFault rewords the validator, which writes 19.99 as a fraction of two long numbers.
+func plainFault(err error) string {
 	fault := strings.ReplaceAll(strings.TrimPrefix(err.Error(), "validating root: "), "validating ", "")
-	return fmt.Errorf("this call did not run: its input breaks the tool's schema: %s",
-		text.Summary(fault, maxFaultChars))
+	return fraction().ReplaceAllString(fault, ": the value is")
 }
 
 // relax takes out of a schema what the validator would read otherwise than its author meant.

@@ -149,7 +149,8 @@ func TestAnEditedCallIsJudgedAgainAndRuns(t *testing.T) {
 	// What reaches further than the call that was shown is shown first.
 	again := r.Approval(edit(`bash {"command":"touch b"}`, `{"command":"touch c","outside_sandbox":true}`))
 	has(t, string(again.Input), true, "touch c")
-	has(t, r.Get("/v1/audit?action=call").Body, true, `"cause":"hook"`, "FORBIDDEN")
+	has(t, r.Get("/v1/audit?action=call").Body, true, "locked/a", `"cause":"rule"`,
+		`"cause":"hook"`, "FORBIDDEN")
 }
 
 // backEnd is a webhook that checks both signatures, and answers with the status that a call's arguments name.

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc64"
 	"strings"
@@ -85,6 +86,7 @@ func (r *run) plan(ctx context.Context, t tool.Tool, item decide.Item) *plannedC
 	}
 	if call.asks.Client = call.Client; err != nil {
 		call.Plan, call.asks.Fault = tool.Plan{Action: policy.Action{Tool: t.Spec.Name, Access: t.Access}}, err.Error()
+		_, call.asks.Forbidden = errors.AsType[policy.ForbiddenError](err)
 	}
 	call.asks.Actions, call.asks.Diff = append([]policy.Action{call.Action}, call.Also...), call.Diff
 	call.asks.Input, call.asks.Given = item.Edited, item.Metadata.Check && call.Caution == ""

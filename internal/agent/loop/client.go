@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/tool"
 	"github.com/holdfast-runtime/holdfast/internal/tool/handoff"
@@ -19,7 +20,8 @@ func (*Loop) ReadArguments(client thread.ClientTool, input json.RawMessage) (jso
 		err = tool.CheckArguments(client, input)
 	}
 	if err != nil {
-		return nil, thread.Errorf(thread.CodeInvalid, "input does not fit %s, so %v", client.ModelName(), err)
+		return nil, thread.Errorf(thread.CodeInvalid, "input does not fit the tool %s: %s", client.ModelName(),
+			strings.TrimPrefix(err.Error(), "this call did not run: "))
 	}
 	return input, nil
 }

@@ -65,20 +65,27 @@ func (g Guard) forbidsAction(action Action) error {
 	return g.Forbids(action.Tool, action.Path)
 }
 
+// ForbiddenError says why a path is out of a tool's reach.
+type ForbiddenError string
+
+func (e ForbiddenError) Error() string { return string(e) }
+
+func forbid(format string, args ...any) error { return ForbiddenError(fmt.Sprintf(format, args...)) }
+
 // bars is the part of [Guard.Forbids] that no grant lifts.
 func (g Guard) bars(tool, path string) error {
 	if slices.ContainsFunc(g.policy.private, func(private string) bool { return within(private, foldCase(path)) }) {
-		return fmt.Errorf("%.300q is holdfast's own data or config, which no tool can reach", path)
+		return forbid("%.300q is holdfast's own data or config, which no tool can reach", path)
 	}
 	if exposesProcess(tool, path) {
-		return fmt.Errorf("%.300q exposes a running process, which no tool can reach", path)
+		return forbid("%.300q exposes a running process, which no tool can reach", path)
 	}
 	return g.denies(tool, path)
 }
 
 func (g Guard) denies(tool, path string) error {
 	if rule := g.match(thread.EffectDeny, tool, path); rule != nil {
-		return fmt.Errorf("%.300q is denied by the rule for path %q", path, rule.Path)
+		return forbid("%.300q is denied by the rule for path %q", path, rule.Path)
 	}
 	return nil
 }
@@ -89,7 +96,7 @@ func (g Guard) withholds(tool, path string) error {
 	if !isSecret(relative, path) || slices.ContainsFunc(g.policy.lifts, lifts) || covers(g.granted, path) {
 		return nil
 	}
-	return fmt.Errorf("%.300q is on the deny list for secret files. %s", path, g.Advise(
+	return forbid("%.300q is on the deny list for secret files. %s", path, g.Advise(
 		fmt.Sprintf(`If the task needs it, ask the user for it: call bash with needs: {"paths": [%.300q]}`, path)))
 }
 
