@@ -25,6 +25,8 @@ var randomCalls = []string{
 	`GET /v1/threads/THREAD`, `GET /v1/threads/NAME`, `GET /v1/threads/THREAD/export`, `DELETE /v1/threads/THREAD`,
 	`GET /v1/threads?include_children=true`, `GET /v1/threads/summary?search=word`, `GET /v1/inbox`,
 	`GET /v1/chat/THREAD/messages`, `GET /v1/chat/NAME/messages`, `POST /v1/chat/THREAD/stop`,
+	`POST /v1/uploads?name=MARK MARK`, `POST /v1/threads/THREAD/turns {"files":[{"id":"FILE"}],"queue":true}`,
+	`GET /v1/threads/THREAD/uploads/FILE`, `DELETE /v1/uploads/FILE`,
 	`GET /v1/threads?id_prefix=THREAD`, `GET /v1/usage?group_by=owner`, `GET /v1/usage?thread_id=THREAD`,
 }
 
@@ -38,15 +40,17 @@ func TestNoOwnerEverSeesAnothersMarker(t *testing.T) {
 			clients = append(clients, r.user(marker))
 		}
 		known := map[string][]string{"thr": {"thr_none"}, "turn": {"turn_none"}, "req": {"req_none"}}
+		known["file"] = []string{"file_none"}
 		// Half of the time it is one of the latest, which are likely to be live.
 		pick := func(from []string) string {
 			return from[len(from)-1-random.IntN(min(len(from), 3+random.IntN(2)*len(from)))]
 		}
-		ids, sawOwn := regexp.MustCompile(`"(?:id|turn_id)":"((thr|turn|req|appr)\w*)"`), 0
+		ids, sawOwn := regexp.MustCompile(`"(?:id|turn_id)":"((thr|turn|req|appr|file)\w*)"`), 0
 		for range calls {
 			me := random.IntN(len(clients))
 			call := strings.NewReplacer("MARK", markers[me], "NAME", fmt.Sprint("chat", random.IntN(2)),
 				"THREAD", pick(known["thr"]), "TURN", pick(known["turn"]), "REQUEST", pick(known["req"]),
+				"FILE", pick(known["file"]),
 			).Replace(randomCalls[random.IntN(len(randomCalls))])
 			method, rest, _ := strings.Cut(call, " ")
 			path, body, _ := strings.Cut(rest, " ")
