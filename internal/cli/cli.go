@@ -59,7 +59,7 @@ func (p program) root() *cobra.Command {
 	group("Threads:", p.threads(), p.show(), p.diff(), p.undo(), p.fork(), p.worktree(), p.rules(), p.trust(),
 		p.jobs(), p.rm())
 	group("Answer a waiting turn:", p.inbox(), p.approve(), p.deny(), p.answer(), p.wake(), p.signal())
-	group("Data:", p.export(), p.importThreads(), p.audit(), operate.Backup(op))
+	group("Data:", p.export(), p.importThreads(), p.audit(), p.owners(), operate.Backup(op))
 	group("The daemon:", operate.Serve(op), operate.Status(op), p.usage(), operate.Reload(op), operate.Restart(op),
 		operate.Stop(op), operate.Logs(op), operate.Doctor(op), operate.Migrate(op))
 	root.AddCommand(p.Declare("version", "Print the version").RunsAlone(func(context.Context, []string) error {

@@ -116,6 +116,8 @@ func branchOff[T any](ctx context.Context, s *Service, who Caller, branch store.
 		}
 		if done.Files, done.Copies, err = s.restore(ctx, branch); err != nil {
 			return answer, err
+		} else if branch.Source.Owner != "" {
+			done.Copies = "" // They are in the data directory.
 		}
 	}
 	return commit(nil)
@@ -147,6 +149,10 @@ func (s *Service) restore(ctx context.Context, branch store.Branch) (_ []thread.
 	case !s.worker.CanRun(source):
 		return nil, "", thread.Errorf(thread.CodeConflict,
 			"this node lacks the workspace %s: ask one that has it to restore the files", source.Workspace)
+	case source.Owner != "" && source.Workspace != "":
+		if _, err := s.cfg.Runtime.Workspace(ctx, source); err != nil {
+			return nil, "", thread.Errorf(thread.CodeConflict, "%v", err)
+		}
 	}
 	s.cfg.Files.SettleSpans(source.Workspace)
 	changed, err := s.store.DroppedFiles(ctx, branch)

@@ -48,6 +48,8 @@ type Runtime interface {
 	Providers(ctx context.Context, probe bool) thread.Providers
 	Reload(context.Context) (thread.Reloaded, error)
 	WorkspaceStatus(context.Context) (workspace.Status, error)
+	// Workspace returns a thread's directory without symlinks, if it can be worked in.
+	Workspace(context.Context, thread.Thread) (string, error)
 	// Project reads what a directory has to be trusted for.
 	Project(ctx context.Context, dir string) (*trust.Place, error)
 	Setup(ctx context.Context, workspace string) (thread.Setup, error)
@@ -70,6 +72,8 @@ type Service struct {
 	importing, copying, restoring gate
 	// asking admits a few side questions.
 	asking gate
+	// erasing wakes the erasure of owners.
+	erasing chan struct{}
 	// merging admits one merge of a worktree, and making is shared by those who make one.
 	merging gate
 	making  sync.RWMutex
@@ -80,12 +84,13 @@ func New(w *worker.Worker, cfg Config) *Service {
 	s := &Service{
 		cfg: cfg, worker: w, store: w.Store(), logins: logins.New(w.Store()), tokens: tokens.New(w.Store()),
 		importing: make(gate, 1), copying: make(gate, 1), restoring: make(gate, 1), merging: make(gate, 1),
-		asking: make(gate, maxSideQuestions),
+		asking: make(gate, maxSideQuestions), erasing: make(chan struct{}, 1),
 	}
 	s.rates, s.jwts = rates.New(s.store), jwks.New(s.store.Clock)
 	s.revoked.Store(new(make(chan struct{})))
 	w.Repeat("clear what transfers left", worker.Pace{Before: worker.TidyEvery}, s.sweepTransfers)
 	w.Repeat("remove unused worktrees", worker.Pace{After: sweepWorktreesEvery}, s.sweepWorktrees)
+	w.Repeat("erase owners", worker.Pace{After: erasureRetry, Wake: s.erasing}, s.eraseOwners)
 	w.OnTick(s.tick)
 	return s
 }

@@ -248,6 +248,11 @@ func useTokens(t *testing.T, u user) {
 		equal(t, token, minted.Token)
 	}
 	harness.Check(t, u.RevokeToken(t.Context(), minted.ID))
+	harness.Check(t, u.EraseOwner(t.Context(), "alice"))
+	for owner, err := range u.Owners(t.Context()) {
+		harness.Check(t, err)
+		equal(t, owner.ID == "alice", false)
+	}
 	latest := all(t, u.AuditLog(t.Context(), thread.AuditQuery{Newest: true}))[0]
 	equal(t, latest.TokenID, minted.ID)
 }

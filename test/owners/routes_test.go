@@ -36,6 +36,7 @@ var rules = map[string]rule{
 	"createLoginLink": operators, "listLogins": operators, "revokeLogins": operators, "revokeLogin": operators,
 	"mintToken": operators, "listTokens": operators, "revokeToken": operators, "getSetup": operators,
 	"mergeWorktree": operators, "removeWorktree": operators, "askAside": operators,
+	"listOwners": operators, "eraseOwner": operators,
 	"reviewTrust": operators, "trust": operators, "listTrust": operators, "revokeTrust": operators,
 	"listAudit": operators, "getToolResult": operators,
 

@@ -122,6 +122,9 @@ func (s *server) supervisionRoutes() []*route {
 		at("POST /v1/tokens", "mintToken", "Make a token for an owner, or for staff", do.MintToken).answers(created),
 		at("GET /v1/tokens", "listTokens", "List the live tokens, oldest first", do.Tokens),
 		at("DELETE /v1/tokens/{id}", "revokeToken", "End a token and its streams", do.RevokeToken),
+
+		at("GET /v1/owners", "listOwners", "List the owners who have a thread", do.Owners),
+		at("DELETE /v1/owners/{id}", "eraseOwner", "Stop and erase all that is an owner's", do.EraseOwner),
 	}
 }
 
