@@ -32,6 +32,10 @@ type Message struct {
 	// If the chat has that message already, Again asks for a new answer to it, and Edit lets a new text replace it.
 	// Otherwise it is a repeat, which starts nothing.
 	Again, Edit bool
+	// Rewind lets the same text replace it too, if later turns have followed.
+	Rewind bool
+	// kept are the files of a message that is answered again.
+	kept []decide.Upload
 }
 
 // stopPatience is how long a message waits for the turns that it stops.
@@ -41,7 +45,7 @@ const stopPatience = 30 * time.Second
 func (s *Service) Say(ctx context.Context, who Caller, id thread.ID, m Message) (thread.Turn, error) {
 	who.Key = Key{}
 	return serve(ctx, s, who, toCreate, "", func() (none thread.Turn, err error) {
-		if err = cmp.Or(decide.CheckID("the chat's id", id), decide.CheckPrompt(m.Prompt.Prompt)); err == nil {
+		if err = cmp.Or(decide.CheckID("id", id), decide.CheckWords(m.Prompt.Prompt, len(m.Files))); err == nil {
 			id, err = s.openChat(ctx, &who, id)
 		}
 		if err != nil {
@@ -64,7 +68,7 @@ func (s *Service) Say(ctx context.Context, who Caller, id thread.ID, m Message) 
 		// Of two that come at once, this lets only one start a turn.
 		name := fmt.Appendf(nil, "%q %d %q %q", id, chat.Said.Source.CreatedAt.UnixMilli(), m.MessageID, m.Replaces)
 		who.Key = Key{Name: fmt.Sprintf("message %.16x", sha256.Sum256(name)), Fingerprint: "message"}
-		started, err := s.StartTurn(ctx, who, id, m.Prompt)
+		started, err := s.startTurn(ctx, who, id, m.Prompt, m.kept...)
 		return started.Turn, err
 	})
 }
@@ -74,10 +78,12 @@ func (m *Message) replace(said store.Branch) bool {
 	turn := said.Dropped
 	switch underWay := turn.Status == thread.Queued || turn.Replaces != "" && !turn.Status.Settled(); {
 	case m.Again && !underWay:
-		if said.Prompt.Detail != "" {
-			m.Prompt.Prompt, m.Images = said.Prompt.Detail, said.Images
+		if said.Prompts > 0 { // One that was withdrawn from the queue is not stored.
+			m.Prompt.Prompt, m.Images, m.Files, m.kept = said.Prompt.Detail, said.Images, nil, filesAgain(said)
 		}
-	case m.Again, !m.Edit, m.Prompt.Prompt == said.Prompt.Detail:
+	case m.Rewind && turn.Status.Settled() && turn.ID != said.Source.LatestTurnID:
+	case m.Again, !m.Edit, m.Prompt.Prompt == said.Prompt.Detail &&
+		len(m.Images)+len(m.Files) == len(said.Images)+len(said.Prompt.Metadata.Files):
 		return false
 	}
 	m.Replaces = turn.ID

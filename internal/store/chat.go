@@ -41,7 +41,7 @@ func (s *Store) Chat(ctx context.Context, id thread.ID, message string) (Chat, e
 			return chat
 		}
 		if tx.drop(&chat.Said, turn); turn.Status == thread.Queued {
-			chat.Said.Prompt.Detail, chat.Said.Images = tx.queuedPrompt(turn), turn.Images
+			chat.Said.Prompt, chat.Said.Images = tx.queuedPrompt(turn), turn.Images
 		}
 		chat.Said.Dropped = turn
 		return chat
@@ -52,9 +52,14 @@ func (tx Tx) ownLive(id thread.ID) []*decide.Turn {
 	return all(tx.Turns(`live_root = $1 AND thread_id || '' = $1 ORDER BY seq + 0`, id))
 }
 
-func (tx Tx) queuedPrompt(turn *decide.Turn) string {
-	return string(db.Value[[]byte](tx.Tx, `SELECT prompt FROM turns WHERE thread_id = $1 AND seq = $2`,
-		turn.ThreadID, turn.Seq))
+// queuedPrompt is the item that a queued turn will begin with, but for its id.
+func (tx Tx) queuedPrompt(turn *decide.Turn) thread.Item {
+	text := db.Value[[]byte](tx.Tx, `SELECT prompt FROM turns WHERE thread_id = $1 AND seq = $2`,
+		turn.ThreadID, turn.Seq)
+	return thread.Item{
+		TurnID: turn.ID, Kind: thread.KindUserMessage, Status: thread.Completed, Detail: string(text),
+		Metadata: thread.ItemMetadata{Files: turn.Files},
+	}
 }
 
 // findMessage lets the database rule out a new message, so that no turn is decoded for it.
@@ -160,9 +165,7 @@ func (tx Tx) chatTurns(id thread.ID, page ChatPage) func(yield func(*decide.Turn
 
 func (tx Tx) viewItems(turn *decide.Turn) []thread.Item {
 	if turn.Status == thread.Queued {
-		return []thread.Item{{
-			TurnID: turn.ID, Kind: thread.KindUserMessage, Status: thread.Completed, Detail: tx.queuedPrompt(turn),
-		}}
+		return []thread.Item{tx.queuedPrompt(turn)}
 	}
 	items := tx.newestItems([]*decide.Turn{turn}, viewItems)
 	if len(turn.ItemIDs) > viewItems {

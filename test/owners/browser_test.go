@@ -46,7 +46,7 @@ func (m *talker) reply(request *scripted.Request) scripted.Reply {
 	switch {
 	case request.Step() > 0 && verb != "recall":
 		return scripted.Say("heard: " + strings.Join(request.Results(), " & "))
-	case verb == "recall":
+	case verb == "recall" || strings.Contains(prompt, "a receipt"):
 		return scripted.Say(strings.Join(lists.Map(request.Messages, scripted.Message.Said), "|"))
 	case verb == "think":
 		return scripted.Reply{Reasoning: []string{"Let me ", "see."}, Text: []string{"It is ", "é 42."}}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -156,8 +157,30 @@ func lastReply(messages []Message) (id string) {
 func callsID(firstCall string) string { return "calls_" + firstCall }
 func resultID(call string) string     { return "result_" + call }
 
+func promptOf(x walk.Exchange) json.RawMessage {
+	if len(x.Files) == 0 {
+		return walk.Quoted(x.Prompt.Detail)
+	}
+	var parts []contentPart
+	if x.Prompt.Detail != "" {
+		parts = append(parts, contentPart{Type: "text", Text: x.Prompt.Detail})
+	}
+	for _, file := range x.Files {
+		part := contentPart{
+			Type: "document", Source: source{"url", file.URL, file.MediaType},
+			Metadata: fmt.Appendf(nil, `{"filename":%s}`, walk.Quoted(file.Name)),
+		}
+		if file.IsImage() {
+			part.Type = "image"
+		}
+		parts = append(parts, part)
+	}
+	content, _ := json.Marshal(parts) // Such plain data cannot fail.
+	return content
+}
+
 func messagesOf(x walk.Exchange) []Message {
-	messages := []Message{{ID: x.MessageID, Role: roleUser, Content: walk.Quoted(x.Prompt.Detail)}}
+	messages := []Message{{ID: x.MessageID, Role: roleUser, Content: promptOf(x)}}
 	parent := -1
 	for _, c := range x.Changes {
 		text := walk.Quoted(c.Text)

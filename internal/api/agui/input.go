@@ -74,14 +74,16 @@ type Resume struct {
 
 // contentPart is one of a message's content.
 type contentPart struct {
-	Type   string `json:"type"`
-	Text   string `json:"text"`
-	Source struct {
-		Type     string `json:"type"`
-		Value    string `json:"value"`
-		MimeType string `json:"mimeType"`
-	} `json:"source"`
-	Metadata json.RawMessage `json:"metadata"`
+	Type     string          `json:"type"`
+	Text     string          `json:"text,omitempty"`
+	Source   source          `json:"source,omitzero"`
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+}
+
+type source struct {
+	Type     string `json:"type"`
+	Value    string `json:"value"`
+	MimeType string `json:"mimeType"`
 }
 
 const (
@@ -168,9 +170,7 @@ func (in Input) say(ctx context.Context, chat *walk.Chat, said Message) (thread.
 			url = "data:" + file.Source.MimeType + ";base64," + url
 		}
 		name := walk.Plain(rawjson.Read(file.Metadata).Get("filename"))
-		if err := chat.Attach(ctx, &m.Prompt, name, cmp.Or(file.Source.MimeType, file.Type+"/*"), url); err != nil {
-			return "", err
-		}
+		walk.Attach(&m.Prompt, name, cmp.Or(file.Source.MimeType, file.Type), url)
 	}
 	return chat.Say(ctx, m)
 }

@@ -96,12 +96,20 @@ func (e *Edge) History(ctx context.Context, who service.Caller, id thread.ID, pa
 		for _, change := range x.Changes {
 			answer.apply(change)
 		}
-		messages = append(messages, Message{ID: x.MessageID, Role: roleUser, Parts: promptParts(x.Prompt)}, answer)
+		messages = append(messages, Message{ID: x.MessageID, Role: roleUser, Parts: promptParts(x)}, answer)
 	}
 	return messages, err
 }
 
-func promptParts(prompt thread.Item) []Part { return []Part{{Type: "text", Text: prompt.Detail}} }
+func promptParts(x walk.Exchange) (parts []Part) {
+	for _, file := range x.Files {
+		parts = append(parts, Part{Type: "file", MediaType: file.MediaType, Filename: file.Name, URL: file.URL})
+	}
+	if x.Prompt.Detail != "" {
+		parts = append(parts, Part{Type: "text", Text: x.Prompt.Detail})
+	}
+	return parts
+}
 
 // apply does what useChat would do with a change's chunks. In a history, all of a part's changes come together.
 func (m *Message) apply(c walk.Change) {

@@ -94,15 +94,13 @@ func (r Request) say(ctx context.Context, chat *walk.Chat, last Message) (thread
 		Prompt: thread.Prompt{MessageID: last.ID, Background: r.Background},
 		Again:  r.Trigger == regenerate, Edit: r.MessageID == last.ID,
 	}
-	m.ClientTools = r.ClientTools
+	m.ClientTools, m.Rewind = r.ClientTools, m.Edit
 	var texts []string
 	for _, part := range last.Parts {
 		if part.Type == "text" {
 			texts = append(texts, part.Text)
-		} else if part.Type != "file" {
-			continue
-		} else if err := chat.Attach(ctx, &m.Prompt, part.Filename, part.MediaType, part.URL); err != nil {
-			return "", err
+		} else if part.Type == "file" {
+			walk.Attach(&m.Prompt, part.Filename, part.MediaType, part.URL)
 		}
 	}
 	m.Prompt.Prompt = strings.Join(texts, "\n\n")

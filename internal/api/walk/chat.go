@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
@@ -58,6 +57,7 @@ type Exchange struct {
 	MessageID string
 	// Prompt is zero for a turn that had none, such as a compaction.
 	Prompt  thread.Item
+	Files   []File
 	Changes []Change
 }
 
@@ -74,7 +74,10 @@ func (c Chat) History(ctx context.Context, page service.ChatPage) ([]Exchange, e
 			all = append(all, x)
 		}
 	}
-	return all, err
+	if err != nil {
+		return nil, err
+	}
+	return all, c.addFiles(ctx, all)
 }
 
 func (c Chat) exchange(ctx context.Context, view service.View, turn thread.Turn) (x Exchange, err error) {
@@ -141,13 +144,4 @@ func (c Chat) deliver(ctx context.Context, r thread.InboxEntry, a Answer) (err e
 		})
 	}
 	return err
-}
-
-// Attach adds a file of the user's message, given as a URL, to its prompt.
-func (c Chat) Attach(_ context.Context, prompt *thread.Prompt, name, mediaType, url string) error {
-	if !strings.HasPrefix(mediaType, "image/") {
-		return Invalid("the file %.80q is of the type %.80q, and only images can be sent", name, mediaType)
-	}
-	prompt.Images = append(prompt.Images, url)
-	return nil
 }

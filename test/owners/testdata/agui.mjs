@@ -50,6 +50,14 @@ const checks = {
     assert.deepEqual(page.lines(), ["user: recall all", "assistant: recall all"]);
   },
 
+  async "sends files"(open) {
+    const source = { type: "data", mimeType: "text/plain", value: btoa("a receipt") }, page = open();
+    await page.say([{ type: "text", text: "recall" }, { type: "document", source, metadata: { filename: "r.txt" } }]);
+    assert.match(page.lines()[1], /a receipt/);
+    await page.run();
+    assert.equal(page.agent.messages[0].content[1].metadata.filename, "r.txt");
+  },
+
   async "takes a retried call's text back"(open, user) {
     const page = open(), prompt = "cut other agui", spoke = page.next(speaks), ran = page.say(prompt);
     await spoke;
@@ -81,7 +89,7 @@ const checks = {
     }
     await page.run();
     assert.equal(page.lines().filter((line) => line.startsWith("tool")).length, 3);
-    assert.match(page.lines().at(-1), /^assistant: heard: done & done & .*large/s);
+    assert.match(page.lines().at(-1), /^assistant: heard: done.*less.* & done & .*large/s);
     assert.equal(page.lines()[1], "assistant: On it.[share][dim][request_user_input]");
   },
 

@@ -75,6 +75,20 @@ const checks = {
     (await open()).shows("recall 2", "recall 2");
   },
 
+  async "sends files, which a history and a new answer have too"(open) {
+    const dot = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+    await (await open()).sendMessage({ text: "recall", files: [
+      { type: "file", mediaType: "text/plain", filename: "r.txt", url: `data:text/plain;base64,${btoa("a receipt")}` },
+      { type: "file", mediaType: "image/png", url: dot },
+    ] });
+    const page = await open(), { id, parts } = page.messages[0];
+    assert.deepEqual([parts[0].filename, parts[1].url], ["r.txt", dot]);
+    await page.regenerate();
+    assert.match(page.last(), /a receipt/);
+    await page.sendMessage({ text: "recall it", files: [parts[0]], messageId: id });
+    assert.match(page.last(), /recall it.*a receipt|a receipt.*recall it/s);
+  },
+
   async "shows a retried call once"(open, user, version) {
     const page = await open();
     for (const [kind, answer, parts] of [["same", "Hello world", 1], ["other", "Goodbye", version === 7 ? 1 : 2]]) {
