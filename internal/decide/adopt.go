@@ -37,8 +37,10 @@ type Adoption struct {
 	turn     *Turn
 	turnSize int
 	story    story
-	// entries counts the messages of the model's history so far.
+	// entries counts the messages of the model's history so far. Since has how many of them come
+	// before each turn's own, and before those that it takes back.
 	entries int
+	since   map[thread.TurnID]int
 	// lastTurn is the seq of the last turn, and lastKey the highest of a turn or an item.
 	lastTurn, lastKey thread.Seq
 	requests          []*Request
@@ -89,8 +91,6 @@ type adoptedTurn struct {
 	id    thread.TurnID
 	seq   thread.Seq
 	items int
-	// since is how many messages come before its own, and before those that it takes back.
-	since int
 	// cut says that the turn had not ended, and ended that its turn.completed has come.
 	cut, ended bool
 }
@@ -264,10 +264,7 @@ func (a *Adoption) AddTurn(seq thread.Seq, public thread.Turn, billed *thread.Us
 		return invalid("turn %s is repeated or out of order", turn.ID)
 	}
 	known := &adoptedTurn{id: turn.ID, seq: seq, items: len(turn.ItemIDs), cut: !turn.Status.Settled()}
-	if known.since = a.entries; a.turns[turn.Replaces] != nil {
-		known.since = a.turns[turn.Replaces].since
-	}
-	a.story.takesBack = a.entries - known.since
+	a.goBack(turn)
 	if known.cut {
 		turn.Status, turn.EndedAt = thread.Interrupted, a.given.Now
 		turn.Error, turn.ErrorCode = restartMessage, thread.CodeRestart

@@ -71,6 +71,18 @@ func SummaryMessage(summary string) transcript.Message {
 	return transcript.Message{Role: transcript.User, Summary: true, Blocks: blocks}
 }
 
+// goBack has a retold history lack the turns that one replaces.
+func (a *Adoption) goBack(turn *Turn) {
+	since, replaces := a.since[turn.Replaces]
+	if !replaces {
+		since = a.entries
+	}
+	if a.since == nil {
+		a.since = map[thread.TurnID]int{}
+	}
+	a.since[turn.ID], a.story.takesBack = since, a.entries-since
+}
+
 func (a *Adoption) record(message transcript.Message) {
 	if len(message.Blocks) == 0 {
 		return
