@@ -248,6 +248,11 @@ func useTokens(t *testing.T, u user) {
 		equal(t, token, minted.Token)
 	}
 	harness.Check(t, u.RevokeToken(t.Context(), minted.ID))
+	equal(t, must(u.Standing(t.Context(), "a/b"))(t).Owner, "a/b")
+	equal(t, len(must(u.OwnerKeys(t.Context(), "a/b"))(t)), 0)
+	_, err := u.SetOwnerKey(t.Context(), "a/b", thread.OwnerKeyDraft{Provider: "openai", Key: "with no encryption key"})
+	equal(t, thread.CodeOf(err), thread.CodeConflict)
+	equal(t, thread.CodeOf(u.RemoveOwnerKey(t.Context(), "a/b", "openai")), thread.CodeNotFound)
 	harness.Check(t, u.EraseOwner(t.Context(), "alice"))
 	for owner, err := range u.Owners(t.Context()) {
 		harness.Check(t, err)

@@ -44,6 +44,7 @@ var rules = map[string]rule{
 	"forkThread": own, "undoTurns": own, "retryTurn": own, "streamThread": own, "startTurn": own,
 	"compactThread": own, "getTurn": own, "steerTurn": own, "interruptTurn": own, "cancelTurn": own,
 	"listJobs": own, "getJob": own, "stopJob": own, "exportThread": own, "getWork": own, "listTodos": own,
+	"getStanding": own, "setOwnerKey": own, "listOwnerKeys": own, "removeOwnerKey": own,
 	"decideApproval": own, "answerQuestions": own, "resolveToolCall": own, "getDiff": own,
 
 	"createThread": scoped, "listThreads": scoped, "listSummaries": scoped, "listInbox": scoped, "getUsage": scoped,

@@ -122,6 +122,10 @@ func (s *server) supervisionRoutes() []*route {
 		at("POST /v1/tokens", "mintToken", "Make a token for an owner, or for staff", do.MintToken).answers(created),
 		at("GET /v1/tokens", "listTokens", "List the live tokens, oldest first", do.Tokens),
 		at("DELETE /v1/tokens/{id}", "revokeToken", "End a token and its streams", do.RevokeToken),
+		at("GET /v1/owners/{id}", "getStanding", "Say how an owner stands against its limits", do.Standing),
+		at("POST /v1/owners/{id}/keys", "setOwnerKey", "Store an owner's own key for a provider", do.SetOwnerKey),
+		at("GET /v1/owners/{id}/keys", "listOwnerKeys", "List an owner's keys, without the keys", do.OwnerKeys),
+		at("DELETE /v1/owners/{id}/keys/{provider}", "removeOwnerKey", "Remove an owner's key", do.RemoveOwnerKey),
 
 		at("GET /v1/owners", "listOwners", "List the owners who have a thread", do.Owners),
 		at("DELETE /v1/owners/{id}", "eraseOwner", "Stop and erase all that is an owner's", do.EraseOwner),
