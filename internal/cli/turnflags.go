@@ -12,6 +12,7 @@ import (
 	"math"
 	"net/http"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -30,7 +31,7 @@ import (
 type turnFlags struct {
 	// settings are for the thread. Their grants add to those that it has.
 	settings thread.Patch
-	// prompt has the check, the budget, the images and the schema.
+	// prompt has the check, the budget, the images, the files and the schema.
 	prompt thread.Prompt
 }
 
@@ -47,6 +48,7 @@ func addTurnFlags(c *command.Command) *turnFlags {
 	}
 	c.Parsed("grant", "let the thread's commands have a secret variable or a path, by `NAME`; may be repeated", f.grant)
 	c.Parsed("image", "send this `FILE` or http(s) URL with the prompt; may be repeated", f.attach)
+	c.Parsed("file", "send this `FILE` with the prompt: an image, a PDF or a text; may be repeated", f.attachFile)
 	c.Parsed("output-schema", "make the answer fit a JSON Schema, given as a `FILE` or as JSON", f.fit)
 	c.Parsed("until", "complete a turn only when this `COMMAND` passes", func(text string) error {
 		f.prompt.Until = &thread.Until{Command: text}
@@ -145,6 +147,16 @@ func (f *turnFlags) attach(source string) error {
 		return fmt.Errorf("--image: %w", err)
 	}
 	f.prompt.Images = append(f.prompt.Images, image)
+	return nil
+}
+
+// attachFile leaves it to the daemon to say what kind of file it is.
+func (f *turnFlags) attachFile(path string) error {
+	data, err := readBounded(path)
+	if err != nil {
+		return fmt.Errorf("--file: %w", err)
+	}
+	f.prompt.Files = append(f.prompt.Files, thread.Attachment{File: thread.File{Name: filepath.Base(path)}, Data: data})
 	return nil
 }
 

@@ -48,6 +48,7 @@ func TestAMentionAttachesTextAndImagesButNoSecret(t *testing.T) {
 		"work/sub/b c.txt": "b", "work/sub/.env": "A=1", "work/.gitignore": "dist\n", "work/dist/x": "x",
 		"work/code.py": "password = input()\nAPI_KEY=abcdef123456\nuse('" + secret + "')", "work/bin": "\x00\x01",
 		"work/denied.txt": "no", "work/big": strings.Repeat("123456789\n", 20_000), "shot.png": png,
+		"work/a.pdf": "%PDF-1", "tax.pdf": "%PDF-1",
 	})
 	d.Rules = []thread.Rule{{Effect: thread.EffectDeny, Path: "denied.txt"}}
 	check(t, os.Symlink("sub/.env", d.Here+"/innocent.txt"))
@@ -61,10 +62,11 @@ func TestAMentionAttachesTextAndImagesButNoSecret(t *testing.T) {
 		"big":     "[Cut in line 10240. Read the file for the rest.]",
 		"a.go:7":  "which has 3 lines", "bin": "neither text nor an image", "pipe": "cannot be read, or is over 16 MiB",
 		"sub/.env": "keeps it from the model", "innocent.txt": "from the model", "denied.txt": "from the model",
+		"a.pdf": "a.pdf=data:application/pdf;base64,JVBERi0x", "~/tax.pdf": "run !cat on it",
 		"link.txt": "run !cat on it", "../notes.txt": "run !cat on it", "../data": "from the model",
 	} {
 		file, err := d.Open(th, mention)
-		got := file.Name + "=" + file.Text + file.Image
+		got := file.Name + "=" + file.Text + file.URL
 		if err != nil {
 			got = err.Error()
 		}

@@ -110,7 +110,7 @@ func (d Desk) find(root, mention string) (target, bool) {
 	return target{}, false
 }
 
-// Open implements [chat.Desk]. A paste or a link can name any file, so text comes only from the project.
+// Open implements [chat.Desk]. A paste or a link can name any file, so only an image may come from outside.
 func (d Desk) Open(th thread.Thread, mention string) (file chat.Mentioned, err error) {
 	root, guard := d.root(th), d.guard(th)
 	t, found := d.find(root, mention)
@@ -126,9 +126,11 @@ func (d Desk) Open(th thread.Thread, mention string) (file chat.Mentioned, err e
 	info, statErr := os.Stat(path)
 	switch kind, isImage := media.Image([]byte(content[:min(len(content), 512)])); {
 	case isImage:
-		file.Image = "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString([]byte(content))
+		file.URL = "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString([]byte(content))
 	case !fspath.Within(cmp.Or(project, root), path):
 		return file, fmt.Errorf("%s is outside the project. To send it all the same, run !cat on it", t.name)
+	case strings.HasPrefix(content, "%PDF-"):
+		file.URL = "data:" + thread.MediaPDF + ";base64," + base64.StdEncoding.EncodeToString([]byte(content))
 	case statErr == nil && info.IsDir():
 		names := entries(path, git.ViewAbove(path, root).Enter(path), guard, maxListed)
 		if len(names) > maxEntries {

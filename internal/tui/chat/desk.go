@@ -35,10 +35,10 @@ type Desk interface {
 	Remember(ctx context.Context, to thread.ID, typed string) error
 }
 
-// Mentioned is a text, or else an image as a data URL.
+// Mentioned is a text, or else an image or a PDF as a data URL.
 type Mentioned struct {
 	follow.Attachment
-	Image string
+	URL string
 }
 
 // mention is an @ that begins a word, with a path that is in quotes if it has a space.
@@ -52,7 +52,7 @@ func (c *chat) thread() thread.Thread {
 }
 
 // gather reads the files that a message mentions. It says which it leaves out, and why.
-func (c *chat) gather(th thread.Thread, typed string) (texts []follow.Attachment, images []string) {
+func (c *chat) gather(th thread.Thread, typed string) (texts []follow.Attachment, files []thread.Attachment) {
 	var names []string
 	for _, match := range mention().FindAllStringSubmatch(typed, maxMentions) {
 		switch file, err := c.Desk.Open(th, match[1]+match[2]); {
@@ -61,14 +61,15 @@ func (c *chat) gather(th thread.Thread, typed string) (texts []follow.Attachment
 		case file.Name == "" || slices.Contains(names, file.Name):
 		case len(names) == maxAttachments:
 			c.Aside(tty.Yellow.Line("• Not attached: %s and the rest, as the limit is %d", file.Name, maxAttachments))
-			return texts, images
-		case file.Image != "":
-			names, images = append(names, file.Name), append(images, file.Image)
+			return texts, files
+		case file.URL != "":
+			names = append(names, file.Name)
+			files = append(files, thread.Attachment{File: thread.File{Name: file.Name}, URL: file.URL})
 		default:
 			names, texts = append(names, file.Name), append(texts, file.Attachment)
 		}
 	}
-	return texts, images
+	return texts, files
 }
 
 // shell is a command of the person's that is running.
@@ -126,7 +127,7 @@ func lastLines(output string) (lines []tty.Line) {
 
 // dropAttached takes back what would go with the next message.
 func (c *chat) dropAttached(context.Context, string) error {
-	c.Prompt.Images = nil
+	c.Prompt.Images, c.Prompt.Files = nil, nil
 	c.update(func() {
 		c.ran = nil
 		c.sheet.Aside(tty.Dim.Line("• Nothing goes with your next message."))

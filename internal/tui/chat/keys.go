@@ -104,10 +104,10 @@ func (c *chat) submit(queue bool) {
 
 // send sends a message with the files that it mentions, and the output of the commands before it.
 func (c *chat) send(ctx context.Context, typed string, queue bool) error {
-	files, images := c.gather(c.thread(), typed)
+	texts, files := c.gather(c.thread(), typed)
 	prompt := c.Prompt
-	prompt.Images = slices.Concat(prompt.Images, images)
-	c.update(func() { prompt.Prompt = follow.Attach(typed, slices.Concat(c.ran, files)...) })
+	prompt.Files = slices.Concat(prompt.Files, files)
+	c.update(func() { prompt.Prompt = follow.Attach(typed, slices.Concat(c.ran, texts)...) })
 	if prompt.Prompt != typed {
 		prompt.InputSummary = typed
 	}
@@ -128,7 +128,7 @@ func (c *chat) deliver(ctx context.Context, prompt thread.Prompt, queue bool) er
 	if err != nil {
 		return err
 	}
-	if !queue && th.LatestTurnID != "" && len(prompt.Images) == 0 {
+	if !queue && th.LatestTurnID != "" && len(prompt.Images)+len(prompt.Files) == 0 {
 		_, err := c.Client.Steer(ctx, th.ID, th.LatestTurnID, thread.Steer{Prompt: prompt.Prompt})
 		if code := thread.CodeOf(err); code != thread.CodeTurnNotActive && code != thread.CodeConflict {
 			return err
@@ -137,7 +137,7 @@ func (c *chat) deliver(ctx context.Context, prompt thread.Prompt, queue bool) er
 	prompt.Queue = true
 	started, err := c.Client.StartTurn(ctx, th.ID, prompt)
 	if err == nil {
-		c.Prompt.Images, c.Fresh = nil, false
+		c.Prompt.Images, c.Prompt.Files, c.Fresh = nil, nil, false
 		c.update(func() { c.state.Thread.LatestTurnID = started.Thread.LatestTurnID })
 	}
 	return err

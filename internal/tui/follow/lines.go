@@ -36,6 +36,11 @@ func promptLines(message thread.Item, unfolded bool) []tty.Line {
 		size := text.Count(strings.Count(a.Text, "\n")+1, "line")
 		lines = append(lines, tty.Dim.Line("  [%s · %s]", short(a.Name), size))
 	}
+	for _, file := range message.Metadata.Files {
+		if !file.IsImage() {
+			lines = append(lines, tty.Dim.Line("  [%s]", short(file.Name)))
+		}
+	}
 	if images := message.Metadata.ImageCount; images > 0 {
 		lines = append(lines, tty.Dim.Line("  [%s]", text.Count(images, "image")))
 	}
