@@ -17,6 +17,7 @@ func (s *Store) save(tx Tx, changes *decide.Changes) {
 	s.saveSchedule(tx, changes.Schedule)
 	tx.saveLog(changes)
 	tx.saveRecords(changes, workspace)
+	tx.saveLabels(changes)
 	if changes.Given {
 		tx.giveTree(changes.Tree.Threads[changes.Root])
 	}
