@@ -93,7 +93,7 @@ func (a *App) checkProfiles(cfg config.Config) error {
 	tools := a.builtInTools(a.machineTools(nil))(decide.View{Settings: thread.Thread{Owner: "any"}})
 	engine, err := loop.New(loop.Config{
 		Tools: func(decide.View) []tool.Tool { return tools },
-		Extra: a.opts.Tools, Sources: mcp.New(mcp.Config{Servers: servers}),
+		Extra: a.opts.Tools, Sources: mcp.New(mcp.Config{Servers: servers}), Runners: a.opts.Config.ToolRunners(),
 	})
 	for _, name := range slices.Sorted(maps.Keys(cfg.Profiles)) {
 		profile := cfg.Profiles[name]

@@ -177,7 +177,7 @@ type target struct {
 
 // New checks the config's webhooks.
 func New(cfg config.Config, getenv func(string) string) (*Sender, error) {
-	s := &Sender{client: &http.Client{
+	s := &Sender{Runners: cfg.ToolRunners(), client: &http.Client{
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: atOnce,
 			IdleConnTimeout: time.Minute},
 		// Only the config names targets.
@@ -188,9 +188,6 @@ func New(cfg config.Config, getenv func(string) string) (*Sender, error) {
 		keys, err := keysOf(hook, getenv)
 		if err != nil {
 			return nil, fmt.Errorf("%s: [webhooks.%s] %w", cfg.Position(hook.Line), name, err)
-		}
-		if slices.Contains(hook.Events, thread.NoticeRunTool) {
-			s.Runners = append(s.Runners, name)
 		}
 		s.Subscribers = append(s.Subscribers, store.Subscriber{Target: name, Types: hook.Events})
 		s.Secrets = append(s.Secrets, lists.Map(keys, base64.StdEncoding.EncodeToString)...)

@@ -110,7 +110,10 @@ func (d *definition) planCall(_ context.Context, at tool.Scope, input json.RawMe
 
 func (d *definition) planArguments(at tool.Scope, args arguments) (tool.Plan, error) {
 	c := &call{definition: d, at: at, work: work{Args: args}}
-	if err := d.plan(c); err != nil {
+	err := d.plan(c)
+	if _, forbidden := errors.AsType[policy.ForbiddenError](err); forbidden {
+		return tool.Plan{}, policy.ForbiddenError(failure(err).Output)
+	} else if err != nil {
 		return tool.Plan{}, errors.New(failure(err).Output)
 	}
 	plan, targets, cautions := c.shown, c.targets(), ""
