@@ -24,3 +24,13 @@ func (c *Client) DeleteUpload(ctx context.Context, file thread.FileID) error {
 func (c *Client) ReadUpload(ctx context.Context, id thread.ID, file thread.FileID, to io.Writer) error {
 	return c.download(ctx, threadPath(id)+"/uploads/"+url.PathEscape(string(file)), to)
 }
+
+// ListFiles lists a directory of a thread's workspace. The empty path is the workspace itself.
+func (c *Client) ListFiles(ctx context.Context, id thread.ID, path string) (thread.Directory, error) {
+	return get[thread.Directory](ctx, c, threadPath(id)+"/files"+encode(thread.WorkspacePath{Path: path}))
+}
+
+// ReadFile writes a file of a thread's workspace. After an error, what was written is incomplete.
+func (c *Client) ReadFile(ctx context.Context, id thread.ID, path string, to io.Writer) error {
+	return c.download(ctx, threadPath(id)+"/files/content"+encode(thread.WorkspacePath{Path: path}), to)
+}

@@ -34,6 +34,7 @@ type Workspace interface {
 type Files interface {
 	Browser
 	Checkpoints
+	Downloads
 	// Resolve returns a thread's directory without symlinks, or an error that says why it cannot be worked in.
 	Resolve(dir string) (string, error)
 	// Locate resolves a name as a model wrote it, and refuses one that no approval could open.
