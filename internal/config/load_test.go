@@ -86,6 +86,10 @@ func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
 			{Effect: thread.EffectDeny, Path: "docs/**", Tool: "edit"},
 		},
 	}
+	want.JWTs = []JWT{{
+		Issuer: "https://login.example.com/", Audience: "chat", OwnerClaim: "sub", Profile: "shop", RoleClaim: "roles",
+		Staff: []Mapping{{"support", "approver"}},
+	}}
 	want.Profiles = map[string]decide.Profile{"shop": {
 		Name: "shop", Models: []string{"small"}, SelfApprove: true, OwnTools: true,
 		Settings: thread.Patch{SystemPrompt: new("Be kind."), Overrides: thread.Overrides{

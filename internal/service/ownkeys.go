@@ -53,6 +53,9 @@ func (s *Service) providersOf(who Caller) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if profile.NoOwnKeys {
+		return nil, forbidden("the profile %q does not have own_keys", profile.Name)
+	}
 	own := thread.Route{
 		Provider: valueOf(profile.Settings.ModelProvider), ProviderID: valueOf(profile.Settings.ModelProviderID),
 	}

@@ -56,7 +56,7 @@ func TestAnOwnersKeyServesOnlyThatOwnerAndShowsNowhere(t *testing.T) {
 				return scripted.Reply{Status: http.StatusUnauthorized, Body: `{"error":"bad key ` + key + `"}`}
 			}
 			return dear(request)
-		}, limited(`max_cost_usd = 1`))
+		}, limited(`max_cost_usd = 1`), "[profiles.default]\nown_keys = false")
 		r := serveWith(t, site, oldRing, "")
 		alice, bob := r.user("alice"), r.user("bob")
 		id := alice.NewThread("")
@@ -65,6 +65,7 @@ func TestAnOwnersKeyServesOnlyThatOwnerAndShowsNowhere(t *testing.T) {
 		setKey(alice, "me", "short").Refused(http.StatusBadRequest, "12 to")
 		setKey(bob, "alice", alicesKey).Refused(http.StatusNotFound, "not found")
 		setKey(r.as(`{"owner":"alice","role":"approver"}`), "me", alicesKey).Refused(http.StatusForbidden, "keys")
+		setKey(r.as(`{"owner":"alice"}`), "me", alicesKey).Refused(http.StatusForbidden, "own_keys")
 		swapped := alice.Post("/v1/owners/me/keys", `{"provider":"`+alicesKey+`","key":"another-long-text"}`)
 		equal(t, swapped.Refused(http.StatusBadRequest, "").Message, "provider must be one of test")
 		set := setKey(alice, "me", alicesKey+"\r\n")

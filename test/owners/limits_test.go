@@ -26,9 +26,10 @@ func (c *calendar) now() time.Time {
 func (c *calendar) pass(d time.Duration)      { c.passed.Add(int64(d)) }
 func (c *calendar) tell(opts *daemon.Options) { opts.Now = c.now }
 
-// limited is a shop with limits, where 1,000 tokens of input cost a dollar.
+// limited is a shop with limits, where 1,000 tokens of input cost a dollar. Its small model has no price yet.
 func limited(limits string) string {
-	return "[[prices]]\nprovider = \"test\"\nmodel = \"test-model\"\ninput = 1000\noutput = 0\n" +
+	const price = "[[prices]]\nprovider = 'test'\ninput = 1000\noutput = 0\n"
+	return price + "model = 'test-model'\n" + price + "model = 'small-model'\nfrom = 2099-01-01\n" +
 		strings.Replace(shop, "[profiles.shop]\n", "[profiles.shop]\nlimits = { "+limits+" }\n", 1)
 }
 

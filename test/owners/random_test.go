@@ -27,6 +27,7 @@ var randomCalls = []string{
 	`GET /v1/chat/THREAD/messages`, `GET /v1/chat/NAME/messages`, `POST /v1/chat/THREAD/stop`,
 	`POST /v1/uploads?name=MARK MARK`, `POST /v1/threads/THREAD/turns {"files":[{"id":"FILE"}],"queue":true}`,
 	`GET /v1/threads/THREAD/uploads/FILE`, `DELETE /v1/uploads/FILE`,
+	`GET /v1/owners/me`, `GET /v1/owners/MARK/keys`,
 	`GET /v1/threads?id_prefix=THREAD`, `GET /v1/usage?group_by=owner`, `GET /v1/usage?thread_id=THREAD`,
 }
 
