@@ -22,6 +22,8 @@ const (
 		".netrc _netrc .pgpass .pypirc .git-credentials .vault-token *.key *.p12 *.pfx *.ppk *.pem " +
 		"id_rsa id_dsa id_ecdsa id_ed25519 **/.ssh/** **/.aws/credentials **/.docker/config.json **/.kube/config"
 	PublicGlobs = ".env*example* .env*sample* .env*template* .env*.dist"
+	// npmSettings is secret only if it holds a token, which any version of it may.
+	npmSettings = ".npmrc"
 )
 
 var (
@@ -106,7 +108,8 @@ func (g Guard) showsHistory(s *script, p *part) bool {
 // concealsCommitted takes a name that starts from one of some directories, or from a repository's top above them.
 func (g Guard) concealsCommitted(name string, dirs ...string) bool {
 	for more := true; more; _, name, more = strings.Cut(name, "/") {
-		if slices.ContainsFunc(dirs, func(dir string) bool { return g.Conceals(join(dir, name)) }) {
+		concealed := func(dir string) bool { return g.Conceals(join(dir, name)) }
+		if name == npmSettings || slices.ContainsFunc(dirs, concealed) {
 			return true
 		}
 	}
@@ -115,7 +118,7 @@ func (g Guard) concealsCommitted(name string, dirs ...string) bool {
 
 // Undiffed returns the lines of git's attributes that keep concealed files out of the diffs of the repository at top.
 func (g Guard) Undiffed(top string) string {
-	lines := lists.Map(strings.Fields(SecretGlobs), func(glob string) string { return glob + " -diff" })
+	lines := lists.Map(strings.Fields(npmSettings+" "+SecretGlobs), func(glob string) string { return glob + " -diff" })
 	for glob := range strings.FieldsSeq(PublicGlobs) {
 		lines = append(lines, glob+" !diff")
 	}

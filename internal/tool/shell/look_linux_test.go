@@ -107,7 +107,7 @@ func TestLookShowsNoSecretOfTheHistory(t *testing.T) {
 	t.Parallel()
 	f := newSandboxed(t).asking(thread.Rule{Effect: thread.EffectDeny, Path: "conf/{my,our} keys"},
 		thread.Rule{Effect: thread.EffectAsk, Tool: "read", Path: "*.vault"})
-	for _, name := range []string{".env", "conf/my keys/a", "sub/b.vault"} {
+	for _, name := range []string{".env", "sub/.npmrc", "conf/my keys/a", "sub/b.vault"} {
 		f.write("project/"+name, "KEY="+secret+"\n")
 	}
 	f.write("project/plain", "public\n")
@@ -123,6 +123,7 @@ func TestLookShowsNoSecretOfTheHistory(t *testing.T) {
 	for _, command := range []string{
 		"git show " + blob, "git -C .git show " + blob[:8] + "^{}", "git diff " + plain + ".." + blob,
 		"git grep KEY " + tree, "git grep KEY HEAD~1:conf", "cd .git && git show 'HEAD~1:conf/my keys/a'",
+		"git show HEAD~1:sub/.npmrc",
 	} {
 		if action := f.plan(input{Command: command}).Action; action.Looks || action.WouldLook {
 			t.Errorf("%s only looks", command)
