@@ -31,6 +31,7 @@ var (
 		"POST /v1/user-input/{thread}/{id}", "GET /v1/inbox", "GET /v1/events", "GET /v1/operations",
 		"GET /metrics", "GET /v1/waiting", "GET /v1/providers", "POST /v1/config/reload",
 		"GET /v1/threads/{id}/diff",
+		"GET /v1/threads/{id}/files", "GET /v1/threads/{id}/files/content",
 		"POST /v1/uploads", "DELETE /v1/uploads/{file}", "GET /v1/threads/{id}/uploads/{file}",
 		"POST /v1/chat", "GET /v1/chat/{id}/stream", "GET /v1/chat/{id}/messages", "POST /v1/chat/{id}/stop",
 		"POST /v1/ag-ui",
