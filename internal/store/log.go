@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -76,12 +77,12 @@ func (tx Tx) shrink(e decide.Event) []byte {
 	case *thread.AgentPayload:
 		return tx.Encode(thread.AgentPayload{AgentID: p.AgentID, Note: p.Note})
 	case *thread.ApprovalPayload:
-		if short := *p; e.Item != 0 {
+		if short := *p; e.Item != 0 && !e.Edited {
 			short.Input = nil
 			return tx.Encode(short)
 		}
 	case *thread.ClientCallPayload:
-		if short := *p; e.Item != 0 {
+		if short := *p; e.Item != 0 && !e.Edited {
 			short.Arguments = nil
 			return tx.Encode(short)
 		}
@@ -164,11 +165,19 @@ func (x *expander) payload(row eventRow, turn *decide.Turn, item *decide.Item) t
 	}
 	switch p := payload.(type) {
 	case *thread.ApprovalPayload:
-		p.Input = item.Metadata.Input
+		p.Input = inputOf(item, p.Input)
 	case *thread.ClientCallPayload:
-		p.Arguments = item.Metadata.Input
+		p.Arguments = inputOf(item, p.Arguments)
 	}
 	return payload
+}
+
+// inputOf is a call's input, unless its event has stored one of its own.
+func inputOf(call *decide.Item, stored json.RawMessage) json.RawMessage {
+	if len(stored) == 0 || string(stored) == "null" {
+		return call.Metadata.Input
+	}
+	return stored
 }
 
 func (x *expander) itemPayload(row eventRow, item *decide.Item) thread.Payload {
