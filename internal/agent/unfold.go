@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -29,7 +30,7 @@ func Unfold(ctx context.Context, turn Turn, message transcript.Message) (transcr
 			attached := transcript.Block{Type: transcript.Text, Name: file.Name, Text: Attached(file)}
 			switch file.MediaType {
 			case thread.MediaText:
-				words := text.Decode(content)
+				words := saved.Text(content)
 				attached.Text += fmt.Sprintf("\n%s\n%s\n%[1]s", text.Fence(words, 3), words)
 				blocks = append(blocks, attached)
 			case thread.MediaPDF:

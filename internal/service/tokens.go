@@ -22,7 +22,7 @@ const (
 )
 
 // ErrUnknownToken is all that a token which does not work is told, whatever is wrong with it.
-var ErrUnknownToken = thread.Errorf(thread.CodeUnauthorized, `the token is missing, wrong or no longer valid: `+
+var ErrUnknownToken = thread.Errorf(thread.CodeUnauthorized, `the token is missing or wrong: `+
 	`send "Authorization: Bearer TOKEN". The operator's is HOLDFAST_TOKEN, or in the data directory's token file`)
 
 // Authenticate returns the principal that a token stands for.

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -149,7 +149,7 @@ func (s *Setup) readAnew(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s cannot be read: %w", s.name(path), err)
 	}
-	content := text.Decode(data)
+	content := saved.Text(data)
 	if strings.ContainsRune(content, 0) {
 		return "", errNotText
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
-	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -309,7 +309,7 @@ func FuzzDocument(f *testing.F) {
 	f.Add("---\nname: a\ntools: [Read]\npermission: {a: {b: c}}\n---\n$1 !`x` @a.md\n```\n", `"a b" c`)
 	f.Add("\uFEFF ---\r\n  a: &x\n  - *x\n  ---", "$ARGUMENTS[0]")
 	f.Fuzz(func(t *testing.T, content, arguments string) {
-		content = text.Decode([]byte(content))
+		content = saved.Text([]byte(content))
 		doc, bad := parse(content)
 		if bad != nil && (bad.line < 1 || bad.line > lineAfter(content)) || !strings.HasSuffix(content, doc.body) {
 			t.Fatalf("%+v, %+v", doc, bad)

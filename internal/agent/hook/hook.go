@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
+	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
@@ -196,7 +197,7 @@ const blockCode = 2
 func (one invocation) read(output workspace.HookOutput, err error) (answer Answer) {
 	event := one.input.Event
 	name := fmt.Sprintf("The %s hook at %s", event, one.hook.Source)
-	stdout, stderr := strings.TrimSpace(text.Decode([]byte(output.Stdout))), strings.TrimSpace(output.Stderr)
+	stdout, stderr := strings.TrimSpace(saved.Text([]byte(output.Stdout))), strings.TrimSpace(output.Stderr)
 	fail := func(format string, args ...any) {
 		answer.Notices = append(answer.Notices, text.Clip(name+" "+fmt.Sprintf(format, args...), maxShownBytes))
 	}

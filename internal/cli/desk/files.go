@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/media"
+	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide/policy"
 	"github.com/holdfast-runtime/holdfast/internal/tui/chat"
@@ -150,7 +151,7 @@ func (d Desk) Open(th thread.Thread, mention string) (file chat.Mentioned, err e
 
 // quote returns a target's lines, as far as they fit.
 func (d Desk) quote(content string, t target) (string, error) {
-	if content = text.Decode([]byte(content)); strings.Contains(content, "\x00") {
+	if content = saved.Text([]byte(content)); strings.Contains(content, "\x00") {
 		return "", errors.New("is neither text nor an image")
 	}
 	lines := strings.Split(strings.TrimSuffix(content, "\n"), "\n")

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/flock"
-	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -75,7 +75,7 @@ func (d Desk) read() (all []sent, err error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, 2*maxHistoryBytes))
-	for line := range strings.Lines(text.Decode(data)) {
+	for line := range strings.Lines(saved.Text(data)) {
 		var s sent
 		if json.Unmarshal([]byte(line), &s) == nil && s.Text != "" {
 			all = append(all, s)

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/model/picture"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -80,7 +81,7 @@ func TypeOf(data []byte) string {
 	}
 	// Enough to tell, and a whole text need not be decoded.
 	const sampleBytes = 64 << 10
-	if strings.ContainsFunc(text.Decode(data[:min(len(data), sampleBytes)]), func(r rune) bool { return r < '\a' }) {
+	if strings.ContainsFunc(saved.Text(data[:min(len(data), sampleBytes)]), func(r rune) bool { return r < '\a' }) {
 		return ""
 	}
 	return thread.MediaText

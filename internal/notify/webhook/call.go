@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/notify"
@@ -66,11 +67,11 @@ func resultOf(answer notify.Answer, attempt int) (_ thread.ClientResult, final b
 	case status == http.StatusAccepted:
 		return thread.ClientResult{}, false
 	case status/100 == 2 && len(answer.Body) > maxResultBytes:
-		said = text.Decode(answer.Body[:maxResultBytes]) + "\n[The rest is left out: a result has at most 1 MiB.]"
+		said = saved.Text(answer.Body[:maxResultBytes]) + "\n[The rest is left out: a result has at most 1 MiB.]"
 	case status/100 == 2:
-		said = text.Decode(answer.Body)
+		said = saved.Text(answer.Body)
 	case status == http.StatusBadRequest, status == http.StatusUnprocessableEntity:
-		said = "the back end refused the call. " + text.Clip(text.Decode(answer.Body), maxRefusalChars)
+		said = "the back end refused the call. " + text.Clip(saved.Text(answer.Body), maxRefusalChars)
 	case passing(status) && attempt < maxCallAttempts:
 		return thread.ClientResult{}, false
 	case passing(status):

@@ -9,6 +9,7 @@ import (
 
 	"github.com/joho/godotenv"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 )
@@ -45,7 +46,7 @@ func readDotenv(path string) map[string]string {
 
 // parseDotenv is nil for a text that is not all settings, since its names could then be anything.
 func parseDotenv(content string) map[string]string {
-	if content = text.Decode([]byte(content)); strings.Count(content, "$") > maxReferences {
+	if content = saved.Text([]byte(content)); strings.Count(content, "$") > maxReferences {
 		content = strings.ReplaceAll(content, "$", `\$`)
 	}
 	values, err := godotenv.Unmarshal(content)

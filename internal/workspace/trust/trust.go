@@ -14,7 +14,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
-	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/git"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -170,7 +170,7 @@ func load(path, name string) *document {
 	if !ok {
 		return unreadableDocument(name)
 	}
-	return parse(name, text.Decode([]byte(content)))
+	return parse(name, saved.Text([]byte(content)))
 }
 
 func (d *document) switchesOff(e thread.TrustEntry) bool {
