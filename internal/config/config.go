@@ -60,6 +60,8 @@ type Config struct {
 	CommandGrace time.Duration `start:"command_grace"`
 	// Retention is zero if threads are kept for ever.
 	Retention time.Duration `start:"retention"`
+	// AuditRetention is zero if the audit log is kept for ever.
+	AuditRetention time.Duration `start:"audit_retention"`
 
 	// Sandbox is "auto", "required" or "off".
 	Sandbox string `start:"sandbox"`

@@ -43,6 +43,7 @@ func readConfig(top *value) Config {
 		LeaseTTL:          cmp.Or(top.get("lease_ttl").duration(500*time.Millisecond), 10*time.Second),
 		MaxRunningTurns:   cmp.Or(count[int](top.get("max_running_turns")), 1024),
 		CommandGrace:      time.Minute,
+		AuditRetention:    top.get("audit_retention").duration(0),
 		Retention:         top.get("retention").duration(0),
 
 		Sandbox:         cmp.Or(choice(top.get("sandbox"), "auto", "required", "off"), "auto"),

@@ -30,3 +30,10 @@ func (s *Service) AuditLog(ctx context.Context, who Caller, page store.Page, que
 		return s.store.AuditLog(ctx, query, page)
 	})
 }
+
+func (s *Service) sweepAudit(ctx context.Context) error {
+	if age := s.cfg.Routes().Config().AuditRetention; age > 0 {
+		return s.store.DropAudit(ctx, age)
+	}
+	return nil
+}

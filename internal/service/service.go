@@ -93,6 +93,7 @@ func New(w *worker.Worker, cfg Config) *Service {
 	w.Repeat("clear what transfers left", worker.Pace{Before: worker.TidyEvery}, s.sweepTransfers)
 	w.Repeat("remove unused worktrees", worker.Pace{After: sweepWorktreesEvery}, s.sweepWorktrees)
 	w.Repeat("erase owners", worker.Pace{After: erasureRetry, Wake: s.erasing}, s.eraseOwners)
+	w.Repeat("drop old audit entries", worker.Pace{After: time.Minute}, s.sweepAudit)
 	w.OnTick(s.tick)
 	return s
 }

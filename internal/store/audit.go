@@ -75,6 +75,11 @@ func ForgetAudit(tx *db.Tx, owner thread.OwnerID) {
 	tx.Exec(forgetAudit+`schedule_id IN (SELECT schedule_id FROM audit WHERE owner_id = $1)`, owner)
 }
 
+// DropAudit drops some of the entries that are older than age.
+func (s *Store) DropAudit(ctx context.Context, age time.Duration) error {
+	return s.forget(ctx, "audit", "at", `at < $1`, age)
+}
+
 // AuditLog lists entries in the order of their times.
 func (s *Store) AuditLog(ctx context.Context, query thread.AuditQuery, page Page) (Listed[thread.AuditEntry], error) {
 	var private []byte

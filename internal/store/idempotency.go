@@ -104,16 +104,16 @@ func (tx Tx) forgetAnswers(id thread.ID) {
 // ForgetOld drops some of the keys that have outlived their time, and of the notices that no node has tried for as
 // long: their webhook has left the config.
 func (s *Store) ForgetOld(ctx context.Context) error {
-	return cmp.Or(s.forget(ctx, "idempotency_keys", "key", `created_at < $1`),
-		s.forget(ctx, "outbox", "n", `target > '' AND due_at < $1`))
+	return cmp.Or(s.forget(ctx, "idempotency_keys", "key", `created_at < $1`, keyLifetime),
+		s.forget(ctx, "outbox", "n", `target > '' AND due_at < $1`, keyLifetime))
 }
 
-// forget drops some rows that meet a condition, whose $1 is the time [keyLifetime] ago.
-func (s *Store) forget(ctx context.Context, table, key, condition string) error {
+// forget drops some rows that meet a condition, whose $1 is the time so long ago.
+func (s *Store) forget(ctx context.Context, table, key, condition string, age time.Duration) error {
 	old := `SELECT ` + key + ` FROM ` + table + ` WHERE ` + condition + ` LIMIT 10000`
 	var before int64
 	found, err := Read(ctx, s, func(tx Tx) bool {
-		before = tx.Now().Add(-keyLifetime).UnixMilli()
+		before = tx.Now().Add(-age).UnixMilli()
 		return tx.Exists(old, before)
 	})
 	if !found {

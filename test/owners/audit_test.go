@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/holdfast-runtime/holdfast/internal/app/daemon"
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
@@ -135,4 +137,21 @@ func TestWhatCannotBeAuditedIsNotDone(t *testing.T) {
 		equal(t, r.Approval(turn).ID, asked.ID)
 		equal(t, len(list[thread.Token](r.Client, "/v1/tokens")), 0)
 	}, desk)
+}
+
+func TestOldAuditEntriesAreDropped(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		r.mint(deskSam)
+		later := func(days time.Duration) {
+			r.Stop()
+			r.Daemon = r.site.Serve(func(o *daemon.Options) {
+				o.Now = func() time.Time { return time.Now().Add(days * 24 * time.Hour) }
+			})
+		}
+		later(20)
+		r.mint(`{"owner":"bob"}`)
+		later(31)
+		dbtest.Eventually(t, "the sweep", func() bool { return r.acts("") == "operator token.minted" })
+		equal(t, r.acts("?owner=bob"), "operator token.minted")
+	}, `audit_retention = "30d"`)
 }
