@@ -7,6 +7,7 @@ import (
 	"go/token"
 	"go/types"
 	"maps"
+	"net/http"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -140,4 +141,43 @@ func TestGoldenDescriptions(t *testing.T) {
 	if golden(t, filepath.Join(repository, "internal/api/rest/descriptions.tsv"), now.String()) != now.String() {
 		t.Errorf("the OpenAPI document's descriptions differ from the doc comments: run %s", howToUpdate)
 	}
+}
+
+// undescribed lists the fields, parameters and headers at or below a part of the document that have no description.
+func undescribed(path string, part any) (paths []string) {
+	check := func(name string, field any) {
+		if text, _ := field.(map[string]any)["description"].(string); text == "" {
+			paths = append(paths, path+"/"+name)
+		}
+	}
+	switch part := part.(type) {
+	case []any:
+		for _, member := range part {
+			paths = append(paths, undescribed(path, member)...)
+		}
+	case map[string]any:
+		if name, isParameter := part["name"].(string); isParameter {
+			check(name, part)
+		}
+		for key, value := range part {
+			if key != "properties" && key != "headers" {
+				paths = append(paths, undescribed(path+"/"+key, value)...)
+				continue
+			}
+			for name, field := range value.(map[string]any) {
+				check(name, field)
+				paths = append(paths, undescribed(path+"/"+name, field)...)
+			}
+		}
+	}
+	return paths
+}
+
+func TestEveryFieldAndParameterIsDescribed(t *testing.T) {
+	t.Parallel()
+	document := harness.As[map[string]any](harness.NewSite(t, obedient).Serve().Get("/openapi.json"), http.StatusOK)
+	for _, path := range slices.Sorted(slices.Values(undescribed("", document))) {
+		t.Errorf("%s has no description: give its field a doc comment, and run %s", path, howToUpdate)
+	}
+	equal(t, undescribed("", map[string]any{"properties": map[string]any{"n": map[string]any{}}}), []string{"/n"})
 }

@@ -1,7 +1,6 @@
 package library_test
 
 import (
-	"cmp"
 	"go/ast"
 	"go/types"
 	"maps"
@@ -62,23 +61,33 @@ func runExample(t *testing.T, site *harness.Site, url, dir string, argv ...strin
 	equal(t, site.Read("hello.txt"), "hello")
 }
 
-func TestAGeneratedTypeScriptClientRunsATurn(t *testing.T) {
+func TestTheTypeScriptPackageInstallsAndRunsATurn(t *testing.T) {
 	t.Parallel()
 	if !npm.Offline(t, npm.TSC) {
 		return
 	}
 	site := harness.NewSite(t, writer)
-	d, dir := site.Serve(), filepath.Join(site.Root, "typescript")
-	harness.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(repository, "examples/typescript"))))
-	harness.Check(t, cmp.Or(
-		os.Symlink(npm.TSC.Modules(t), filepath.Join(dir, "node_modules")),
-		os.WriteFile(filepath.Join(dir, "openapi.json"), []byte(d.Get("/openapi.json").Body), 0o644),
-		os.WriteFile(filepath.Join(dir, "types.ts"), must(os.ReadFile("testdata/types.ts"))(t), 0o644)))
-	run := func(argv ...string) string { return output(t, command(t, dir, site.Environ, argv...)) }
+	d, dir, modules := site.Serve(), filepath.Join(site.Root, "project"), npm.TSC.Modules(t)
+	harness.Check(t, os.Mkdir(dir, 0o755))
+	write := func(name, text string) { harness.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644)) }
+	write("package.json", `{"type":"module"}`)
+	write("openapi.json", d.Get("/openapi.json").Body)
+	for _, source := range []string{
+		"examples/typescript/main.ts", "examples/typescript/tsconfig.json",
+		"test/library/testdata/types.ts", "test/library/testdata/customer.ts",
+	} {
+		write(filepath.Base(source), string(must(os.ReadFile(filepath.Join(repository, source)))(t)))
+	}
+	environ := append(slices.Clone(site.Environ), "OPENAPI=openapi.json", "NODE_MODULES="+modules, "HOLDFAST_URL="+d.URL)
+	run := func(argv ...string) string { return output(t, command(t, dir, environ, argv...)) }
 	contains(t, run(npm.ValidateAPI.Path(t), "openapi.json"), `"valid": true`)
-	run(npm.OpenAPITypeScript.Path(t), "openapi.json", "--output", "holdfast.d.ts")
-	run(npm.TSC.Path(t))
+	tarball := strings.TrimSpace(run(must(filepath.Abs(filepath.Join(repository, "scripts/npm-package")))(t), "."))
+	contains(t, string(must(os.ReadFile(filepath.Join(repository, "examples/typescript/package.json")))(t)),
+		filepath.Base(tarball))
+	run("npm", "install", "--offline", "--no-audit", "--no-fund", tarball)
+	run(npm.TSC.Path(t), "--typeRoots", filepath.Join(modules, "@types"))
 	runExample(t, site, d.URL, dir, "node", "main.js")
+	contains(t, run("node", "customer.js"), "all is well")
 }
 
 func TestTheCurlExampleRunsATurn(t *testing.T) {

@@ -45,6 +45,7 @@ var statuses = map[thread.Code]int{
 }
 
 type errorBody struct {
+	// Error says why the call was refused.
 	Error thread.Error `json:"error"`
 }
 

@@ -43,9 +43,8 @@ var (
 		".bin/mcp-server-everything"}
 	MCPFilesystem = Program{[]string{"@modelcontextprotocol/server-filesystem@2026.8.31"},
 		".bin/mcp-server-filesystem"}
-	OpenAPITypeScript = Program{typescript, ".bin/openapi-typescript"}
-	TSC               = Program{typescript, ".bin/tsc"}
-	ValidateAPI       = Program{typescript, ".bin/validate-api"}
+	TSC         = Program{typescript, ".bin/tsc"}
+	ValidateAPI = Program{typescript, ".bin/validate-api"}
 )
 
 // Path returns the executable, which most programs need node on PATH to run.

@@ -1,9 +1,7 @@
 // Compiled beside the example: what the generated types must allow and refuse.
-import type { components } from "./holdfast.js";
+import type { Draft, Event, Holdfast, InboxEntry, Prompt, Replica } from "@holdfast/client";
 
-type Schemas = components["schemas"];
-
-export function narrow(event: Schemas["Event"], entry: Schemas["InboxEntry"]): unknown[] {
+export function narrow(event: Event, entry: InboxEntry): unknown[] {
   const seen: unknown[] = [];
   if (event.event === "turn.completed") {
     // @ts-expect-error Each event has only its own payload.
@@ -22,6 +20,15 @@ export function narrow(event: Schemas["Event"], entry: Schemas["InboxEntry"]): u
   return seen;
 }
 
-export const draft: Schemas["Draft"] = { dynamic_tools: [{ name: "mine" }] };
+export const draft: Draft = { dynamic_tools: [{ name: "mine" }] };
 // @ts-expect-error A prompt needs its text.
-export const prompt: Schemas["Prompt"] = { queue: true };
+export const prompt: Prompt = { queue: true };
+
+export async function call(holdfast: Holdfast, replica: Replica) {
+  // @ts-expect-error A query has only its route's parameters.
+  await holdfast.listThreads({ ownr: "alice" });
+  // @ts-expect-error A page has its route's records.
+  (await holdfast.listThreads()).items[0].turns;
+  // @ts-expect-error The reducer has the generated types too.
+  replica.thread?.turns;
+}
