@@ -231,14 +231,14 @@ func lookPath(name string, dirs []string) string {
 
 // Status is the state of a workspace's git repository.
 type Status struct {
-	Workspace string `json:"workspace"`
-	GitRepo   bool   `json:"git_repo"`
-	Branch    string `json:"branch,omitempty"`
-	Head      string `json:"head,omitempty"`
-	Dirty     bool   `json:"dirty"`
-	Staged    int    `json:"staged"`
-	Unstaged  int    `json:"unstaged"`
-	Untracked int    `json:"untracked"`
+	Workspace string `json:"workspace" doc:"The daemon's default workspace."`
+	GitRepo   bool   `json:"git_repo" doc:"Whether it is in a git repository."`
+	Branch    string `json:"branch,omitempty" doc:"The branch that is checked out."`
+	Head      string `json:"head,omitempty" doc:"The commit that is checked out."`
+	Dirty     bool   `json:"dirty" doc:"Whether anything is not committed."`
+	Staged    int    `json:"staged" doc:"How many files have staged changes."`
+	Unstaged  int    `json:"unstaged" doc:"How many files have changes that are not staged."`
+	Untracked int    `json:"untracked" doc:"How many paths git does not track."`
 }
 
 // statusCommand counts the entries itself, so that its output is bounded. It prints nothing outside a repository.

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"reflect"
@@ -109,10 +110,10 @@ func (r *route) describeAnswer(types schemas) object {
 	return response
 }
 
-// explain describes a wildcard of the path as the type of its id.
+// explain describes a wildcard of the path as the type of its id, if it has one.
 func (r *route) explain(p parameter, texts descriptions) string {
 	if p.in == "path" {
-		return texts[p.Type.String()]
+		return cmp.Or(texts[p.Type.String()], "Names the "+p.name+".")
 	}
 	return texts.ofField(r.use.Type().In(p.argument), p.StructField)
 }
