@@ -78,7 +78,8 @@ func TestTheTypeScriptPackageInstallsAndRunsATurn(t *testing.T) {
 	} {
 		write(filepath.Base(source), string(must(os.ReadFile(filepath.Join(repository, source)))(t)))
 	}
-	environ := append(slices.Clone(site.Environ), "OPENAPI=openapi.json", "NODE_MODULES="+modules, "HOLDFAST_URL="+d.URL)
+	environ := append(slices.Clone(site.Environ), "OPENAPI=openapi.json", "NODE_MODULES="+modules,
+		"HOLDFAST_URL="+d.URL)
 	run := func(argv ...string) string { return output(t, command(t, dir, environ, argv...)) }
 	contains(t, run(npm.ValidateAPI.Path(t), "openapi.json"), `"valid": true`)
 	tarball := strings.TrimSpace(run(must(filepath.Abs(filepath.Join(repository, "scripts/npm-package")))(t), "."))

@@ -16,7 +16,8 @@ import (
 // found returns the ids of the threads that a query lists, in order of their names.
 func found(c *harness.Client, query string) string {
 	c.T.Helper()
-	ids := lists.Map(list[thread.Thread](c, "/v1/threads?"+query), func(th thread.Thread) string { return string(th.ID) })
+	listed := list[thread.Thread](c, "/v1/threads?"+query)
+	ids := lists.Map(listed, func(th thread.Thread) string { return string(th.ID) })
 	return strings.Join(slices.Sorted(slices.Values(ids)), " ")
 }
 
@@ -36,7 +37,9 @@ func TestThreadsAreFoundByTheirLabels(t *testing.T) {
 			equal(t, query+": "+found(r.Client, query), query+": "+want)
 		}
 		equal(t, found(r.as(`{"owner":"bob"}`), "task_id=T-1"), "b")
-		for _, query := range []string{"metadata=x", "task_id=", "metadata.a=1&metadata.a=2", "metadata.a=1&metadata[a]=2"} {
+		for _, query := range []string{
+			"metadata=x", "task_id=", "metadata.a=1&metadata.a=2", "metadata.a=1&metadata[a]=2",
+		} {
 			equal(t, r.Get("/v1/threads?"+query).Status, http.StatusBadRequest)
 		}
 
