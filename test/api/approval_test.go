@@ -94,12 +94,12 @@ func TestRememberedAllowGrantsTheTreeFullAccess(t *testing.T) {
 func TestRememberedCallCoversOnlyItsLike(t *testing.T) {
 	once(t, func(t *testing.T, r *rig) {
 		const remember, deny = `{"decision":"allow","remember":true,"scope":"call"}`, `{"decision":"deny"}`
-		turn, _ := r.begin("", spawn(r.task(write("a.txt", "1"), bash("git branch --list"))), read("a.txt"), together(
+		turn, _ := r.begin("", spawn(r.task(write("a.txt", "1"), bash("git branch topic"))), read("a.txt"), together(
 			write("a.txt", "2"), write("b.txt", "1"), use("edit", `{"path":"a.txt","old_text":"2","new_text":"3"}`),
-			bash("git branch --list"), bash("git branch -D main"), bash("git branch --list; touch b.txt")))
+			bash("git branch topic"), bash("git branch -D main"), bash("git branch topic; touch b.txt")))
 		var offered []thread.Rule
 		for _, step := range [][2]string{
-			{`"a.txt"`, remember}, {"--list", remember}, {`"b.txt"`, deny}, {"old_text", deny}, {"-D", deny},
+			{`"a.txt"`, remember}, {"topic", remember}, {`"b.txt"`, deny}, {"old_text", deny}, {"-D", deny},
 			{"touch", deny},
 		} {
 			approval := r.Approval(turn)
@@ -112,7 +112,7 @@ func TestRememberedCallCoversOnlyItsLike(t *testing.T) {
 		r.Ends(turn, thread.Completed)
 		equal(t, []string{r.site.Read("a.txt"), r.site.Read("b.txt")}, []string{"2", ""})
 		r.shows(turn.ThreadID, `{"thread":{"permission_posture":"ask","rules":[{"tool":"write"},{"effect":"allow",`+
-			`"command":"git branch --list $"}]}}`)
+			`"command":"git branch topic $"}]}}`)
 		equal(t, r.Snapshot(turn.ThreadID).Thread.Rules, offered)
 		r.Events(turn.ThreadID)
 	})

@@ -119,10 +119,10 @@ func TestNoKindOfToolRunsWithAnArgumentThatItDoesNotUnderstand(t *testing.T) {
 		"properties":{"ids":{"type":"array","items":{"type":"integer"}}}}}]}`,
 		together(use("bash", `{"command":"touch a","dry_run":true}`), use("spawn_agent", `{"prompt":"x","cwd":"sub"}`),
 			use("find", `{"limit":1}`)),
-		use("bash", `{"cmd":"echo ran","timeout":5000}`), use("find", `{"ids":"[1234567890123456789]"}`))
+		use("bash", `{"cmd":"printf ran","timeout":5000}`), use("find", `{"ids":"[1234567890123456789]"}`))
 	approval := r.Approval(turn)
 	k.told(`no argument "dry_run"`, `no argument "cwd"`, `no argument "limit"`)
-	equal(t, string(approval.Input), `{"command":"echo ran","timeout_seconds":5}`)
+	equal(t, string(approval.Input), `{"command":"printf ran","timeout_seconds":5}`)
 	r.Allow(approval.ID)
 	equal(t, string(r.clientCall(turn).Arguments), `{"ids":[1234567890123456789]}`)
 }

@@ -84,7 +84,7 @@ func TestAKilledDaemonComesBackAsItWasStarted(t *testing.T) {
 }
 
 func TestADaemonIsNotRestartedWithoutItsKey(t *testing.T) {
-	u := newUser(t, steps(bash("echo ran")))
+	u := newUser(t, steps(bash("printf ran")))
 	id := string(u.park().ThreadID)
 	p := u.with("TEST_MODEL_KEY=").terminal("attach", id).shows("Allow?")
 	u.killDaemon()
@@ -98,7 +98,7 @@ func TestRunDoesNotFightADeliberateStop(t *testing.T) {
 		"SIGTERM":       func(u *user) { harness.Check(u.T, syscall.Kill(u.daemon().PID, syscall.SIGTERM)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := newUser(t, steps(bash("echo ran")))
+			u := newUser(t, steps(bash("printf ran")))
 			p := u.terminal("run", "go").shows("Allow?")
 			stop(u)
 			p.exits(1).shows("the daemon was stopped", "holdfast attach").never("Restarted")

@@ -24,7 +24,7 @@ func (u *user) restarts() {
 }
 
 func TestRestartKeepsADaemonThatAClientStartedAndItsTurns(t *testing.T) {
-	u := newUser(t, steps(bash("echo ran")))
+	u := newUser(t, steps(bash("printf ran")))
 	u.run("restart").exits(0).shows("not running")
 	p := u.terminal("run", "go").shows("Allow?")
 	since := u.daemon().Since

@@ -10,14 +10,14 @@ import (
 func TestWhatIsRememberedIsShownListedAndRemoved(t *testing.T) {
 	needy := scripted.Use("bash",
 		`{"command":"printenv DEPLOY_TOKEN | wc -c","workdir":"sub","needs":{"env":["DEPLOY_TOKEN"]}}`)
-	u := newUser(t, steps(needy, needy, bash("echo a | sh"), bash("git branch --list"), bash("git branch --list")))
+	u := newUser(t, steps(needy, needy, bash("echo a | sh"), bash("git branch topic"), bash("git branch topic")))
 	u = u.with("DEPLOY_TOKEN=not-a-real-token")
 	u.Write("sub/a", "")
 	const rule = "allow cd sub && printenv DEPLOY_TOKEN $  (exactly this command)"
 	p := u.terminal("run", "go").shows(`workdir: "sub"`, "It needs DEPLOY_TOKEN", rule, "allow wc",
 		"grant DEPLOY_TOKEN").decides("k")
 	p.shows("17", "17", "$ echo a | sh", "Allow? [y/a/n] ").types("k\n").shows("no rule could cover").decides("y")
-	p.shows("$ git branch --list", "Allow?").types(ctrlD).exits(3)
+	p.shows("$ git branch topic", "Allow?").types(ctrlD).exits(3)
 
 	waiting := u.inbox()[0]
 	id := string(waiting.ThreadID)
@@ -28,8 +28,8 @@ func TestWhatIsRememberedIsShownListedAndRemoved(t *testing.T) {
 			"/.env  (the path, with all that is in it)\n")
 	u.run("rules", id, "--remove", "1", "--remove", "2").exits(0).prints("").notes("no rules")
 
-	u.run("inbox").exits(0).shows("--kind", "allow git branch --list $")
-	u.run("approve", string(waiting.ID), "--kind").exits(0).notes("allow git branch --list $", "holdfast rules "+id)
+	u.run("inbox").exits(0).shows("--kind", "allow git branch topic $")
+	u.run("approve", string(waiting.ID), "--kind").exits(0).notes("allow git branch topic $", "holdfast rules "+id)
 	u.run("attach", id).exits(0)
 }
 

@@ -58,9 +58,9 @@ func TestRunJSONIsOneEventALine(t *testing.T) {
 }
 
 func TestDetachThenAttach(t *testing.T) {
-	u := newUser(t, steps(bash("echo ran")))
+	u := newUser(t, steps(bash("printf ran")))
 	id := strings.TrimSpace(u.run("run", "--detach", "go").exits(0).stdout.String())
-	u.terminal("attach", id).shows("$ echo ran").decides("y").shows("Results: ran").exits(0)
+	u.terminal("attach", id).shows("$ printf ran").decides("y").shows("Results: ran").exits(0)
 	// What was answered is not asked again.
 	u.terminal("attach", id).exits(0).shows("Results: ran").never("Allow?")
 

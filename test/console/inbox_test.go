@@ -65,8 +65,8 @@ func TestInbox(t *testing.T) {
 	d.Until(`document.title === 'Inbox · holdfast'`)
 
 	// A denial takes a note.
-	turn = d.begin("", `bash {"command":"echo one\necho two"}`)
-	d.Sees(open+".command", "echo one\necho two")
+	turn = d.begin("", `bash {"command":"touch one\ntouch two"}`)
+	d.Sees(open+".command", "touch one\ntouch two")
 	d.Click(open+"button", "More")
 	d.Type(open+"textarea", "Not today.")
 	d.Press("Deny with this note")

@@ -74,7 +74,7 @@ func TestHostileTextStaysTextInTheConsole(t *testing.T) {
 
 	d.begin("", fmt.Sprintf(`request_user_input {"questions":[{"id":%s,"header":%[1]s,"question":%[1]s,`+
 		`"options":[{"label":%[1]s,"description":%[1]s},{"label":"b"}]}]}`, quoted))
-	d.begin("", `bash {"command":`+harness.JSON("echo '"+markup+"' \u202e \x1b[2K \U000E0041")+`}`)
+	d.begin("", `bash {"command":`+harness.JSON("touch '"+markup+"' \u202e \x1b[2K \U000E0041")+`}`)
 	d.begin("", writing("a\u202etxt.sh"))
 	d.Go("#/inbox")
 	d.Sees(".option", markup)

@@ -59,7 +59,7 @@ func TestTheDaemonIsStartedOnDemandAndOutlasted(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t, obey)
 	e := spawnEditor(t, site).begin()
-	end := e.send(`bash {"command":"echo ran"}`)
+	end := e.send(`bash {"command":"printf ran"}`)
 	ask := e.asked()
 	harness.Check(t, holdfast(site, "stop").Run())
 	// The answer waits for the next daemon, whoever starts it.
@@ -76,7 +76,7 @@ func TestTheDaemonIsStartedOnDemandAndOutlasted(t *testing.T) {
 	site.Environ = append(site.Environ, "PROJECT=second")
 	other := spawnEditor(t, site)
 	other.load(e.id)
-	expect(t, other.say(`bash {"command":"echo in $PROJECT"}`, once), "in second")
+	expect(t, other.say(`bash {"command":"printf 'in %s' $PROJECT"}`, once), "in second")
 }
 
 func TestADaemonThatCannotStartIsExplained(t *testing.T) {

@@ -71,13 +71,13 @@ func TestAnEditorSeesTheWorkAndALoadReplaysIt(t *testing.T) {
 func TestPermissions(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t)
-	const touch = `bash {"command":"echo x >/dev/null; echo ran"}`
+	const touch = `bash {"command":"printf ran"}`
 	t.Run("reject, once and always", func(t *testing.T) {
 		e := d.editor(t).begin()
 		expect(t, e.say(`write {"path":"no","content":"x"}`, reject), "denied")
-		expect(t, e.say(`bash {"command":"echo 1"}`, once), "1")
-		expect(t, e.say(`bash {"command":"echo 2"}`, always), "2")
-		expect(t, e.say(`bash {"command":"echo 3"}`), "3")
+		expect(t, e.say(`bash {"command":"printf 1"}`, once), "1")
+		expect(t, e.say(`bash {"command":"printf 2"}`, always), "2")
+		expect(t, e.say(`bash {"command":"printf 3"}`), "3")
 		expect(t, e.say(`bash {"command":"touch no"}`, reject), "denied")
 		expect(t, e.say(`write {"path":"first","content":"x"}`, "allow_edits"), "first")
 		expect(t, e.say(`write {"path":"second","content":"x"}`), "second")
@@ -89,7 +89,7 @@ func TestPermissions(t *testing.T) {
 		e := d.editor(t).begin()
 		end := e.send(touch)
 		ask := e.asked()
-		expect(t, harness.JSON(ask.ToolCall), "Always allow adds", "allow echo  (with any arguments)")
+		expect(t, harness.JSON(ask.ToolCall), "Always allow adds", "allow printf  (with any arguments)")
 		d.api.Allow(d.api.Approval(d.lastTurn(e)).ID)
 		harness.Await(t, ask.withdrawn, "the request to be withdrawn")
 		expect(t, e.finish(end), "ran")

@@ -20,6 +20,8 @@ var (
 		"shasum cksum whoami id uname nproc")
 	// glue joins viewers into a script, and looks at nothing itself.
 	glue = set("cd echo printf true false : test [ sleep seq read")
+	// reporters are the glue that looks at something if a script has nothing else, as echo "$PATH" does.
+	reporters = set("echo test [")
 	// viewersUnless have options with which they write, or run a program.
 	viewersUnless = map[string]string{
 		"find":  "-exec -execdir -ok -okdir -delete -fprint -fprint0 -fprintf -fls",
@@ -29,6 +31,7 @@ var (
 		"tree":  "-o -R",
 		"file":  "-C --compile",
 		"gofmt": "-w -cpuprofile",
+		"date":  "-s --set",
 	}
 	// toolchains only look if they are asked for their version.
 	toolchains = set("git go node npm python python3 ruby java cargo rustc gcc clang make")
@@ -53,7 +56,8 @@ func (g Guard) Looks(action Action) bool {
 	}
 	// What a person must allow to be read would be hidden in that sandbox, even once they had.
 	held := func(file namedFile) bool { return g.holds(file.path) }
-	return !slices.ContainsFunc(s.files, held) && slices.ContainsFunc(s.parts, (*part).views) &&
+	reports := len(s.parts) > 0 && !slices.ContainsFunc(s.parts, func(p *part) bool { return !reporters[p.program()] })
+	return !slices.ContainsFunc(s.files, held) && (reports || slices.ContainsFunc(s.parts, (*part).views)) &&
 		!slices.ContainsFunc(s.parts, func(p *part) bool { return !p.looks() || g.showsHistory(s, p) })
 }
 
@@ -99,6 +103,8 @@ func (p *part) looks() bool {
 		return true
 	case name == "git":
 		return gitLooks(args)
+	case name == "go":
+		return len(args) > 0 && args[0].is("env") && len(operands(args)) == len(args)
 	case name == "command":
 		return len(args) > 0 && args[0].is("-v")
 	case name == "uniq": // A second operand is its output.
@@ -141,7 +147,9 @@ const (
 	// gitActs write a file or run a program.
 	gitActs = "--output --ext-diff --open-files-in-pager"
 	// refListing are the options with which git branch and git tag list, if they are given no name.
-	refListing = "-a -r -v -n --all --remotes --verbose --show-current --sort --format --merged --no-merged --no-color"
+	refListing = "-a -r -v -n --all --remotes --verbose --show-current --sort --format --no-color"
+	// refFilters make them list whatever names they are given.
+	refFilters = "-l --list --merged --no-merged --contains --no-contains --points-at"
 )
 
 var (
@@ -183,6 +191,8 @@ func gitLooks(args []word) bool {
 		return listsRefs(args)
 	case hasOption("git", args, gitUnhides):
 		return false
+	case command == "config" && len(args) == 1 && strings.Contains(args[0].text, "."): // A key with no value.
+		return args[0].kind == literal && !isOption(args[0].text)
 	case listed && len(args) == 0:
 		return set(first)["-"]
 	case listed:
@@ -192,8 +202,10 @@ func gitLooks(args []word) bool {
 }
 
 func listsRefs(args []word) bool {
-	options := strings.Fields(refListing)
-	return !slices.ContainsFunc(args, func(arg word) bool { return !isOption(arg.text) || !isPlain(arg, options) })
+	options, filters := strings.Fields(refListing+" "+refFilters), set(refFilters)
+	filtered := slices.ContainsFunc(args, func(arg word) bool { return filters[arg.text] })
+	return (filtered || len(operands(args)) == 0) &&
+		!slices.ContainsFunc(args, func(arg word) bool { return !isPlain(arg, options) })
 }
 
 // planRefusal says why plan mode does not let an action through, if it does not.

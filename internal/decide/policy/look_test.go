@@ -26,6 +26,14 @@ git -C sub log --oneline --format=%h:%s -5
 git diff main...HEAD -- *.go
 git show HEAD:a.go
 git branch -a
+git branch --list 'fix/*'
+git branch -vv --contains HEAD
+git tag -l
+git config user.name
+go env GOPATH
+date -u +%F
+echo "$PATH"
+[ -f go.mod ] && echo yes
 git tag --sort=-v:refname
 git stash list
 git remote -v
@@ -33,7 +41,12 @@ git config --get user.name
 go version
 command -v go`
 
-const actingCommands = `echo hi
+const actingCommands = `echo hi; sleep 9
+echo hi > a
+go env -w A=b
+date -s now
+git branch --list -D old
+git config edit
 touch a
 ls; rm a
 ls > out
