@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -68,4 +69,10 @@ func walledEnvironment(given *Environment) *Environment {
 	env := *cmp.Or(given, new(Environment))
 	env.Walled = true
 	return &env
+}
+
+// LeaveWorkspace has the root thread's profile replace a workspace that it had only by default.
+func (tx *Tx) LeaveWorkspace() {
+	root := tx.root()
+	root.Adherence.Pinned = lists.Filter(root.Adherence.Pinned, func(name string) bool { return name != "workspace" })
 }

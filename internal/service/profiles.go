@@ -132,6 +132,9 @@ func (s *Service) change(tx *worker.Tx, who Caller, id thread.ID, patch thread.P
 		_, err = tx.UpdateThread(id, patch)
 	}
 	if err == nil && (patch.Owner != nil || patch.Profile != nil) {
+		if current.Owner == "" && patch.Workspace == nil && current.Workspace == s.cfg.Workspace {
+			tx.LeaveWorkspace()
+		}
 		err = s.follow(tx, who)
 	}
 	if err != nil {

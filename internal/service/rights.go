@@ -156,7 +156,7 @@ func serve[T any](ctx context.Context, s *Service, who Caller, needed right, id 
 	case recallErr != nil && !store.Transient(err):
 		return none, recallErr
 	case !found:
-		return none, err
+		return none, s.shown(ctx, who, err)
 	}
 	return first, nil
 }
