@@ -35,9 +35,13 @@ func TestADeletedThreadLeavesNoText(t *testing.T) {
 		r.Ends(keyed(path+"/turns", `{"prompt":"bash echo `+word+`"}`).Turn, thread.Completed)
 		fork := keyed(path+"/undo", "").Thread.ID
 		r.keep(&r.Gone, http.MethodPatch, path, `{"title":"`+word+`","system_prompt":"`+strings.Repeat(word, 999)+`"}`)
-		for _, prompt := range []string{"write " + word, "spawn " + word} {
+		for _, prompt := range []string{
+			"write " + word, "spawn " + word, "bash echo " + word + " > a", "bash rm a " + word + ".txt",
+			"job echo " + word + "; sleep 6000",
+		} {
 			r.Ends(keyed(path+"/turns", `{"prompt":"`+prompt+`"}`).Turn, thread.Completed)
 		}
+		r.AwaitJob(r.Jobs(id)[0], thread.JobRunning, word)
 		contains(t, r.Get("/v1/threads/summary?search="+word).Body, string(id))
 		usage, whole := r.usage(), r.export(fork, private)
 

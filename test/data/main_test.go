@@ -72,6 +72,8 @@ func (n *node) reply(r *scripted.Request) scripted.Reply {
 	case r.Step() > 0:
 	case word == "bash":
 		return scripted.Use("bash", harness.JSON(map[string]string{"command": rest}))
+	case word == "job":
+		return scripted.Use("bash", harness.JSON(map[string]any{"command": rest, "background": true}))
 	case word == "ask":
 		return scripted.Use("request_user_input",
 			`{"questions":[{"id":"q","question":"Which <one>?","allow_free_text":true}]}`)

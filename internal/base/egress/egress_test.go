@@ -54,7 +54,8 @@ func TestOnlyAllowedNamesAreLookedUpAndOnlyAllowedAddressesDialed(t *testing.T) 
 		{"127.0.0.1:80", "localhost:80", "127.0.0.1:80", ""},
 	} {
 		var log []string
-		_, err := Dialer{paper(&log), hosts.Of(strings.Fields(c.list)...)}.Dial(t.Context(), "tcp", c.target)
+		dialer := Dialer{Machine: paper(&log), Allowed: hosts.Of(strings.Fields(c.list)...)}
+		_, err := dialer.Dial(t.Context(), "tcp", c.target)
 		var refused string
 		if refusal, ok := errors.AsType[*Refusal](err); ok {
 			refused = refusal.Entry()
@@ -83,7 +84,7 @@ func TestTheMachinesOwnProxyGetsOnlyWhatIsAllowed(t *testing.T) {
 		"unknown.test:22": "hello from unknown.test:22", "blocked.test:22": "proxy answered 403",
 		"inside.test:22": "the private address", "a.example:22": "not among",
 	} {
-		conn, err := Dialer{machine, hosts.Of("*.test")}.Dial(t.Context(), "tcp", target)
+		conn, err := Dialer{Machine: machine, Allowed: hosts.Of("*.test")}.Dial(t.Context(), "tcp", target)
 		got := fmt.Append(nil, err)
 		if err == nil {
 			got, _ = io.ReadAll(conn)
