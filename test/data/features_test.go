@@ -30,9 +30,8 @@ func TestAnImportedThreadCanBeSearchedUndoneAndCompacted(t *testing.T) {
 		n.Ends(started.Turn, thread.Completed)
 		n.run(id, "an egret")
 		whole, plain := n.export(id, private), n.export(id, thread.ExportOptions{})
-		lacks(t, plain, "data:image")
 
-		for export, kept := range map[string]string{whole: images[0], plain: "images of this message were not kept"} {
+		for _, export := range []string{whole, plain} {
 			n.remove(id)
 			n.add(export)
 			contains(t, n.Get("/v1/threads/summary?search=heron").Body, string(id))
@@ -40,7 +39,7 @@ func TestAnImportedThreadCanBeSearchedUndoneAndCompacted(t *testing.T) {
 			harness.Check(t, err)
 			same(t, "the dropped prompt", "an egret", undone.OriginalUserText)
 			history := harness.JSON(n.history(undone.Thread.ID))
-			contains(t, history, "a heron", kept)
+			contains(t, history, "a heron", "image-1.png")
 			lacks(t, history, "an egret")
 
 			retried, err := n.api.Retry(ctx, id, thread.Retry{Undo: thread.Undo{Depth: 1}})
