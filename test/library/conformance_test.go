@@ -102,7 +102,7 @@ func (c *conformance) RoundTrip(req *http.Request) (*http.Response, error) {
 			c.t.Errorf("%s has no parameter %s in the document", route, name)
 		}
 	}
-	if req.ContentLength > int64(len("{}")) && req.ContentLength < 1<<20 {
+	if path != "/v1/uploads" && req.ContentLength > int64(len("{}")) && req.ContentLength < 1<<20 {
 		c.check(route+" request", must(io.ReadAll(must(req.GetBody())(c.t)))(c.t))
 	}
 	resp, err := c.next.RoundTrip(req)

@@ -20,8 +20,8 @@ func useFiles(t *testing.T, u user) {
 	equal(t, []string{file.Name, content.String()}, []string{"a & b.txt", "some notes"})
 
 	full := thread.Patch{Overrides: thread.Overrides{Posture: new(thread.FullAccess)}}
-	id = u.wait(u.start(full, `write {"path":"made/a & b","content":"made"}`)).ThreadID
+	id = u.wait(u.start(full, `write {"path":"out/a & b","content":"made"}`)).ThreadID
 	content.Reset()
-	harness.Check(t, u.ReadFile(ctx, id, must(u.ListFiles(ctx, id, "made"))(t).Entries[0].Path, &content))
+	harness.Check(t, u.ReadFile(ctx, id, must(u.ListFiles(ctx, id, "out"))(t).Entries[0].Path, &content))
 	equal(t, content.String(), "made")
 }

@@ -34,7 +34,7 @@ func (s *server) fileRoutes() []*route {
 			answers(http.StatusCreated),
 		at("DELETE /v1/uploads/{file}", "deleteUpload", "Give up an upload that no prompt has used", do.DeleteUpload),
 		at("GET "+one+"/uploads/{file}", "getUpload", "Fetch a file of one of a thread's prompts", do.OpenUpload).
-			answers(ok, typeBytes),
+			answers(ok, "image/png", "image/jpeg", "image/webp", thread.MediaPDF, thread.MediaText),
 		at("GET "+one+"/files", "listFiles", "List a directory of a thread's workspace", do.Directory).inBulk(),
 		at("GET "+one+"/files/content", "getFile", "Fetch a file of a thread's workspace", do.OpenFile).
 			answers(ok, typeBytes).inBulk(),
