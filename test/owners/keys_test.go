@@ -1,7 +1,6 @@
 package owners_test
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -118,7 +117,7 @@ func TestAKeyThatCannotBeDecryptedFailsTheTurnAndARotationLosesNone(t *testing.T
 
 func TestOneOwnersSpentKeyHoldsUpNobodyElse(t *testing.T) {
 	site := harness.NewSite(t, func(request *scripted.Request) scripted.Reply {
-		if keyOf(request) != alicesKey {
+		if keyOf(request) != alicesKey && request.LastUser() != "too much" {
 			return obedient(request)
 		}
 		return scripted.Reply{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"3000"}},
@@ -127,18 +126,21 @@ func TestOneOwnersSpentKeyHoldsUpNobodyElse(t *testing.T) {
 	r := serveWith(t, site, oldRing, "")
 	alice, bob := r.user("alice"), r.user("bob")
 	setKey(alice, "me", alicesKey)
-	var turns [2]thread.Turn
-	for i := range turns {
-		turns[i] = alice.Start(alice.NewThread(""), fmt.Sprint("hello ", i))
-		alice.Follow(turns[i].ThreadID, 0).UntilFunc(func(e thread.Event) bool {
+	parked := func(c *harness.Client, prompt string) thread.Turn {
+		turn := c.Start(c.NewThread(""), prompt)
+		c.Follow(turn.ThreadID, 0).UntilFunc(func(e thread.Event) bool {
 			phase, changed := e.Payload.(*thread.LifecyclePayload)
 			return changed && phase.Phase == thread.PhaseWaiting
 		})
+		return turn
 	}
+	hers := parked(alice, "hello")
 	bob.Ends(bob.Start(bob.NewThread(""), "hello"), thread.Completed)
 
-	// A turn that waits goes on with the key that has replaced its own.
+	// Nor does the operator's spent key hold up an owner who has a good one.
+	parked(bob, "too much")
 	setKey(alice, "me", "alice-second-key-0123456789")
-	r.Post(harness.TurnPath(turns[0])+"/wake", "")
-	alice.Ends(turns[0], thread.Completed)
+	alice.Ends(alice.Start(alice.NewThread(""), "hello"), thread.Completed)
+	r.Post(harness.TurnPath(hers)+"/wake", "")
+	alice.Ends(hers, thread.Completed)
 }
