@@ -91,7 +91,7 @@ func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
 		Staff: []Mapping{{"support", "approver"}},
 	}}
 	want.Profiles = map[string]decide.Profile{"shop": {
-		Name: "shop", Models: []string{"small"}, SelfApprove: true, OwnTools: true,
+		Name: "shop", Models: []string{"small"}, SelfApprove: true, OwnTools: true, FileBytes: 256 << 20,
 		Settings: thread.Patch{SystemPrompt: new("Be kind."), Overrides: thread.Overrides{
 			Mode: new(thread.ModePlan), Network: thread.Network{},
 			ClientTools: []thread.ClientTool{{Name: "refund", InputSchema: []byte(`{"type":"object"}`)}},
