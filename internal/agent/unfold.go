@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
@@ -30,7 +32,7 @@ func Unfold(ctx context.Context, turn Turn, message transcript.Message) (transcr
 			attached := transcript.Block{Type: transcript.Text, Name: file.Name, Text: Attached(file)}
 			switch file.MediaType {
 			case thread.MediaText:
-				words := saved.Text(content)
+				words := strings.TrimRightFunc(saved.Text(content), unicode.IsSpace)
 				attached.Text += fmt.Sprintf("\n%s\n%s\n%[1]s", text.Fence(words, 3), words)
 				blocks = append(blocks, attached)
 			case thread.MediaPDF:

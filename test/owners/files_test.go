@@ -60,7 +60,7 @@ func inventory(request *scripted.Request) scripted.Reply {
 	var images, pdfs, texts int
 	for _, m := range request.Messages {
 		images, pdfs = images+len(m.Images), pdfs+strings.Count(strings.Join(m.PDFs, ""), "INVOICE")
-		texts += strings.Count(m.Content, "```\nNOTES\n\n```")
+		texts += strings.Count(m.Content, "```\nNOTES\n```")
 	}
 	return scripted.Say(fmt.Sprintf("images %d, pdfs %d, texts %d", images, pdfs, texts))
 }
