@@ -21,12 +21,17 @@ import (
 // of its routes, and every answer must fit the OpenAPI document.
 func TestTheClientCoversTheAPI(t *testing.T) {
 	t.Parallel()
-	t.Run("embedded", func(t *testing.T) {
+	newSite := func(t *testing.T) *harness.Site {
 		site := harness.NewSite(t, obedient)
+		site.Environ = append(site.Environ, "HOLDFAST_ENCRYPTION_KEY=an-encryption-key-0123456789abcdefghij")
+		return site
+	}
+	t.Run("embedded", func(t *testing.T) {
+		site := newSite(t)
 		useAll(t, site, open(t, optionsOf(site)).user)
 	})
 	t.Run("daemon", func(t *testing.T) {
-		site := harness.NewSite(t, obedient)
+		site := newSite(t)
 		raw := site.Serve().Client
 		checked := newConformance(t, raw)
 		u := user{client.New(raw.URL, harness.Token+"\n", client.WithTransport(checked)), t}
@@ -248,18 +253,17 @@ func useTokens(t *testing.T, u user) {
 		equal(t, token, minted.Token)
 	}
 	harness.Check(t, u.RevokeToken(t.Context(), minted.ID))
+	latest := all(t, u.AuditLog(t.Context(), thread.AuditQuery{Newest: true}))[0]
+	equal(t, latest.TokenID, minted.ID)
 	equal(t, must(u.Standing(t.Context(), "a/b"))(t).Owner, "a/b")
-	equal(t, len(must(u.OwnerKeys(t.Context(), "a/b"))(t)), 0)
-	_, err := u.SetOwnerKey(t.Context(), "a/b", thread.OwnerKeyDraft{Provider: "openai", Key: "with no encryption key"})
-	equal(t, thread.CodeOf(err), thread.CodeConflict)
-	equal(t, thread.CodeOf(u.RemoveOwnerKey(t.Context(), "a/b", "openai")), thread.CodeNotFound)
+	key := must(u.SetOwnerKey(t.Context(), "a/b", thread.OwnerKeyDraft{Provider: "test", Key: "an-owners-own-key"}))(t)
+	equal(t, must(u.OwnerKeys(t.Context(), "a/b"))(t), []thread.OwnerKey{key})
+	harness.Check(t, u.RemoveOwnerKey(t.Context(), "a/b", "test"))
 	harness.Check(t, u.EraseOwner(t.Context(), "alice"))
 	for owner, err := range u.Owners(t.Context()) {
 		harness.Check(t, err)
 		equal(t, owner.ID == "alice", false)
 	}
-	latest := all(t, u.AuditLog(t.Context(), thread.AuditQuery{Newest: true}))[0]
-	equal(t, latest.TokenID, minted.ID)
 }
 
 func useSchedules(t *testing.T, u user) {
