@@ -39,7 +39,7 @@ func TestAnImportedThreadCanBeSearchedUndoneAndCompacted(t *testing.T) {
 			harness.Check(t, err)
 			same(t, "the dropped prompt", "an egret", undone.OriginalUserText)
 			history := harness.JSON(n.history(undone.Thread.ID))
-			contains(t, history, "a heron", "image-1.png")
+			contains(t, history, "a heron", images[0])
 			lacks(t, history, "an egret")
 
 			retried, err := n.api.Retry(ctx, id, thread.Retry{Undo: thread.Undo{Depth: 1}})
