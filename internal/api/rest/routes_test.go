@@ -63,6 +63,7 @@ var idAfter = map[string]reflect.Type{
 	"jobs":    reflect.TypeFor[thread.JobID](), "schedules": reflect.TypeFor[thread.ScheduleID](),
 	"turns": reflect.TypeFor[thread.TurnID](), "tool-calls": reflect.TypeFor[thread.CallID](),
 	"logins": reflect.TypeFor[thread.LoginID](), "tokens": reflect.TypeFor[thread.TokenID](),
+	"owners": reflect.TypeFor[thread.OwnerID](), "keys": reflect.TypeFor[string](),
 }
 
 func faultsOf(r *route) (faults []string) {
