@@ -73,6 +73,7 @@ func (c Change) Reversal(at Scope, secrets text.Redactor) json.RawMessage {
 
 func (w *local) BeginSpan(ctx context.Context, at Scope, span Span, secrets text.Redactor) {
 	hidden := checkpoint.Secrets{Redactor: secrets, File: at.secretFiles()}
+	span.Walled = at.Walled
 	w.checkpoints.Begin(ctx, span, fspath.Real(at.home()), hidden)
 }
 

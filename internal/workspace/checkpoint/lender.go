@@ -48,7 +48,7 @@ type packIndex struct {
 
 // find returns the id under which git has some content, or "".
 func (l *lender) find(s *scan, content string) string {
-	if s.live+s.stored < minBorrowingBytes || len(content) <= sha1.Size {
+	if s.live+s.stored < minBorrowingBytes || len(content) <= sha1.Size || s.secrets.walled() {
 		return ""
 	} else if !l.opened {
 		l.open(s.baseline)

@@ -117,7 +117,7 @@ func (r *rig) begin(id thread.ID) {
 	r.spans++
 	s := Span{ID: thread.ItemID(fmt.Sprint(r.spans)), Root: id, Turn: thread.TurnID(id), Workspace: r.workspace}
 	r.check(r.Save(id, []decide.FileChange{s.Mark()}))
-	r.Begin(context.Background(), s, r.home(), Secrets{text.NewRedactor(apiKey), isSecret})
+	r.Begin(context.Background(), s, r.home(), Secrets{Redactor: text.NewRedactor(apiKey), File: isSecret})
 }
 
 func (r *rig) end(id thread.ID) {

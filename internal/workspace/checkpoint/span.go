@@ -40,6 +40,8 @@ type Span struct {
 	// Call is the call that it is for, if any.
 	Call      thread.ItemID
 	Workspace string
+	// Walled says that the workspace is an owner's, whose repository could name any other's packs.
+	Walled bool `json:",omitempty"`
 }
 
 // Mark must be committed before the span begins. It says that changes are missing from the record, until the
@@ -58,7 +60,8 @@ func (s Span) gapAt(dir, why string) decide.FileChange {
 // Secrets says what must not be copied.
 type Secrets struct {
 	text.Redactor
-	File func(path string) bool
+	File   func(path string) bool
+	walled bool
 }
 
 // target is a root turn.
@@ -133,7 +136,7 @@ func (b *baseline) adopt() []*span {
 			return false
 		}
 		secrets, open := b.keeper.ledger.Open(s.Span)
-		if s.secrets = (Secrets{secrets, b.keeper.SecretFiles(b.Workspace)}); !open {
+		if s.secrets = (Secrets{Redactor: secrets, File: b.keeper.SecretFiles(b.Workspace)}); !open {
 			b.keeper.unlist(s)
 			b.commit(record{Closed: []thread.ItemID{s.ID}})
 		}
@@ -145,12 +148,18 @@ func (b *baseline) adopt() []*span {
 type guard []Secrets
 
 func union(spans []*span) guard {
-	return lists.Map(turns(spans), func(s *span) Secrets { return s.secrets })
+	return lists.Map(turns(spans), func(s *span) Secrets {
+		secrets := s.secrets
+		secrets.walled = s.Walled
+		return secrets
+	})
 }
 
 func (g guard) File(path string) bool {
 	return slices.ContainsFunc(g, func(s Secrets) bool { return s.File(path) })
 }
+
+func (g guard) walled() bool { return slices.ContainsFunc(g, func(s Secrets) bool { return s.walled }) }
 
 func (g guard) Holds(content string) bool {
 	return slices.ContainsFunc(g, func(s Secrets) bool { return s.Holds(content) })
