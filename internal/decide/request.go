@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -86,7 +87,12 @@ func (tx *Tx) liveRequest(id thread.RequestID) *Request {
 // There it belongs to the root's turn, and the payload names the child.
 func (tx *Tx) emitRequest(r *Request, name thread.EventName, payload thread.Payload) {
 	turn := tx.liveTurn(r.TurnID)
-	tx.emit(turn.ThreadID, turn, tx.openItem(turn, r.Call), name, payload)
+	call := tx.openItem(turn, r.Call)
+	if tx.emit(turn.ThreadID, turn, call, name, payload); call != nil {
+		tx.changes.Events[len(tx.changes.Events)-1].Edited = r.ApprovalAsk != nil &&
+			!bytes.Equal(r.Input, call.Metadata.Input) ||
+			r.ClientCallAsk != nil && !bytes.Equal(r.Arguments, call.Metadata.Input)
+	}
 	if root := tx.rootTurn(turn); root != turn {
 		tx.emit(root.ThreadID, root, nil, name, payload)
 	}

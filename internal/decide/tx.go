@@ -73,7 +73,7 @@ func (c *Changes) BeginsWork() bool {
 type Event struct {
 	thread.Event
 	Turn, Item thread.Seq
-	// Edited says that the item is a call whose input an approver has replaced, so the event's is its own.
+	// Edited says that the item is a call whose input an approver or a hook replaced, so the event's is its own.
 	Edited bool
 }
 
@@ -173,7 +173,7 @@ func (tx *Tx) emit(id thread.ID, turn *Turn, item *Item, name thread.EventName, 
 		e.TurnID, e.Turn = turn.ID, turn.Seq
 	}
 	if item != nil {
-		e.ItemID, e.Item, e.Edited = item.ID, item.Seq, item.Edited != nil
+		e.ItemID, e.Item = item.ID, item.Seq
 	}
 	tx.changes.Events = append(tx.changes.Events, e)
 }

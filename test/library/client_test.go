@@ -253,8 +253,8 @@ func useTokens(t *testing.T, u user) {
 		equal(t, token, minted.Token)
 	}
 	harness.Check(t, u.RevokeToken(t.Context(), minted.ID))
-	latest := all(t, u.AuditLog(t.Context(), thread.AuditQuery{Newest: true}))[0]
-	equal(t, latest.TokenID, minted.ID)
+	revoked := all(t, u.AuditLog(t.Context(), thread.AuditQuery{Action: thread.AuditTokenRevoked}))[0]
+	equal(t, revoked.TokenID, minted.ID)
 	equal(t, must(u.Standing(t.Context(), "a/b"))(t).Owner, "a/b")
 	key := must(u.SetOwnerKey(t.Context(), "a/b", thread.OwnerKeyDraft{Provider: "test", Key: "an-owners-own-key"}))(t)
 	equal(t, must(u.OwnerKeys(t.Context(), "a/b"))(t), []thread.OwnerKey{key})
