@@ -44,7 +44,8 @@ func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
 		ModelCallTimeout: 20 * time.Minute,
 		Granted:          thread.Needs{Env: []string{"NPM_TOKEN"}, Paths: []string{"/home/ada/.npmrc"}},
 		LeaseTTL:         15 * time.Second, MaxRunningTurns: 64, Retention: 720 * time.Hour,
-		CommandGrace: 2 * time.Minute,
+		AuditRetention: 9600 * time.Hour,
+		CommandGrace:   2 * time.Minute,
 		Budget: thread.Budget{
 			MaxCostUSD: new(2.5), MaxTokens: new(int64(100000)), MaxModelCalls: new(int64(40)), MaxSeconds: new(600.0),
 		},
