@@ -25,24 +25,27 @@ func timeTurn(c *harness.Client, id thread.ID) time.Duration {
 	return time.Since(began)
 }
 
-// BenchmarkLimitedTurn alternates between the operator's turns and an owner's, with the same tools.
+// BenchmarkLimitedTurn alternates between turns with the same tools: of no owner, of an owner as the operator starts
+// them, and of that owner by its token.
 func BenchmarkLimitedTurn(b *testing.B) {
 	onEach(b, func(b *testing.B, database string) {
 		site := newSite(b, database)
 		site.Configure(metered)
 		d := site.Spawn()
 		alice := customer(d.Client, "alice")
-		var plain, limited []time.Duration
-		var own, hers thread.ID
+		var plain, owned, limited []time.Duration
+		var own, forHer, hers thread.ID
 		for i := 0; b.Loop(); i++ {
 			if i%10 == 0 {
-				own, hers = d.NewThread(`{"tools":[]}`), alice.NewThread("")
+				own, forHer, hers = d.NewThread(`{"tools":[]}`), alice.NewThread(""), alice.NewThread("")
 			}
 			plain, limited = append(plain, timeTurn(d.Client, own)), append(limited, timeTurn(alice, hers))
+			owned = append(owned, timeTurn(d.Client, forHer))
 		}
 		b.ReportMetric(percentile(plain, 50), "operator-ms")
 		b.ReportMetric(percentile(limited, 50), "owner-ms")
-		b.ReportMetric(100*(percentile(limited, 50)/percentile(plain, 50)-1), "added-%")
+		b.ReportMetric(100*(percentile(limited, 50)/percentile(owned, 50)-1), "token-%")
+		b.ReportMetric(100*(percentile(limited, 50)/percentile(plain, 50)-1), "token-and-limits-%")
 	})
 }
 

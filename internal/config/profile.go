@@ -53,7 +53,7 @@ func readProfile(t *value) decide.Profile {
 		Budget:      readBudget(t.section("budget", "{ max_cost_usd = 0.5 }")),
 		Limits:      readOwnerLimits(t.section("limits", `{ max_cost_usd = 5, period = "month" }`)),
 		FileBytes:   cmp.Or(count[int64](t.get("max_upload_mb")), defaultUploadMB) << 20,
-		NoOwnKeys:   t.has("own_keys") && !t.get("own_keys").flag(),
+		OwnKeys:     t.get("own_keys").flag(),
 		SelfApprove: t.get("self_approve").flag(),
 		OwnTools:    !t.has("own_tools") || t.get("own_tools").flag(),
 		Settings: thread.Patch{

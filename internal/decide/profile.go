@@ -25,8 +25,8 @@ type Profile struct {
 	// Workspaces, if set, is the directory in which each owner has a workspace.
 	Workspaces string `json:",omitempty"`
 	Budget     thread.Budget
-	// NoOwnKeys keeps an owner's user from bringing a provider key.
-	NoOwnKeys bool
+	// OwnKeys lets an owner's user bring a provider key.
+	OwnKeys bool
 	// Limits lack their defaults.
 	Limits thread.OwnerLimits
 	// FileBytes bounds each owner's uploads.

@@ -53,7 +53,7 @@ func (s *Service) providersOf(who Caller) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if profile.NoOwnKeys {
+	if !profile.OwnKeys {
 		return nil, forbidden("the profile %q does not have own_keys", profile.Name)
 	}
 	own := thread.Route{

@@ -55,7 +55,7 @@ func TestAnOwnersKeyServesOnlyThatOwnerAndShowsNowhere(t *testing.T) {
 				return scripted.Reply{Status: http.StatusUnauthorized, Body: `{"error":"bad key ` + key + `"}`}
 			}
 			return dear(request)
-		}, limited(`max_cost_usd = 1`), "[profiles.default]\nown_keys = false")
+		}, limited(`max_cost_usd = 1`))
 		r := serveWith(t, site, oldRing, "")
 		alice, bob := r.user("alice"), r.user("bob")
 		id := alice.NewThread("")

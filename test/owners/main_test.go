@@ -19,6 +19,7 @@ const shop = `
 [profiles.shop]
 system_prompt = "You work for the shop."
 models = ["small-model"]
+own_keys = true
 tools = ["request_user_input", "spawn_agent"]
 budget = { max_model_calls = 20 }
 rules = [{ effect = "ask", tool = "refund" }]
