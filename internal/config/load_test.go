@@ -79,7 +79,7 @@ func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
 		CORSOrigins:     []string{"https://app.example.com", "http://localhost:3000"},
 		Providers: map[string]Provider{"local": {
 			Kind: KindChat, BaseURL: "http://127.0.0.1:1234/v1", Model: "some-model", APIKeyEnv: "LOCAL_KEY",
-			ContextWindow: 128000, MaxOutputTokens: 4096, TextOnly: true, Line: 24,
+			ContextWindow: 128000, MaxOutputTokens: 4096, TextOnly: true, Line: 25,
 			Price: &Price{Input: 0.2, Cached: 0.04, CacheWrite: 0.2, Output: 1},
 		}},
 		Rules: []thread.Rule{
