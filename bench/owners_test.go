@@ -42,7 +42,7 @@ func seedOwners(c *harness.Client, workspace string) {
 func BenchmarkOwnersLists(b *testing.B) {
 	onEach(b, func(b *testing.B, database string) {
 		site := newSite(b, database)
-		site.Configure("[profiles.default]", "limits = { requests_per_minute = 1000000 }")
+		site.Configure("[profiles.default]", "limits = { max_requests_per_minute = 1000000 }")
 		p := site.Spawn()
 		seedOwners(p.Client, site.Workspace)
 		var owners []*harness.Client
