@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -45,6 +46,9 @@ func BenchmarkOwnersLists(b *testing.B) {
 		site.Configure("[profiles.default]", "limits = { max_requests_per_minute = 1000000 }")
 		p := site.Spawn()
 		seedOwners(p.Client, site.Workspace)
+		if database != "" {
+			dbtest.Exec(b, database, `ANALYZE`) // A short run ends before autovacuum would have.
+		}
 		var owners []*harness.Client
 		for range 100 {
 			minted := p.Post("/v1/tokens", fmt.Sprintf(`{"owner":"o%d"}`, rand.IntN(*ownerCount)))

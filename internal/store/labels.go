@@ -149,8 +149,10 @@ func (s Selection) whereLabelled(column string, bind func(any) string) (sql stri
 		sql = ` AND ` + column + fmt.Sprintf(s.among.test, bind(s.among.ids))
 	}
 	for _, label := range s.labels() {
-		sql += ` AND EXISTS (SELECT 1 FROM labels WHERE label = ` + bind(int64(label)) + ` AND labels.thread_id =
-			(SELECT coalesce(picked.root_id, picked.id) FROM threads picked WHERE picked.id = ` + column + `))`
+		// Unlike EXISTS, this is not made into a join, which would give up the read's own order.
+		sql += ` AND (SELECT 1 FROM labels WHERE label = ` + bind(int64(label)) + ` AND labels.thread_id =
+			(SELECT coalesce(picked.root_id, picked.id) FROM threads picked
+				WHERE picked.id = ` + column + `)) IS NOT NULL`
 	}
 	return sql
 }
