@@ -146,6 +146,8 @@ type ClientCallAsk struct {
 // Kind is set.
 type InboxEntry struct {
 	Request
+	// Owner is that of the thread, if it has one.
+	Owner OwnerID `json:"owner,omitempty"`
 	*ApprovalAsk
 	*UserInputAsk
 	*ClientCallAsk

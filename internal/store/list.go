@@ -68,13 +68,15 @@ func List[T any](tx Tx, l Listing, page Page, value func(id string, record []byt
 // Inbox lists the pending requests of some threads, oldest first.
 func (s *Store) Inbox(ctx context.Context, of Selection, page Page) (Listed[thread.InboxEntry], error) {
 	return Read(ctx, s, func(tx Tx) Listed[thread.InboxEntry] {
-		var pending Listing
-		pending.SQL = `SELECT pending_at, id, record FROM requests
+		var owner thread.OwnerID
+		pending := Listing{More: []any{&owner}}
+		pending.SQL = `SELECT pending_at, id, record, COALESCE(owner_id, '') FROM requests
 			WHERE pending_at IS NOT NULL AND (pending_at, id) > ($1, $2)` +
 			of.Plan(tx).Where("requests.thread_id", 3, &pending.Args) + ` ORDER BY pending_at, id`
 		return List(tx, pending, page, func(id string, record []byte) thread.InboxEntry {
 			var r decide.Request
 			tx.Decode(record, &r, "request %s", id)
+			r.Owner = owner
 			return r.Entry()
 		})
 	})

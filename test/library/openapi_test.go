@@ -116,5 +116,6 @@ func TestTheProductTutorialRefundsAnOrder(t *testing.T) {
 	}
 	script = strings.ReplaceAll(script, "http://127.0.0.1:7878", site.Serve().URL)
 	contains(t, output(t, command(t, site.Root, site.Environ, "sh", "-ec", script)),
-		`"kind":"approval"`, `"arguments":{"order":1042}`, `"status":"completed"`, "The shop said: Refunded $25.")
+		`"kind":"approval"`, `"arguments":{"order":1042}`, `"status":"completed"`, "The shop said: Refunded $25.",
+		`"owner":"alice"`, "alice sees 1\nbob sees 0")
 }
