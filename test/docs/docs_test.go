@@ -18,6 +18,9 @@ var repository = os.DirFS("../..")
 func files(t *testing.T, ending string) map[string]string {
 	found := map[string]string{}
 	err := fs.WalkDir(repository, ".", func(name string, _ fs.DirEntry, err error) error {
+		if path.Base(name) == "node_modules" { // An example that has been run has one.
+			return fs.SkipDir
+		}
 		if err != nil || !strings.HasSuffix(name, ending) {
 			return err
 		}
