@@ -32,7 +32,7 @@ const (
 type Access struct {
 	// Owner is whose threads it sees.
 	Owner OwnerID `json:"owner,omitempty"`
-	// AllOwners, in place of Owner, makes a token for staff: an approver or a viewer of every thread.
+	// AllOwners, in place of Owner, makes a token for staff: an approver or a viewer of every owner's threads.
 	AllOwners bool `json:"all_owners,omitempty"`
 	// Profile names the config's profile that a user's threads follow.
 	Profile string `json:"profile,omitempty"`

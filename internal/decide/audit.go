@@ -119,6 +119,16 @@ func (tx *Tx) auditCreation(usual thread.Thread, patch thread.Patch) {
 	tx.auditSettings(thread.AuditEntry{Action: thread.AuditThreadAuthority}, usual, patch)
 }
 
+// auditFork notes the authority that a fork has from its source, and not from the config or a profile.
+func (tx *Tx) auditFork(th *Thread) {
+	usual := tx.usualThread()
+	if th.Owner != "" {
+		usual.Posture = thread.Ask
+		setting.Apply(&usual, setting.Only(th.Thread, th.Adherence.unpinned()...))
+	}
+	tx.auditCreation(usual, setting.Of(th.Thread))
+}
+
 // toolTerms lists the operator's client tools that say who must approve them or may run them.
 func toolTerms(th thread.Thread) (terms []thread.ClientTool) {
 	for _, tool := range th.ClientTools {

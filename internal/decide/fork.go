@@ -87,6 +87,7 @@ func (tx *Tx) Fork(origin Origin) (thread.Thread, error) {
 	}
 	tx.changes.Shared = origin.Shared
 	tx.addThread(th)
+	tx.auditFork(th)
 	return th.Thread, nil
 }
 

@@ -19,9 +19,12 @@ func (tx *Tx) CreateThread(draft thread.Draft) (thread.Thread, error) {
 // CreateThreadIn is [Tx.CreateThread] with the worktree, if any, that has been made for it.
 func (tx *Tx) CreateThreadIn(draft thread.Draft, checkout *thread.Checkout) (thread.Thread, error) {
 	// The thread keeps the config's posture as it is now, so no later config gives it more authority.
+	return tx.create(&Thread{Thread: tx.usualThread()}, draft, checkout)
+}
+
+func (tx *Tx) usualThread() thread.Thread {
 	posture := cmp.Or(tx.terms.Defaults("").Posture, new(thread.Ask))
-	th := &Thread{Thread: thread.Thread{Mode: thread.ModeAgent, Posture: *posture, AllowShell: true}}
-	return tx.create(th, draft, checkout)
+	return thread.Thread{Mode: thread.ModeAgent, Posture: *posture, AllowShell: true}
 }
 
 // create lays a draft over the settings that a new thread has by default.
@@ -70,6 +73,7 @@ func (tx *Tx) UpdateThread(id thread.ID, patch thread.Patch) (thread.Thread, err
 	}
 	tx.changeSettings(th, patch, "")
 	if id == tx.tree.Root {
+		tx.pinGiven(patch)
 		tx.applyToTurns(patch)
 	}
 	return th.Thread, nil
@@ -121,6 +125,7 @@ func (tx *Tx) changeSettings(th *Thread, patch thread.Patch, cause thread.AuditC
 	}
 	if th.ID == tx.tree.Root {
 		tx.auditSettings(thread.AuditEntry{Action: thread.AuditThreadAuthority, Cause: cause}, before, changes)
+		tx.passToolsOn(before)
 	}
 	if tx.noteChanges(th, changes); ChangesEngine(changes) {
 		th.Session = Session{}

@@ -84,6 +84,9 @@ func branchOff[T any](ctx context.Context, s *Service, who Caller, branch store.
 	then func(*worker.Tx, thread.Undone) (T, error),
 ) (none T, _ error) {
 	const lockPatience = 30 * time.Second
+	if err := s.vetFork(who, branch.Source); err != nil {
+		return none, err
+	}
 	var done thread.Undone
 	target := who.onNewThread()
 	target.Source, target.Shared = branch.Source.ID, branch.Shared.Thread

@@ -63,7 +63,7 @@ func (s *Service) Find(ctx context.Context, who *Caller, id thread.ID) (thread.I
 func (s *Service) find(ctx context.Context, who Principal, id thread.ID) (store.Holding, error) {
 	holdings, err := s.store.Holdings(ctx, id, marked(id, who.Owner))
 	for _, held := range holdings {
-		if (who.Owner == "" || who.Owner == held.Owner) && (who.Thread == "" || who.Thread == held.Root) {
+		if who.reaches(held) {
 			return held, nil
 		}
 	}

@@ -62,6 +62,17 @@ func (s *Service) vet(who Caller, th *decide.Thread, patch thread.Patch) (thread
 	return profile.Vet(th, patch)
 }
 
+func (s *Service) vetFork(who Caller, source *decide.Thread) error {
+	if !who.bounded() || source.Root() != source.ID { // Nobody can fork a child.
+		return nil
+	}
+	profile, err := s.profile(who, source.ProfileName(who.Profile))
+	if err != nil {
+		return err
+	}
+	return profile.VetFork(source)
+}
+
 // checkDraft gives a new thread its owner or else its workspace, and checks what the pure rules cannot.
 func (s *Service) checkDraft(ctx context.Context, who Caller, draft *thread.Draft) error {
 	var base thread.Thread

@@ -79,8 +79,7 @@ func (s *Service) Usage(ctx context.Context, who Caller, query thread.UsageQuery
 		if err := s.sees(ctx, who, query.Thread); err != nil {
 			return thread.UsageReport{}, err
 		}
-		query.Owner = seen.Owner
-		return s.store.Usage(ctx, query)
+		return s.store.Usage(ctx, seen, query)
 	})
 }
 

@@ -51,7 +51,17 @@ func principalOf(access thread.Access, token thread.TokenID) Principal {
 	return p
 }
 
-func (p Principal) seesAll() bool { return p.Owner == "" && p.Thread == "" }
+func (p Principal) seesAll() bool { return p.Role == Operator }
+
+// isStaff says that it sees each thread that has an owner. The others are the operator's, and have no walls.
+func (p Principal) isStaff() bool {
+	return (p.Role == Approver || p.Role == Viewer) && p.Owner == "" && p.Thread == ""
+}
+
+func (p Principal) reaches(held store.Holding) bool {
+	return (p.Owner == "" || p.Owner == held.Owner) && (p.Thread == "" || p.Thread == held.Root) &&
+		(!p.isStaff() || held.Owner != "")
+}
 
 // bounded says that what it asks for is held to a profile.
 func (p Principal) bounded() bool { return p.Role == User }
@@ -61,7 +71,7 @@ func (p Principal) narrowed(of store.Selection) (store.Selection, error) {
 	if p.Owner != "" && of.Owner != "" && of.Owner != p.Owner {
 		return of, forbidden("this token sees only its own owner's threads: leave owner out")
 	}
-	of.Owner, of.Root = cmp.Or(p.Owner, of.Owner), cmp.Or(p.Thread, of.Root)
+	of.Owner, of.Root, of.Owned = cmp.Or(p.Owner, of.Owner), cmp.Or(p.Thread, of.Root), p.isStaff()
 	return of, nil
 }
 

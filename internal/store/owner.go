@@ -36,6 +36,8 @@ type Selection struct {
 	Metadata thread.Match `query:"metadata" doc:"As metadata.KEY=VALUE: only the threads that have all these."`
 	// Root, if set, picks only that thread and its children.
 	Root thread.ID
+	// Owned leaves out the threads that have no owner.
+	Owned bool
 
 	among candidates
 }
@@ -49,6 +51,8 @@ func (s Selection) Where(column string, first int, args *[]any) (sql string) {
 	}
 	if s.Owner != "" {
 		sql += ` AND owner_id = ` + bind(s.Owner)
+	} else if s.Owned {
+		sql += ` AND coalesce(owner_id, '') <> ''` // So no planner takes an index that is in the order of owners.
 	}
 	if s.Root != "" {
 		sql += ` AND EXISTS (SELECT 1 FROM threads picked WHERE picked.id = ` + column +

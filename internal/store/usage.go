@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -73,7 +74,8 @@ func (tx Tx) saveRoute(route thread.Route) int64 {
 }
 
 // Usage sums the ledger. Whole hours come from its sums, and only what is left at the two ends from its rows.
-func (s *Store) Usage(ctx context.Context, query thread.UsageQuery) (thread.UsageReport, error) {
+func (s *Store) Usage(ctx context.Context, seen Selection, query thread.UsageQuery) (thread.UsageReport, error) {
+	query.Owner = cmp.Or(seen.Owner, query.Owner)
 	if err := decide.CheckUsageQuery(&query); err != nil {
 		return thread.UsageReport{}, err
 	}
@@ -90,10 +92,10 @@ func (s *Store) Usage(ctx context.Context, query thread.UsageQuery) (thread.Usag
 		calls  = `SELECT at / 3600000, root_id, coalesce(owner_id, ''), ` + totals + ` FROM usage_calls
 			WHERE at >= $1 AND at < $2 AND $3 IN ('', root_id)`
 	)
-	of := Selection{Owner: query.Owner, TaskID: query.TaskID, Metadata: query.Metadata}
+	of := Selection{Owner: query.Owner, TaskID: query.TaskID, Metadata: query.Metadata, Owned: seen.Owned}
 	hours := `SELECT hour, '', '', ` + totals + ` FROM usage_hours WHERE hour >= $1 AND hour < $2 AND $3 = ''`
 	if query.GroupBy == thread.ByThread || query.GroupBy == thread.ByOwner || query.Thread != "" || of.Owner != "" ||
-		of.Labelled() {
+		of.Owned || of.Labelled() {
 		hours = `SELECT hour, part, coalesce(owner_id, ''), ` + totals + ` FROM usage_thread_hours
 			WHERE hour >= $1 AND hour < $2 AND $3 IN ('', part)`
 	}

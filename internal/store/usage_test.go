@@ -13,13 +13,14 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/config"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/model/route"
+	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 func (f *fixture) usage(query thread.UsageQuery) thread.UsageReport {
 	f.t.Helper()
-	report, err := f.Usage(f.t.Context(), query)
+	report, err := f.Usage(f.t.Context(), store.Selection{}, query)
 	check(f.t, err)
 	return report
 }

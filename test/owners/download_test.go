@@ -57,7 +57,8 @@ func TestADownloadHasOnlyWhatReadWouldShow(t *testing.T) {
 		fetchFile(r.Client, id, path).Refused(http.StatusBadRequest, "stay inside")
 	}
 	fetchFile(r.Client, id, "out/dump").Refused(http.StatusForbidden, `"out/dump" holds a secret`)
-	fetchFile(r.as(`{"role":"viewer","all_owners":true}`), id, "in").Refused(http.StatusForbidden, "owner's thread")
+	viewer := r.as(`{"role":"viewer","all_owners":true,"thread_id":"` + string(id) + `"}`)
+	fetchFile(viewer, id, "in").Refused(http.StatusForbidden, "owner's thread")
 }
 
 func TestAnOwnerFetchesOnlyFromItsOwnWorkspace(t *testing.T) {

@@ -56,6 +56,9 @@ func (x *exchange) admit() (err error) {
 	if x.onEnd(leave); !x.route.bulky {
 		return nil
 	}
+	if x.leavePortion, err = x.takePortion(x.route.id, 1, 1); err != nil {
+		return err
+	}
 	if x.placed = acquire(x.request.Context(), x.route.building, 1); !x.placed {
 		return busy("the daemon is at its limit of answers that it makes at once on this route")
 	}

@@ -85,7 +85,7 @@ func (x *exchange) readBody() (_ []byte, release func(), err error) {
 	if size < 0 {
 		size = thread.MaxBodyBytes
 	}
-	if release, err = x.server.arriving.take(x.request.Context(), size); err != nil {
+	if release, err = x.takeArriving(size); err != nil {
 		return nil, nil, x.refuseUnread(err)
 	}
 	body := bytes.NewBuffer(append(make([]byte, 0, max(announced, int64(len(start)))+bytes.MinRead), start...))

@@ -24,6 +24,8 @@ type exchange struct {
 	// releases give back its shares, and placed says that it holds one of its route's places for making an answer.
 	releases []func()
 	placed   bool
+	// leavePortion, if set, gives back what that place took of its owner's portion.
+	leavePortion func()
 	// leaveBody gives back the share of the body, which a stream needs no longer.
 	leaveBody func()
 	// unread says that the body was refused before its end.
@@ -98,6 +100,10 @@ func (x *exchange) leavePlace() {
 	if x.placed {
 		x.placed = false
 		x.route.building.Release(1)
+	}
+	if x.leavePortion != nil {
+		x.leavePortion()
+		x.leavePortion = nil
 	}
 }
 

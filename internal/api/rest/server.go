@@ -38,6 +38,7 @@ type server struct {
 	requests, lasting atomic.Int64
 	arriving, working *budget
 	sending           sending
+	portions          portions
 	// complained is the second in which a refusal was last logged.
 	complained atomic.Int64
 }

@@ -128,11 +128,11 @@ func (s *Subscription) Await(ctx context.Context, stop <-chan struct{}, match fu
 	}
 }
 
-// readAll moves on past the events that no label picked, or each read would go through more of them.
+// readAll moves on past the events that were not picked, or each read would go through more of them.
 func (s *Subscription) readAll(ctx context.Context) (events []store.Placed, err error) {
 	after := store.Position(s.cursor.Load())
 	end := after
-	if s.of.Labelled() {
+	if s.of.Labelled() || s.of.Owned {
 		if end, err = s.store.LastPosition(ctx); err != nil {
 			return nil, err
 		}
