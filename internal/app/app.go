@@ -214,7 +214,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	})
 	jobs := new(worker.Jobs)
 	engine, err := loop.New(loop.Config{
-		Settings: a.live.settings, Workspace: a.machine, FirstRetry: opts.FirstRetry,
+		Settings: a.live.settings, Workspace: a.machine, FirstRetry: opts.FirstRetry, Log: opts.Log,
 		Tools: a.builtInTools(a.machineTools(jobs)), Setup: a.setupOf, Resolve: a.Workspace,
 		Extra: opts.Tools, Runners: a.webhooks.Runners, Sources: a.mcp, Project: a.project,
 	})

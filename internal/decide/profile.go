@@ -89,7 +89,7 @@ func (p Profile) ceiling(th *Thread) thread.Thread {
 			ceiling.Rules = append(slices.Clip(ceiling.Rules), rule)
 		}
 	}
-	ceiling.ClientTools = lists.Filter(ceiling.ClientTools, func(t thread.ClientTool) bool { return !t.FromOwner })
+	ceiling.ClientTools, _ = partTools(ceiling.ClientTools)
 	return ceiling
 }
 
@@ -228,11 +228,8 @@ func (tx *Tx) Follow(p Profile) {
 			setting.Apply(&wanted, kept)
 		}
 	}
-	for _, tool := range lists.Filter(th.ClientTools, func(t thread.ClientTool) bool { return t.FromOwner }) {
-		if with, err := p.withOwnTools(wanted.ClientTools, []thread.ClientTool{tool}); err == nil {
-			wanted.ClientTools = with
-		}
-	}
+	_, own := partTools(th.ClientTools)
+	wanted.ClientTools = p.keepOwnTools(wanted.ClientTools, own)
 	adherence.Revision, adherence.Budget = p.Revision, p.Budget
 	if len(tx.tree.Turns) > 0 && wanted.Workspace != th.Workspace {
 		wanted.Workspace, adherence.Revision = th.Workspace, "" // It moves once it is idle.

@@ -70,6 +70,20 @@ func (s *Service) find(ctx context.Context, who Principal, id thread.ID) (store.
 	return store.Holding{}, cmp.Or(err, decide.NotFound("thread", id))
 }
 
+// checkGift refuses to give an owner a thread that it could not tell from one that it has.
+func (s *Service) checkGift(ctx context.Context, th thread.Thread, owner *thread.OwnerID) error {
+	if owner == nil || *owner == "" || th.Owner != "" {
+		return nil
+	}
+	name := thread.ID(strings.TrimSuffix(string(th.ID), markOf(*owner)))
+	_, err := s.find(ctx, Principal{Owner: *owner}, name)
+	if thread.CodeOf(err) == thread.CodeNotFound {
+		return nil
+	}
+	return cmp.Or(err, error(thread.Errorf(thread.CodeConflict,
+		"the owner %.80q already has a thread %s: fork this one, and give them the fork", *owner, name)))
+}
+
 // chooseID returns the id under which to store a new thread that a principal has named. The operator's own
 // choice is stored as it is, unless another owner has it.
 func (s *Service) chooseID(ctx context.Context, who Principal, owner thread.OwnerID, id thread.ID) (thread.ID, error) {

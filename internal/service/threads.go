@@ -56,7 +56,8 @@ func (s *Service) UpdateThread(ctx context.Context, who Caller, id thread.ID, pa
 		if err != nil {
 			return none, err
 		}
-		if err := s.checkPatch(ctx, patch, &patch, before.Thread); err != nil {
+		if err := cmp.Or(s.checkPatch(ctx, patch, &patch, before.Thread),
+			s.checkGift(ctx, before.Thread, patch.Owner)); err != nil {
 			return none, err
 		}
 		if !decide.LeavesWorktree(before.Thread, patch) {

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/holdfast-runtime/holdfast/internal/model/scripted"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/must"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -74,6 +76,29 @@ func TestAnOwnerCannotKeepWhatTheOperatorTakesBack(t *testing.T) {
 	r.Post(result, done)
 	alice.Ends(first, thread.Completed)
 	equal(t, alice.Approval(queued).ToolName, "locate")
+}
+
+func TestAnOwnerIsNotToldOfTheOperatorsAccount(t *testing.T) {
+	t.Parallel()
+	site := harness.NewSite(t, func(request *scripted.Request) scripted.Reply {
+		return scripted.Reply{Status: must.Get(strconv.Atoi(request.LastUser())), Body: `{"error":"WORDS"}`}
+	})
+	r := &rig{site.Serve(), t, site}
+	alice := r.as(`{"owner":"alice"}`)
+	for status, told := range map[string]bool{"401": false, "403": false, "404": false, "400": true} {
+		turn := alice.Ends(alice.Start(alice.NewThread(""), status), thread.Failed)
+		has(t, turn.Error, true, status)
+		has(t, harness.JSON(alice.Events(turn.ThreadID)), told, "WORDS")
+	}
+	has(t, r.Ends(r.Start(r.NewThread(""), "401"), thread.Failed).Error, true, "WORDS")
+}
+
+func TestNoOwnerIsGivenASecondThreadOfOneName(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.as(`{"owner":"alice"}`).NewThread(`{"id":"chat"}`)
+	patch(r.Client, r.NewThread(`{"id":"chat"}`), `{"owner":"alice"}`).Refused(http.StatusConflict, "already has")
+	equal(t, patch(r.Client, "chat", `{"owner":"bob"}`).Status, http.StatusOK)
 }
 
 func TestOneOwnersSlowUploadsHoldUpNoOther(t *testing.T) {

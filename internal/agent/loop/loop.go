@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -48,6 +49,8 @@ type Config struct {
 
 	// FirstRetry is the delay before a model call's second attempt.
 	FirstRetry time.Duration
+	// Log gets what an owner is not told.
+	Log *slog.Logger
 }
 
 // Settings are the part of the config that a reload may change between turns.

@@ -45,6 +45,9 @@ func (r *run) call(ctx context.Context, c model.Conversation, request model.Requ
 	}
 	reply, err := r.turn.stream(ctx, c, request, emit)
 	failure, failed := errors.AsType[*model.Error](err)
+	if failed {
+		defer r.keepFromOwner(failure)
+	}
 	if err == nil || failed && !failure.Unanswered {
 		routes.NoteAnswered(try.Route)
 	}
@@ -62,6 +65,23 @@ func (r *run) call(ctx context.Context, c model.Conversation, request model.Requ
 		routes.Succeed(ctx, try.Route)
 	}
 	return reply, err
+}
+
+var answeredWith = text.Lazy(`^the model service answered \d+`)
+
+// keepFromOwner leaves to the log what a service says of the operator's key, account or address. An owner
+// is still told what it says of their own request, or of their own key.
+func (r *run) keepFromOwner(failure *model.Error) {
+	view := r.turn.View()
+	ofRequest := failure.Code == thread.CodeRefused || unexplained(failure) &&
+		!strings.HasSuffix(answeredWith().FindString(failure.Message), "403")
+	if view.Settings.Owner == "" || r.turn.key != (decide.OwnKey{}) || ofRequest {
+		return
+	}
+	r.cfg.Log.Warn("an owner's model call failed", "turn", view.Claim.Turn,
+		"error", r.turn.Redactor().Redact(failure.Message))
+	failure.Message = cmp.Or(answeredWith().FindString(failure.Message), "the model call failed") +
+		": the daemon's log says why"
 }
 
 // apart is for calls with an owner's own key. Its quota is not the route's, so they neither heed nor change
