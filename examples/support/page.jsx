@@ -1,5 +1,5 @@
 import { useChat } from "@ai-sdk/react";
-import { DefaultChatTransport } from "ai";
+import { convertFileListToFileUIParts, DefaultChatTransport } from "ai";
 import React, { useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
 
@@ -9,7 +9,9 @@ const name = location.pathname.slice(1) || "alice";
 let token, renewAt = 0;
 async function headers() {
   if (Date.now() > renewAt) {
-    token = (await (await fetch(`/token/${name}`, { method: "POST" })).json()).token;
+    const response = await fetch(`/token/${name}`, { method: "POST" });
+    if (!response.ok) throw new TypeError(await response.text()); // As fetch does, so that the chat tries again.
+    token = (await response.json()).token;
     renewAt = Date.now() + 300_000;
   }
   return { Authorization: `Bearer ${token}` };
@@ -31,6 +33,7 @@ function Part({ type, text, filename, input, output, state }) {
 }
 
 const transport = new DefaultChatTransport({ api: `${holdfast}/chat?sdk=7`, headers });
+const explain = ({ message }) => (message.startsWith("{") ? JSON.parse(message).error.message : message);
 
 function Chat({ history }) {
   // Each customer has a chat "support" of their own.
@@ -44,16 +47,15 @@ function Chat({ history }) {
   }, [offline]);
   async function send(event) {
     event.preventDefault();
-    const { text, file } = event.target.elements, files = new DataTransfer();
-    for (const chosen of file.files) files.items.add(chosen);
-    chat.sendMessage({ text: text.value, files: files.files });
+    const { text, file } = event.target.elements;
+    chat.sendMessage({ text: text.value, files: await convertFileListToFileUIParts(file.files) });
     event.target.reset();
   }
   return <>
     <h1>How can we help, {name}?</h1>
     {chat.messages.map(({ id, role, parts }) =>
       <article key={id} className={role}>{parts.map((part, i) => <Part key={i} {...part} />)}</article>)}
-    <p role="status">{offline ? "Reconnecting…" : chat.error?.message}</p>
+    <p role="status">{offline ? "Reconnecting…" : chat.error && explain(chat.error)}</p>
     <form onSubmit={send}>
       <input name="text" aria-label="Message" placeholder="My order arrived broken." autoComplete="off" required />
       <input name="file" aria-label="Receipt" type="file" accept="application/pdf" />
@@ -79,5 +81,5 @@ function Staff() {
   </>;
 }
 
-const page = name === "sam" ? <Staff /> : <Chat history={await api("/chat/support/messages")} />;
-createRoot(document.querySelector("main")).render(page);
+const loadChat = () => api("/chat/support/messages").then((history) => <Chat history={history} />, String);
+createRoot(document.querySelector("main")).render(name === "sam" ? <Staff /> : await loadChat());

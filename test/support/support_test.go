@@ -28,9 +28,18 @@ func TestTheExampleHasUnder200Lines(t *testing.T) {
 	}
 }
 
-const attach = `((input, files) => (
-	files.items.add(new File(['%PDF-1.4\n%%EOF\n'], 'receipt.pdf', { type: 'application/pdf' })),
-	input.files = files.files, true))(find('[type=file]'), new DataTransfer())`
+func attach(tab *browser.Tab, content string) {
+	tab.Until(fmt.Sprintf(`((input, chosen) => input && (
+		chosen.items.add(new File([%q], 'receipt.pdf', { type: 'application/pdf' })),
+		input.files = chosen.files))(find('[type=file]'), new DataTransfer())`, content))
+}
+
+// loseAnAnswer lets the page's next request arrive, and then fails it as a broken connection does.
+const loseAnAnswer = `((real) => !!(window.fetch = async (...request) => {
+	window.fetch = real;
+	await real(...request);
+	throw new TypeError('Failed to fetch');
+}))(fetch)`
 
 // shows waits until the chat is connected, and has exactly these paragraphs.
 func shows(tab *browser.Tab, paragraphs ...string) {
@@ -46,8 +55,7 @@ func say(tab *browser.Tab, text string) {
 func TestARefundIsPaidOnceThroughTwoKills(t *testing.T) {
 	s := start(t)
 	alice := s.open("alice")
-	alice.Sees("h1", "alice")
-	browser.Eval[bool](alice, attach)
+	attach(alice, "%PDF-1.4\n%%EOF\n")
 	say(alice, "Order 1042 arrived broken.")
 	asked := []string{"Attached: receipt.pdf", "Order 1042 arrived broken."}
 	shows(alice, append(asked, "Thank you for")...)
@@ -70,24 +78,42 @@ func TestARefundIsPaidOnceThroughTwoKills(t *testing.T) {
 	shows(alice, done...)
 	sam.Lacks("article", "alice")
 
-	// Even if the staff allow it, the shop does not refund another's order.
-	bob := s.open("bob")
+	bobGetsNothing(s.open("bob"), sam)
+	alice.Load(s.page + "/alice")
+	shows(alice, done...)
+	say(alice, "And 1042 again")
+	sam.Press("Approve")
+	alice.Sees("article", "That order was already refunded.")
+
+	say(alice, "1042, please")
+	alice.Sees("article", "waiting for our staff")
+	s.interrupt()
+	alice.Sees("[role=status]", "Reconnecting")
+	if paid := s.payments(); paid != "Paid $25 to alice" {
+		t.Fatalf("the payments are %q", paid)
+	}
+}
+
+// bobGetsNothing has him ask for Alice's order, which the staff allow, and for his own, which they deny.
+func bobGetsNothing(bob, sam *browser.Tab) {
 	shows(bob)
+	attach(bob, "no PDF")
+	say(bob, "Look")
+	bob.Sees("[role=status]", `"receipt.pdf" claims to be`)
+
+	browser.Eval[bool](bob, loseAnAnswer)
 	say(bob, "Refund 1042")
 	sam.Sees("article", "bob asks for a refund of order 1042.")
 	sam.Press("Approve")
 	bob.Sees("article", "You have no such order.")
 	sam.Lacks("article", "bob")
+
 	say(bob, "Then 2077")
+	sam.Sees("article", "bob asks for a refund of order 2077.")
 	sam.Press("Deny")
 	bob.Sees("article", "Refund of order 2077: not confirmed", "Our staff declined the refund.")
-
-	alice.Load(s.page + "/alice")
-	shows(alice, done...)
-	s.interrupt()
-	if paid := s.payments(); paid != "Paid $25 to alice" {
-		t.Fatalf("the payments are %q", paid)
-	}
+	bob.Until(`texts('article').filter((text) => text.includes('refund order 1042')).length === 1`)
+	sam.Lacks("article", "bob")
 }
 
 // customersAreHeldBack tries, while Alice's refund waits, what a customer could do outside the page.
