@@ -44,6 +44,7 @@ linters:
             - fmt
             - hash/fnv
             - maps
+            - path$
             - reflect
             - slices
             - strings
@@ -235,6 +236,7 @@ linters:
           allow:
             - github.com/holdfast-runtime/holdfast/internal/base
             - github.com/holdfast-runtime/holdfast/internal/tui
+            - github.com/holdfast-runtime/holdfast/internal/decide/policy
             - github.com/holdfast-runtime/holdfast/internal/decide/setting
         editor:
           list-mode: lax
@@ -244,6 +246,7 @@ linters:
             - github.com/holdfast-runtime/holdfast/internal/base
             - github.com/holdfast-runtime/holdfast/internal/editor
             - github.com/holdfast-runtime/holdfast/internal/decide/policy
+            - github.com/holdfast-runtime/holdfast/internal/decide/setting
             - github.com/holdfast-runtime/holdfast/internal/tool
             - github.com/holdfast-runtime/holdfast/internal/tui
             - github.com/holdfast-runtime/holdfast/internal/workspace$

@@ -62,9 +62,9 @@ func (a *App) enclose(ctx context.Context, th thread.Thread) (string, error) {
 
 // checkEnclosure refuses a directory whose walls would take in what is another's.
 func (a *App) checkEnclosure(cfg config.Config, owner thread.OwnerID, dir string) error {
-	others := fspath.Trees(slices.Concat(a.private, sandbox.System(), []string{
+	others := slices.Concat(a.private, sandbox.System(), []string{
 		"/proc", "/sys", "/dev", fspath.Real(a.worktrees()), workspace.TempRoot(""),
-	}))
+	})
 	switch home := fspath.Real(a.getenv("HOME")); {
 	case !filepath.IsAbs(dir):
 		return errors.New("the thread has none")

@@ -17,11 +17,11 @@ import (
 
 // A chat is a thread as a browser's library sees it: it exists once it is spoken to, and its messages have ids.
 
-// Types of the store that the chat edges use.
-type (
-	ChatPage = store.ChatPage
-	View     = store.View
-)
+// ChatPage is [store.ChatPage], for the edges, which do not import the store.
+type ChatPage = store.ChatPage
+
+// View is [store.View], for the same edges.
+type View = store.View
 
 // MessageID is what a chat calls a turn's prompt.
 func MessageID(turn thread.Turn) string { return store.MessageID(turn) }

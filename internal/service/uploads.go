@@ -44,6 +44,9 @@ func (s *Service) Upload(ctx context.Context, who Caller, opts thread.UploadOpti
 	})
 }
 
+// UploadTooLarge is the error of a read for [Service.Upload] that stopped at its bound.
+func UploadTooLarge(name string) error { return upload.TooLarge(upload.Label(name, "the upload")) }
+
 // uploader returns an upload that has no file yet.
 func (s *Service) uploader(who Caller, owner thread.OwnerID, profileName string) (by decide.Upload, _ error) {
 	if by.Owner, by.Within = owner, who.Thread; owner == "" {

@@ -44,7 +44,8 @@ func parse(content string) (doc document, _ *fault) {
 	if strings.TrimSpace(opening) != "---" {
 		return document{body: content, bodyLine: 1}, nil
 	}
-	first := lineAfter(content[:strings.Index(content, "---")])
+	blank, _, _ := strings.Cut(content, "---")
+	first := lineAfter(blank)
 	indent, number, start := "", first, 0
 	for at := 0; at < len(rest); {
 		line, _, _ := strings.Cut(rest[at:], "\n")

@@ -102,7 +102,8 @@ func (s *Setup) withImports(file spot, resolved string, doc document, imports in
 	}
 	s.taken[copied] = true
 	s.note(part, thread.SetupLoaded, 0, "")
-	line := doc.bodyLine - 1 + lineAfter(doc.body[:strings.Index(doc.body, content)])
+	blank, _, _ := strings.Cut(doc.body, content)
+	line := doc.bodyLine - 1 + lineAfter(blank)
 	found = []Instruction{{Name: part.Name, File: file.path, Text: content, line: line}}
 	if imports == 0 || !strings.Contains(content, "@") {
 		return found

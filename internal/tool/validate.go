@@ -31,7 +31,7 @@ func CheckArguments(t thread.ClientTool, input json.RawMessage) error {
 	const maxFaultChars = 1000
 	schema, err := ParseSchema(ClientSchema(t))
 	if err != nil || t.FromOwner {
-		return nil
+		return nil //nolint:nilerr // A schema that cannot be read is no fault of the call.
 	}
 	if schema.Schema != "" && !strings.Contains(schema.Schema, "/20") {
 		schema.Schema = "http://json-schema.org/draft-07/schema#"
@@ -43,7 +43,7 @@ func CheckArguments(t thread.ClientTool, input json.RawMessage) error {
 		Loader: func(*url.URL) (*jsonschema.Schema, error) { return new(jsonschema.Schema), nil },
 	})
 	if err != nil {
-		return nil
+		return nil //nolint:nilerr // Nor is one that cannot be resolved.
 	}
 	if err = resolved.Validate(rawjson.As[any](input)); err == nil || strings.Contains(err.Error(), "reference cycle") {
 		return nil

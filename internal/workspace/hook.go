@@ -27,11 +27,11 @@ const (
 	hookDrain = 200 * time.Millisecond
 )
 
-// These say what of a project's hooks and permissions is in force.
-type (
-	Hook    = trust.Hook
-	InForce = trust.InForce
-)
+// Hook is a command that a project or the user runs at an event.
+type Hook = trust.Hook
+
+// InForce says which of a project's hooks and permissions hold.
+type InForce = trust.InForce
 
 // ErrChanged says that a hook did not run, because its scripts are not those that were trusted.
 var ErrChanged = errors.New("has changed or gone since it was trusted")
@@ -61,7 +61,7 @@ func (w *local) RunHook(ctx context.Context, at Scope, hook Hook, input []byte) 
 	if !unpinned {
 		// Python would also look in the directory that it starts in.
 		modules := slices.Concat(code.Modules, filepath.SplitList(environ.Getenv(outside)("PYTHONPATH")))
-		at.Env = append(outside, "PYTHONSAFEPATH=1", "PYTHONPATH="+strings.Join(modules, ":"))
+		at.Env = slices.Concat(outside, []string{"PYTHONSAFEPATH=1", "PYTHONPATH=" + strings.Join(modules, ":")})
 	} else if w.config.Sandbox != sandboxOff && hook.Dir != "" {
 		if err := w.confine(ctx, at, &launch, false); err != nil {
 			return HookOutput{}, err

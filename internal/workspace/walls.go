@@ -57,7 +57,7 @@ func (w *local) checkWalled(at Scope, command Command) error {
 	if !at.Walled {
 		return nil
 	} else if command.Outside || len(command.Needs.Paths)+len(at.Lacking(command.Needs.Hosts)) > 0 {
-		return errors.New("nothing ran, since it asks for more than commands have. " + policy.WalledRefusal)
+		return fmt.Errorf("nothing ran, since it asks for more than commands have. %s", policy.WalledRefusal)
 	} else if err := w.CanWall(); err != nil {
 		w.config.Log.Warn("an owner's command was refused", "thread", at.Root, "cause", err)
 		return errNoWalls

@@ -46,7 +46,7 @@ func TestTheToDoListGoesWithItsItem(t *testing.T) {
 
 		undone := harness.As[thread.Undone](r.Post(harness.ThreadPath(id)+"/undo", "{}"), http.StatusCreated).Thread.ID
 		equal(t, r.todos(undone), first)
-		export := string(r.Get(harness.ThreadPath(undone) + "/export").Body)
+		export := r.Get(harness.ThreadPath(undone) + "/export").Body
 		other := newRig(t).serve()
 		harness.As[struct{}](other.Post("/v1/import", export, "Content-Type", "application/x-ndjson"), http.StatusOK)
 		equal(t, other.todos(undone), first)

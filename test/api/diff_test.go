@@ -26,9 +26,9 @@ func (r *rig) changes(id thread.ID, query string) (files []string, patch string)
 	return files, patch
 }
 
-func (r *rig) changed(id thread.ID, query string, want ...string) {
+func (r *rig) changed(id thread.ID, want ...string) {
 	r.t.Helper()
-	files, _ := r.changes(id, query)
+	files, _ := r.changes(id, "")
 	equal(r.t, files, want)
 }
 
@@ -40,7 +40,7 @@ func TestDiffAndUndoCoverWhatAnyToolDidAndNothingElse(t *testing.T) {
 		r.site.Write(".gitignore", "*.log\n")
 		r.site.Write("setup", "echo hush >.env; echo //r.invalid/:_authToken=hush >.npmrc\n")
 		id := r.NewThread(fullAccess)
-		r.changed(id, "")
+		r.changed(id)
 		r.run(id, write("first", "a heron\n"))
 		r.site.Write("mine", "two\n")
 		child := r.task(bash("mkdir d; mv b d/b; chmod +x d/b; echo two >app.log"))
@@ -52,7 +52,7 @@ func TestDiffAndUndoCoverWhatAnyToolDidAndNothingElse(t *testing.T) {
 		equal(t, files, []string{".env added", ".npmrc added", "a modified", "b deleted", "d/b added", "gone deleted"})
 		contains(t, text, "@@ -1 +1 @@\n-one\n+one egret\n", "new file mode 100755")
 		lacks(t, text, "hush", "an egret")
-		r.changed(id, "", append(files[:5:5], "first added", "gone deleted")...)
+		r.changed(id, append(files[:5:5], "first added", "gone deleted")...)
 		r.Get(harness.ThreadPath(id)+"/diff?turn=turn_none").Refused(http.StatusNotFound, "turn_none")
 		r.Get(harness.ThreadPath(r.Snapshot(id).Children[0].ThreadID)+"/diff").Refused(http.StatusConflict, string(id))
 
@@ -70,7 +70,7 @@ func TestDiffAndUndoCoverWhatAnyToolDidAndNothingElse(t *testing.T) {
 			return len(dbtest.Traces(t, r.site.Data, r.site.Database, "egret")) == 0
 		})
 		r.Get(harness.ThreadPath(id)+"/diff").Refused(http.StatusNotFound, string(id))
-		r.changed(undone.Thread.ID, "", "first added")
+		r.changed(undone.Thread.ID, "first added")
 		equal(t, outcomes(r.undo(undone.Thread.ID, `{"restore_files":true}`).Files),
 			map[string]string{"first": "removed "})
 	})
@@ -100,6 +100,6 @@ func TestAJobsChangesAreItsTurnsAndAPersonsAreNot(t *testing.T) {
 		r.until(turn.ThreadID, thread.ItemDelta, `{}`)
 		r.stop(turn, "cancel")
 		r.site.Write("later", "")
-		r.changed(turn.ThreadID, "", "stopped added")
+		r.changed(turn.ThreadID, "stopped added")
 	})
 }

@@ -64,11 +64,10 @@ func TestNothingOfARepositoryRunsUntilThatContentIsTrusted(t *testing.T) {
 			return `{"permissions":{"allow":["Bash(touch:*)"],"deny":["Read(./private)"]},` +
 				hooks("PreToolUse Bash", command)[1:]
 		}
-		asked := func() thread.ID {
+		asked := func() {
 			turn, _ := r.begin("", bash("touch a"))
 			r.Approval(turn)
 			r.stop(turn, "cancel")
-			return turn.ThreadID
 		}
 		r.site.Write("private", "x")
 		r.site.Write(claudeSettings, settings("echo first >> ran"))

@@ -114,7 +114,7 @@ func TestFirstRequestIsUnder14KB(t *testing.T) {
 }
 
 func TestConfigSetsThePostureOfNewThreads(t *testing.T) {
-	once(t, func(t *testing.T, r *rig) {
+	once(t, func(_ *testing.T, r *rig) {
 		id := r.NewThread("")
 		r.shows(r.NewThread(`{"auto_approve":false}`), `{"thread":{"permission_posture":"ask"}}`)
 		r.site.Configure(`permission_posture = "full_access"`)

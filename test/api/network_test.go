@@ -56,8 +56,7 @@ func TestAFetchIsAskedOnceForEachHost(t *testing.T) {
 		r.decide(approval.ID, `{"decision":"allow","remember":true,"scope":"call"}`)
 		r.Ends(turn, thread.Completed)
 		k.told("# Hello", "# Hello")
-		r.is(r.Get(harness.ThreadPath(turn.ThreadID)), http.StatusOK,
-			fmt.Sprintf(`{"thread":{"granted":{"hosts":[%q]}}}`, address))
+		r.is(r.Get(harness.ThreadPath(turn.ThreadID)), http.StatusOK, `{"thread":{"granted":{"hosts":[%q]}}}`, address)
 	})
 }
 

@@ -130,21 +130,25 @@ func mcpCommand(site *harness.Site, args ...string) *exec.Cmd {
 }
 
 // logIn plays the person, whose browser is on this machine or on another. It returns all that was printed.
-func logIn(site *harness.Site, name string, elsewhere bool) string {
-	cmd := mcpCommand(site, "login", name)
+func logIn(site *harness.Site, elsewhere bool) string {
+	cmd := mcpCommand(site, "login", "s")
 	typed := must.Get(cmd.StdinPipe())
 	p := harness.Launch(site.T, cmd)
 	page, err := p.Await(`(http://\S+)\n`)
 	harness.Check(site.T, err)
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	response := must.Get((&http.Client{CheckRedirect: stay}).Get(page))
-	response.Body.Close()
-	back := response.Header.Get("Location")
+	visit := func(address string) (next string) {
+		stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+		response, err := (&http.Client{CheckRedirect: stay}).Get(address)
+		harness.Check(site.T, err)
+		defer response.Body.Close()
+		return response.Header.Get("Location")
+	}
+	back := visit(page)
 	for _, address := range []string{strings.Replace(back, "state=", "state=forged", 1), back} {
 		if elsewhere {
 			must.Get(io.WriteString(typed, address+"\r\n"))
 		} else {
-			must.Get(http.Get(address)).Body.Close()
+			visit(address)
 		}
 	}
 	return fmt.Sprintf("exit %d: %s", p.ExitCode(), p.Log)
@@ -164,7 +168,7 @@ func TestALoginIsUsedAtOnceRenewedAcrossRestartsAndShownToNobody(t *testing.T) {
 	d.Wait(d.Start(id, "tools"))
 	expect(t, harness.JSON(d.Snapshot(id).Items), advice)
 
-	expect(t, logIn(site, "s", false), "exit 0", "Logged in to s.")
+	expect(t, logIn(site, false), "exit 0", "Logged in to s.")
 	call(works)
 	expect(t, string(must.Get(mcpCommand(site, "list").Output())), "logged in")
 	login := must.Get(filepath.Glob(site.Data + "/mcp-logins/*.json"))[0]
@@ -189,12 +193,12 @@ func TestALoginIsUsedAtOnceRenewedAcrossRestartsAndShownToNobody(t *testing.T) {
 	call("This call did not run. The MCP server s is unavailable: " + advice)
 	expect(t, string(must.Get(mcpCommand(site, "list", "--json").Output())), `"expired"`)
 
-	expect(t, logIn(site, "s", true), "exit 0", "not this login's answer")
+	expect(t, logIn(site, true), "exit 0", "not this login's answer")
 	call(works)
 	harness.Check(t, mcpCommand(site, "logout", "s").Run())
 	call(advice)
 	g.change(func() { g.refuseUsers = true })
-	expect(t, logIn(site, "s", false), "exit 1", "refused: access_denied")
+	expect(t, logIn(site, false), "exit 1", "refused: access_denied")
 
 	d.Stop()
 	kept := d.Log.String()
@@ -227,6 +231,6 @@ func TestAProjectsServerIsLoggedInToAsTheClientThatItNames(t *testing.T) {
 	trust := mcpCommand(site)
 	trust.Args = []string{trust.Path, "trust", "--yes"}
 	harness.Check(t, trust.Run())
-	expect(t, logIn(site, "s", false), "exit 0", "client_id="+knownClient)
+	expect(t, logIn(site, false), "exit 0", "client_id="+knownClient)
 	expect(t, answer(c, c.Start(c.NewThread(fullAccess), "s__whoami {}")), "you are Bearer [redacted]")
 }

@@ -29,7 +29,7 @@ const (
 // all, so that the provider reads the history from its cache and accepts the signed reasoning in it.
 func (l *Loop) AskAside(ctx context.Context, turn agent.Turn, question string) (string, []decide.SideCall, error) {
 	ctx, log := agent.NewLog(ctx, turn)
-	defer log.Close() //nolint:errcheck // Nothing is committed through it.
+	defer log.Close() // Nothing is committed through it.
 	r := &run{Loop: l, settings: l.cfg.Settings(turn.View()), turn: &meter{Log: log}}
 	if err := r.readAside(ctx); err != nil {
 		return "", nil, err

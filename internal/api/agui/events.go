@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	cancelled = "cancelled" //nolint:misspell // The protocol spells it so.
+	cancelled = "cancelled" // The protocol spells it so.
 	// historyTurns is the most that a page is sent.
 	historyTurns = 1000
 

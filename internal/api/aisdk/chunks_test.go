@@ -37,24 +37,30 @@ func FuzzAPageThatCannotTakeTextBackEndsWithTheLastTry(f *testing.F) {
 			return nil
 		}
 		frames, _, _ := s.Next(t.Context())
-		shown, open := "", map[string]string{}
-		for frame := range strings.SplitSeq(string(frames), "\n\n") {
-			var c chunk
-			_ = json.Unmarshal([]byte(strings.TrimPrefix(frame, "data: ")), &c) // The last is empty.
-			switch text, isOpen := open[c.ID]; {
-			case c.Type == "":
-			case isOpen == (c.Type == "text-start"):
-				t.Fatalf("%s is out of order in %s", frame, frames)
-			case c.Type != "text-end":
-				open[c.ID] = text + c.Delta
-			default:
-				if delete(open, c.ID); !c.ProviderMetadata.Holdfast.Superseded {
-					shown += text
-				}
-			}
-		}
+		shown, open := pageAfter(t, string(frames))
 		if shown != tries[len(tries)-1] || len(open) > 0 {
 			t.Errorf("the page shows %q after %s", shown, frames)
 		}
 	})
+}
+
+// pageAfter returns the text that a page shows after these frames, and the parts that they leave open.
+func pageAfter(t *testing.T, frames string) (shown string, open map[string]string) {
+	open = map[string]string{}
+	for frame := range strings.SplitSeq(frames, "\n\n") {
+		var c chunk
+		_ = json.Unmarshal([]byte(strings.TrimPrefix(frame, "data: ")), &c) // The last is empty.
+		switch text, isOpen := open[c.ID]; {
+		case c.Type == "":
+		case isOpen == (c.Type == "text-start"):
+			t.Fatalf("%s is out of order in %s", frame, frames)
+		case c.Type != "text-end":
+			open[c.ID] = text + c.Delta
+		default:
+			if delete(open, c.ID); !c.ProviderMetadata.Holdfast.Superseded {
+				shown += text
+			}
+		}
+	}
+	return shown, open
 }

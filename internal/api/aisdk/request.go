@@ -97,9 +97,10 @@ func (r Request) say(ctx context.Context, chat *walk.Chat, last Message) (thread
 	m.ClientTools, m.Rewind = r.ClientTools, m.Edit
 	var texts []string
 	for _, part := range last.Parts {
-		if part.Type == "text" {
+		switch part.Type {
+		case "text":
 			texts = append(texts, part.Text)
-		} else if part.Type == "file" {
+		case "file":
 			walk.Attach(&m.Prompt, part.Filename, part.MediaType, part.URL)
 		}
 	}

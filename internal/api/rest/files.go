@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
-	"github.com/holdfast-runtime/holdfast/internal/model/upload"
 	"github.com/holdfast-runtime/holdfast/internal/service"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -57,7 +56,7 @@ func (s *server) upload(ctx context.Context, x *exchange, _ io.Reader, opts thre
 		}
 		body, arrived, err := x.readBody()
 		if errors.Is(err, errBodyTooLarge) {
-			return file, upload.TooLarge(upload.Label(opts.Name, "the upload"))
+			return file, service.UploadTooLarge(opts.Name)
 		} else if err != nil {
 			return file, err
 		}
@@ -108,7 +107,7 @@ func (x *exchange) download(file service.File) error {
 
 // disposition gives a name that is not plain twice: with _ for each other character, and percent-encoded.
 func disposition(name string) string {
-	name = cmp.Or(upload.CleanName(name), "file")
+	name = cmp.Or(text.FileName(name), "file")
 	plain := notPlain().ReplaceAllString(name, "_")
 	header := `attachment; filename="` + plain + `"`
 	if plain != name {

@@ -144,7 +144,7 @@ func (p *parser) hunk(verb Verb) (h Hunk, err error) {
 			continue
 		case verb == Add && line[0] != '+':
 			return h, fmt.Errorf("each line of an added file must begin with +, and %.80q does not", line)
-		case !strings.Contains(" +-", line[:1]):
+		case !strings.ContainsAny(line[:1], " +-"):
 			return h, fmt.Errorf("each line of a hunk must begin with a space, + or -, and %.80q does not", line)
 		}
 		if after.WriteString(strings.Repeat("\n", empty)); verb == Update {

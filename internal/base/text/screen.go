@@ -86,7 +86,7 @@ func (s *screen) escape(rest string) string {
 	after := func(from int, low, high rune) int {
 		return len(rest) - len(strings.TrimLeftFunc(rest[from:], func(r rune) bool { return low <= r && r <= high }))
 	}
-	if rest != "" && strings.Contains("]PX^_", rest[:1]) { // A title, a link's address and the like.
+	if rest != "" && strings.ContainsAny(rest[:1], "]PX^_") { // A title, a link's address and the like.
 		if end := strings.IndexAny(rest, "\a\x1b\n"); end >= 0 {
 			return rest[end:]
 		}

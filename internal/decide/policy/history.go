@@ -17,10 +17,11 @@ import (
 const (
 	// gitUnhides print a file that git has been told is binary, or take names that the command does not show.
 	gitUnhides = "-a --text --binary --textconv --stdin --indexed-objects --blob"
-	// SecretGlobs match the names of most secret files, and PublicGlobs those among them that are none.
+	// SecretGlobs match the names of most secret files.
 	SecretGlobs = ".env .envrc .env.* .env-* .env_* .dev.vars *secret*.env *credential*.env *prod*.env *local*.env " +
 		".netrc _netrc .pgpass .pypirc .git-credentials .vault-token *.key *.p12 *.pfx *.ppk *.pem " +
 		"id_rsa id_dsa id_ecdsa id_ed25519 **/.ssh/** **/.aws/credentials **/.docker/config.json **/.kube/config"
+	// PublicGlobs match those among them that are no secret.
 	PublicGlobs = ".env*example* .env*sample* .env*template* .env*.dist"
 	// npmSettings is secret only if it holds a token, which any version of it may.
 	npmSettings = ".npmrc"

@@ -13,15 +13,12 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/model/picture"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
-
-const maxNameBytes = 255
 
 // extensions lists the usual one of each type first.
 var extensions = map[string][]string{
@@ -38,7 +35,7 @@ func invalid(format string, args ...any) error {
 
 // Label is what an error calls a file. It is the place, if the file has no name.
 func Label(name, place string) string {
-	if name = CleanName(name); name == "" {
+	if name = text.FileName(name); name == "" {
 		return place
 	}
 	return fmt.Sprintf("the file %q", name)
@@ -52,7 +49,7 @@ func Check(ctx context.Context, place string, given thread.Attachment) (none thr
 			return none, nil, err
 		}
 	}
-	file := thread.File{Name: CleanName(given.Name), MediaType: TypeOf(data)}
+	file := thread.File{Name: text.FileName(given.Name), MediaType: TypeOf(data)}
 	if err := cmp.Or(checkSize(label, file.MediaType, len(data)),
 		checkClaim(label, cmp.Or(given.MediaType, claim), file)); err != nil {
 		return none, nil, err
@@ -132,20 +129,6 @@ func typeByName(name string) string {
 		}
 	}
 	return ""
-}
-
-// CleanName leaves out any directory, and the characters that could disguise a name or break a line.
-func CleanName(name string) string {
-	name = strings.Map(func(r rune) rune {
-		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
-			return -1
-		}
-		return r
-	}, name[strings.LastIndexAny(name, `/\`)+1:])
-	if name = strings.TrimSpace(text.Cut(name, maxNameBytes)); strings.Trim(name, ".") == "" {
-		return ""
-	}
-	return name
 }
 
 // ParseURL takes a data URL apart. An error begins with label.

@@ -158,9 +158,10 @@ func queryOf(args arguments) workspace.Query {
 
 // found spells a search's result as grep does.
 func (c *call) found(show workspace.Show, line workspace.Line) string {
-	if show == workspace.ShowFiles {
+	switch show {
+	case workspace.ShowFiles:
 		return line.File
-	} else if show == workspace.ShowCounts {
+	case workspace.ShowCounts:
 		return fmt.Sprintf("%s:%d", line.File, line.Matches)
 	}
 	// Half a secret would pass for harmless, so they go before the cut.

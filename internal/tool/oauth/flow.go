@@ -55,7 +55,7 @@ func (l *Logins) LogIn(ctx context.Context, flow Flow) error {
 	if err != nil {
 		return err
 	}
-	challenge, err := knock(ctx, flow.URL)
+	challenge, err := knock(ctx, flow.URL) //nolint:bodyclose // knock has closed it.
 	if err != nil {
 		return err
 	}

@@ -94,11 +94,11 @@ func TestAJobKeepsItsHostsToItselfAndThroughARestart(t *testing.T) {
 	restarted := make(chan struct{})
 	f, other := newSandboxed(t), newHost(t, greet)
 	slow := newHost(t, func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, "begun\n")
+		_, _ = io.WriteString(w, "begun\n")
 		w.(http.Flusher).Flush()
 		select {
 		case <-restarted:
-			io.WriteString(w, "ended\n")
+			_, _ = io.WriteString(w, "ended\n")
 		case <-r.Context().Done():
 		}
 	})

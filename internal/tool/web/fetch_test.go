@@ -161,7 +161,7 @@ func TestPagesBecomeText(t *testing.T) {
 	w := newWorld(t, func(w http.ResponseWriter, r *http.Request) {
 		page := pages[len(r.URL.RawQuery)]
 		w.Header().Set("Content-Type", page.kind)
-		io.WriteString(w, page.body)
+		_, _ = io.WriteString(w, page.body)
 	})
 	for i, page := range pages {
 		got := w.fetch("*", "http://a.test/docs/a?"+strings.Repeat("i", i))

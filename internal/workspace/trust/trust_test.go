@@ -218,7 +218,8 @@ func FuzzParse(f *testing.F) {
 		for _, entry := range d.entries {
 			if entry.Line < 1 || entry.Line > 1+strings.Count(content, "\n") {
 				t.Fatalf("%+v is on no line", entry)
-			} else if entry.Hook != nil {
+			}
+			if entry.Hook != nil {
 				Inspect("/no/such/project", entry.Hook.Command)
 			} else if entry.Server != nil {
 				inspectServer("/no/such/project", *entry.Server)
