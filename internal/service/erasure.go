@@ -150,9 +150,13 @@ func (s *Service) eraseThreads(ctx context.Context, owner thread.OwnerID, roots 
 	group.SetLimit(erasureWidth)
 	for _, id := range roots {
 		group.Go(func() error {
-			return s.eraseOne(ctx, store.Target{Thread: id, Erasing: owner}, func(tx *worker.Tx) error {
-				return tx.Erase()
-			})
+			target := store.Target{Thread: id, Erasing: owner}
+			err := s.eraseOne(ctx, target, (*worker.Tx).Erase)
+			if target.Unread = thread.CodeOf(err) == thread.CodeDamaged; target.Unread {
+				// No step of its turns can commit, and a node ends a job that has lost its record.
+				return s.eraseOne(ctx, target, (*worker.Tx).Erase)
+			}
+			return err
 		})
 	}
 	return group.Wait()

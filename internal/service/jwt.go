@@ -16,6 +16,8 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
+var errUnjudged = errors.New("the store could not say whether its owner was erased")
+
 // authenticateJWT tells only the log why it refuses a token, and that at most once a second.
 func (s *Service) authenticateJWT(ctx context.Context, bearer string) (Principal, error) {
 	issuers := s.cfg.Routes().Config().JWTs
@@ -29,7 +31,7 @@ func (s *Service) authenticateJWT(ctx context.Context, bearer string) (Principal
 	if now := s.store.Clock().Unix(); ctx.Err() == nil && s.refusedJWT.Swap(now) != now {
 		s.worker.Log.Info("a JWT was refused", "why", text.Summary(err.Error(), 400))
 	}
-	if errors.Is(err, jwks.ErrNoKeys) {
+	if errors.Is(err, jwks.ErrNoKeys) || errors.Is(err, errUnjudged) {
 		// A 401 would have the browser give up a token that may be good.
 		return Principal{}, thread.Errorf(thread.CodeUnavailable, "tokens cannot be checked at present")
 	}
@@ -52,10 +54,19 @@ func (s *Service) accessByJWT(ctx context.Context, bearer string, issuers []conf
 		return none, err
 	}
 	access, err := accessOf(entry, gjson.ParseBytes(token.Payload))
-	if err != nil {
-		return none, err
+	if err == nil {
+		access, err = s.checkAccess(access)
 	}
-	return s.checkAccess(access)
+	if err != nil || access.Owner == "" {
+		return access, err
+	}
+	switch erased, err := s.tokens.ErasedAt(ctx, access.Owner); {
+	case err != nil:
+		return none, fmt.Errorf("%w: %w", errUnjudged, err)
+	case !erased.IsZero() && !token.IssuedAt.Time().After(erased):
+		return none, errors.New("its owner was erased, and it has no iat that is later")
+	}
+	return access, nil
 }
 
 // accessOf gives nothing for a claim's value unless the config lists it.

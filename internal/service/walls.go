@@ -15,9 +15,13 @@ func (u unspoken) Unwrap() error { return u.cause }
 
 // shown returns a failure as a caller may read it.
 func (s *Service) shown(ctx context.Context, who Caller, err error) error {
-	if _, worded := errors.AsType[*thread.Error](err); worded || who.Role == Operator || ctx.Err() != nil {
+	_, worded := errors.AsType[*thread.Error](err)
+	noRoute := thread.CodeOf(err) == thread.CodeNoRoute // Its words are about the config.
+	if worded && !noRoute || who.Role == Operator || ctx.Err() != nil {
 		return err
 	}
-	s.worker.Log.Error("a token's request failed", "error", err)
+	if s.worker.Log.Error("a token's request failed", "error", err); noRoute {
+		return thread.Errorf(thread.CodeNoRoute, "the model cannot be used: the daemon's log says why")
+	}
 	return unspoken{err}
 }

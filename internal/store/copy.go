@@ -22,7 +22,7 @@ var copied = []string{
 	"threads", "turns", "items", "events", "transcript", "forks", "file_changes", "imports", "staged", "requests",
 	"operations", "logins", "outbox", "usage_routes", "usage_calls", "usage_hours", "usage_thread_hours",
 	"idempotency_keys", "kept_settings", "jobs", "routes", "addresses", "signals", "schedules",
-	"erasing", "owner_workspaces",
+	"erasing", "erased", "owner_workspaces",
 	"owner_spend", "owner_requests", "owner_keys",
 	"tokens", "revocations", "trusted",
 	"uploads", "upload_parts", "upload_uses", "audit", "labels",

@@ -66,7 +66,11 @@ func (tx Tx) release(id thread.ID) (source thread.ID) {
 	tx.Query(`SELECT coalesce(max(last_turn), 0), coalesce(max(entries), 0) FROM forks WHERE source_id = $1`, id).
 		Scan(&kept.LastTurn, &kept.Entries)
 	deleteBeyond := func(rows string, last any) { tx.Exec(`DELETE FROM `+rows+` > $2 AND thread_id = $1`, id, last) }
-	deleteBeyond(`items WHERE seq`, tx.lastItem(kept))
+	// If an unreadable turn hides which items the forks share, all go with the last fork.
+	var last thread.Seq
+	if !tx.Tolerate(func() { last = tx.lastItem(kept) }) {
+		deleteBeyond(`items WHERE seq`, last)
+	}
 	deleteBeyond(`turns WHERE seq`, kept.LastTurn)
 	deleteBeyond(`file_changes WHERE turn_seq`, kept.LastTurn)
 	deleteBeyond(`search_documents WHERE turn_seq`, kept.LastTurn)

@@ -10,9 +10,11 @@ import (
 )
 
 // An owner has a row in erasing from the start of an erasure to its end. A row of owner_workspaces is a directory
-// that a home has made. Once it has no owner, it is for that home to remove.
+// that a home has made. Once it has no owner, it is for that home to remove. A row of erased says for good
+// when an owner's latest erasure began, since a JWT cannot be revoked.
 const erasingSQL = `
 	CREATE TABLE IF NOT EXISTS erasing (owner_id TEXT NOT NULL PRIMARY KEY, began_at BIGINT NOT NULL);
+	CREATE TABLE IF NOT EXISTS erased (owner_id TEXT NOT NULL PRIMARY KEY, began_at BIGINT NOT NULL);
 	CREATE TABLE IF NOT EXISTS owner_workspaces (
 		path TEXT NOT NULL, home TEXT NOT NULL, owner_id TEXT, PRIMARY KEY (path, home));
 	CREATE INDEX IF NOT EXISTS owner_workspaces_by_owner ON owner_workspaces (owner_id);`
@@ -56,8 +58,21 @@ func (tx Tx) ownerOfSchedule(s *decide.Schedule) thread.OwnerID {
 
 // BeginErasure reports whether none was under way.
 func BeginErasure(tx *db.Tx, owner thread.OwnerID) bool {
-	return tx.Exists(`INSERT INTO erasing (owner_id, began_at) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING 1`,
-		owner, tx.Now().UnixMilli())
+	const row = ` (owner_id, began_at) VALUES ($1, $2) ON CONFLICT (owner_id) DO `
+	now := tx.Now().UnixMilli()
+	if !tx.Exists(`INSERT INTO erasing`+row+`NOTHING RETURNING 1`, owner, now) {
+		return false
+	}
+	tx.Exec(`INSERT INTO erased`+row+`UPDATE SET began_at = $2`, owner, now)
+	return true
+}
+
+// ErasedAt returns when an owner's latest erasure began, or zero.
+func ErasedAt(tx *db.Tx, owner thread.OwnerID) (at time.Time) {
+	if millis := db.Value[int64](tx, `SELECT began_at FROM erased WHERE owner_id = $1`, owner); millis != 0 {
+		at = time.UnixMilli(millis)
+	}
+	return at
 }
 
 // Erasing reports whether an owner's erasure is under way.

@@ -66,6 +66,10 @@ func (l *loader) tree(tx Tx, target Target) *decide.Tree {
 	if target.New || target.Source != "" || target.Thread == "" && target.Schedule != "" {
 		return tree
 	}
+	if target.Unread {
+		tree.Threads[target.Thread] = tx.bareRoot(target.Thread)
+		return tree
+	}
 	query := tx.Query(tx.Pick(liveRows, liveRowsOnPostgres), target.Thread)
 	if p := target.Part; p != (decide.Part{}) {
 		query = tx.Query(partRows, target.Thread, p.Turn, p.Root, p.RootTurn, p.Items)
@@ -86,6 +90,16 @@ func (l *loader) tree(tx Tx, target Target) *decide.Tree {
 	sortJobs(tree.Jobs)
 	slices.SortFunc(tree.Signals, func(a, b *decide.Signal) int { return cmp.Compare(a.N, b.N) })
 	return tree
+}
+
+// bareRoot has only what its deletion needs, none of it from a record.
+func (tx Tx) bareRoot(id thread.ID) *decide.Thread {
+	th := &decide.Thread{Thread: thread.Thread{ID: id}}
+	if !tx.Query(`SELECT coalesce(owner_id, ''), (SELECT coalesce(max(seq), 0) FROM events WHERE thread_id = $1)
+		FROM threads WHERE id = $1`, id).Scan(&th.Owner, &th.LastSeq) {
+		tx.Fail(decide.NotFound("thread", id))
+	}
+	return th
 }
 
 func (l *loader) add(tx Tx, tree *decide.Tree, kind string, r row) {

@@ -33,9 +33,10 @@ type Target struct {
 	// is alive.
 	Node decide.NodeID
 	// Schedule, if set, is locked and loaded beside the tree. With no Thread it is all that the write works on:
-	// New then says that the write will create it, and Unread that it is only locked.
+	// New then says that the write will create it.
 	Schedule thread.ScheduleID
-	Unread   bool
+	// Unread says that the schedule, or else the root Thread, is to be deleted, and so may be unreadable.
+	Unread bool
 	// Erasing, if set, makes the write a step of that owner's erasure, which fails with [ErrErased] after its end.
 	Erasing thread.OwnerID
 	// Part, if set, is all that is loaded of the tree, for [decide.Tx.StepOnPart] by the turn of Thread.

@@ -91,6 +91,13 @@ func TestAnOwnerIsNotToldOfTheOperatorsAccount(t *testing.T) {
 		has(t, harness.JSON(alice.Events(turn.ThreadID)), told, "WORDS")
 	}
 	has(t, r.Ends(r.Start(r.NewThread(""), "401"), thread.Failed).Error, true, "WORDS")
+
+	// Nor of the config, once it lacks a thread's provider.
+	r.reconfigure("[providers.old]", `base_url = "`+site.Model.URL+`"`, `model = "m"`)
+	id := r.NewThread(`{"owner":"alice","model_provider":"old"}`)
+	r.reconfigure()
+	refused := alice.Post(harness.ThreadPath(id)+"/turns", `{"prompt":"hi"}`)
+	has(t, refused.Refused(http.StatusBadRequest, "log says why").Message, false, site.Root)
 }
 
 func TestNoOwnerIsGivenASecondThreadOfOneName(t *testing.T) {

@@ -16,7 +16,9 @@ import (
 func TestAnErasureStopsAndRemovesAllThatIsAnOwners(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T) {
 		const owner, word = "a/b c@example.test", "zebrafinch"
-		r := newRig(t, coder(t.TempDir(), unasked, `rules = [{ effect = "ask", command = "rm" }]`))
+		site := harness.NewSite(t, obedient,
+			coder(t.TempDir(), unasked, `rules = [{ effect = "ask", command = "rm" }]`))
+		r, db := serveWith(t, site, oldRing), dbtest.Open(t, site.Data, site.Database)
 		eraser := r.Client
 		if r.site.Database != "" {
 			eraser = r.site.Another().Serve().Client
@@ -24,6 +26,8 @@ func TestAnErasureStopsAndRemovesAllThatIsAnOwners(t *testing.T) {
 		alice, bob := r.tenant(owner), r.tenant("bob")
 		bob.bash("echo kept > a")
 		alice.bash("echo " + word + " > a")
+		uploaded(alice.Client, "unused.txt", word)
+		ends(alice.Client, sendFiles(alice.Client, alice.id, "see", inline("used.txt", word)))
 		undone := alice.Post(harness.ThreadPath(alice.id)+"/undo", "", "Idempotency-Key", "k")
 		fork := harness.As[thread.Undone](undone, http.StatusCreated).Thread.ID
 		job := alice.job("echo "+word+" | tee $TMPDIR/a; echo $TMPDIR';'; sleep 6000", ";")
@@ -36,6 +40,7 @@ func TestAnErasureStopsAndRemovesAllThatIsAnOwners(t *testing.T) {
 			made := r.Post("/v1/schedules", `{"prompt":"`+word+`","every":"24h",`+target+"}")
 			equal(t, made.Status, http.StatusCreated)
 		}
+		equal(t, setKey(r.Client, url.PathEscape(owner), alicesKey).Status, http.StatusOK)
 		has(t, r.Get("/v1/threads/summary?search="+word).Body, true, string(alice.id))
 		first := r.Get("/v1/owners?limit=1")
 		has(t, first.Body, true, `"id":"`+owner+`","threads":2`)
@@ -45,6 +50,7 @@ func TestAnErasureStopsAndRemovesAllThatIsAnOwners(t *testing.T) {
 
 		equal(t, eraser.Do(http.MethodDelete, "/v1/owners/"+url.PathEscape(owner), "").Status, http.StatusNoContent)
 		equal(t, exists(alice.dir), false)
+		equal(t, db.Int(allUploadRows+` + (SELECT count(*) FROM owner_keys)`), 0)
 		alice.Get("/v1/threads").Refused(http.StatusUnauthorized, "token")
 		equal(t, r.Get("/v1/schedules").Body, "[]\n")
 		equal(t, len(list[thread.OwnerSummary](r.Client, "/v1/owners")), 1)
@@ -71,13 +77,20 @@ func TestAnErasureBarsNewWorkAndOutlastsAKill(t *testing.T) {
 		for i := range 20 {
 			alice.NewThread(fmt.Sprintf(`{"title":"zebrafinch %d"}`, i))
 		}
+		// Nor does damage stall it: to a thread that has a job, or to a turn that two forks share.
+		db := dbtest.Open(t, site.Data, site.Database)
+		defer db.Close()
+		for range 2 {
+			equal(t, alice.Post(harness.ThreadPath(alice.id)+"/fork", "").Status, http.StatusCreated)
+		}
+		hers := alice.job("echo $TMPDIR';'; sleep 6000", ";")
+		db.Run(`UPDATE threads SET record = $1 WHERE id = $2`, []byte("{"), alice.id)
+		db.Run(`UPDATE turns SET record = $1 WHERE thread_id = $2`, []byte("{"), alice.id)
 		equal(t, doomed.Do(http.MethodDelete, "/v1/owners/alice", "").Status, 0)
 		doomed.ExitCode()
 		equal(t, exists(alice.dir), true)
 
 		// The erasure cannot end while this holds.
-		db := dbtest.Open(t, site.Data, site.Database)
-		defer db.Close()
 		mend := db.FailInserts("revocations", "TRUE")
 		r := site.Serve()
 		for path, body := range map[string]string{
@@ -90,6 +103,9 @@ func TestAnErasureBarsNewWorkAndOutlastsAKill(t *testing.T) {
 		mend()
 		dbtest.Eventually(t, "its end", func() bool { return db.Int(`SELECT count(*) FROM erasing`) == 0 })
 		equal(t, exists(alice.dir), false)
+		equal(t, db.Int(`SELECT count(*) FROM items WHERE thread_id = $1`, alice.id), 0)
+		scratch, _, _ := strings.Cut(hers.Output, ";")
+		dbtest.Eventually(t, "her job to be gone", func() bool { return !exists(scratch) })
 		r.NewThread(`{"owner":"alice"}`)
 
 		// Another owner's job has outlived the kill, within its walls.

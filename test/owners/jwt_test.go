@@ -1,9 +1,11 @@
 package owners_test
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
@@ -42,7 +44,7 @@ func newIssuer(t *testing.T, settings string) (*issuer, *rig) {
 	i.key.Store(newSigningKey("first"))
 	i.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case i.away.Load():
+		case i.away.Load(), r.URL.Path != "/keys" && strings.Contains(settings, "jwks_url"):
 			w.WriteHeader(http.StatusBadGateway)
 		case r.URL.Path == "/.well-known/openid-configuration":
 			fmt.Fprintf(w, `{"issuer":"http://%s","jwks_uri":"http://%[1]s/keys"}`, r.Host)
@@ -53,7 +55,7 @@ func newIssuer(t *testing.T, settings string) (*issuer, *rig) {
 	}))
 	t.Cleanup(i.Close)
 	entry := fmt.Sprintf("[jwt.shop]\nissuer = %q\naudience = \"chat\"", i.URL)
-	site := harness.NewSite(t, obedient, shop, entry, settings)
+	site := harness.NewSite(t, obedient, shop, entry, strings.ReplaceAll(settings, "ISSUER", i.URL))
 	return i, &rig{site.Serve(i.clock.tell), t, site}
 }
 
@@ -73,7 +75,8 @@ func signed(algorithm jose.SignatureAlgorithm, key any, claims []byte) string {
 }
 
 func (i *issuer) token(changes string) string {
-	return signed(jose.ES256, i.key.Load(), i.claims(changes))
+	key := i.key.Load()
+	return signed(cmp.Or(jose.SignatureAlgorithm(key.Algorithm), jose.ES256), key, i.claims(changes))
 }
 
 func TestABadJWTGetsTheSame401AsAnyOtherToken(t *testing.T) {
@@ -113,13 +116,15 @@ func TestABadJWTGetsTheSame401AsAnyOtherToken(t *testing.T) {
 }
 
 func TestClaimsGiveOnlyWhatTheConfigLists(t *testing.T) {
-	i, r := newIssuer(t, `owner_claim = "https://shop.example/org"
+	i, r := newIssuer(t, `jwks_url = "ISSUER/keys"
+owner_claim = "https://shop.example/org"
 owner_prefix = "org:"
 profile_claim = "app.plan"
 profiles = { paid = "shop" }
 role_claim = "roles"
 roles = { manager = "approver", member = "user" }
 staff = { support = "viewer" }`)
+	i.key.Store(&jose.JSONWebKey{KeyID: "rsa", Algorithm: "RS256", Key: must.Get(rsa.GenerateKey(rand.Reader, 2048))})
 	with := func(claims string) *harness.Client {
 		return r.With(i.token(`{"https://shop.example/org":9007199254740993,` + claims + `}`))
 	}
@@ -136,6 +141,17 @@ staff = { support = "viewer" }`)
 		with(`"roles":`+roles).Get("/v1/threads").Refused(http.StatusUnauthorized, "")
 	}
 	r.With(i.token(`{"roles":"manager"}`)).Get("/v1/threads").Refused(http.StatusUnauthorized, "")
+
+	// No token from before an erasure brings its owner back.
+	fresh := func() *harness.Client { return with(fmt.Sprint(`"roles":"member","iat":`, i.clock.now().Unix())) }
+	earlier := fresh()
+	earlier.NewThread("")
+	r.remove("/v1/owners/" + string(made.Owner))
+	i.clock.pass(time.Second)
+	for _, c := range []*harness.Client{earlier, member} {
+		c.Post("/v1/threads", "").Refused(http.StatusUnauthorized, "")
+	}
+	fresh().NewThread("")
 }
 
 func TestAnIssuersKeysAreCachedRotatedAndNeverFlooded(t *testing.T) {

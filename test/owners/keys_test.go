@@ -26,11 +26,10 @@ func setKey(c *harness.Client, owner, key string) harness.Response {
 	return c.Post("/v1/owners/"+owner+"/keys", harness.JSON(thread.OwnerKeyDraft{Provider: "test", Key: key}))
 }
 
-// serveWith starts a daemon with a current and a previous encryption key.
-func serveWith(t *testing.T, site *harness.Site, current, previous string) *rig {
+// serveWith starts a daemon with an encryption key.
+func serveWith(t *testing.T, site *harness.Site, ring string) *rig {
 	own := *site
-	own.Environ = append(slices.Clone(site.Environ), "HOLDFAST_ENCRYPTION_KEY="+current,
-		"HOLDFAST_ENCRYPTION_KEY_PREVIOUS="+previous)
+	own.Environ = append(slices.Clone(site.Environ), "HOLDFAST_ENCRYPTION_KEY="+ring)
 	return &rig{own.Serve(), t, site}
 }
 
@@ -54,9 +53,12 @@ func TestAnOwnersKeyServesOnlyThatOwnerAndShowsNowhere(t *testing.T) {
 			} else if request.LastUser() == "fail" {
 				return scripted.Reply{Status: http.StatusUnauthorized, Body: `{"error":"bad key ` + key + `"}`}
 			}
+			if request.LastUser() == "move" {
+				return scripted.Reply{Status: http.StatusFound, Header: http.Header{"Location": {"/ELSEWHERE"}}}
+			}
 			return dear(request)
 		}, limited(`max_cost_usd = 1`))
-		r := serveWith(t, site, oldRing, "")
+		r := serveWith(t, site, oldRing)
 		alice, bob := r.user("alice"), r.user("bob")
 		id := alice.NewThread("")
 		equal(t, r.keysUsed(alice, id, "hello", thread.Completed), harness.ModelKey)
@@ -75,6 +77,8 @@ func TestAnOwnersKeyServesOnlyThatOwnerAndShowsNowhere(t *testing.T) {
 		equal(t, r.keysUsed(alice, id, `use spawn_agent {"prompt":"work"}`, thread.Completed), alicesKey)
 		equal(t, r.keysUsed(alice, id, "tell", thread.Completed), alicesKey)
 		equal(t, r.keysUsed(alice, id, "fail", thread.Failed), alicesKey)
+		equal(t, r.keysUsed(alice, id, "move", thread.Failed), alicesKey)
+		has(t, harness.JSON(r.Events(id)), false, "ELSEWHERE")
 		equal(t, standing(alice, "me").SpentUSD, 1)
 		equal(t, r.keysUsed(bob, bob.NewThread(""), "hello", thread.Completed), harness.ModelKey)
 		equal(t, r.keysUsed(r.Client, r.NewThread(""), "hello", thread.Completed), harness.ModelKey)
@@ -94,12 +98,12 @@ func TestAnOwnersKeyServesOnlyThatOwnerAndShowsNowhere(t *testing.T) {
 
 func TestAKeyThatCannotBeDecryptedFailsTheTurnAndARotationLosesNone(t *testing.T) {
 	site := harness.NewSite(t, obedient, shop)
-	r := serveWith(t, site, oldRing, "")
+	r := serveWith(t, site, oldRing)
 	id := r.NewThread(`{"owner":"alice"}`)
 	equal(t, setKey(r.Client, "alice", alicesKey).Status, http.StatusOK)
 	for _, ring := range []string{"", newRing} {
 		r.Stop()
-		r = serveWith(t, site, ring, "")
+		r = serveWith(t, site, ring)
 		has(t, r.Ends(r.Start(id, "hello"), thread.Failed).Error, true, "cannot be decrypted")
 		equal(t, list[thread.OwnerKey](r.Client, "/v1/owners/alice/keys")[0].Readable, false)
 	}
@@ -111,7 +115,7 @@ func TestAKeyThatCannotBeDecryptedFailsTheTurnAndARotationLosesNone(t *testing.T
 	_, err := rotating.Await(`no longer need .* (encrypted_again=1) unreadable=0`)
 	harness.Check(t, err)
 	rotating.Kill()
-	r = serveWith(t, site, newRing, "")
+	r = serveWith(t, site, newRing)
 	equal(t, r.keysUsed(r.Client, id, "hello", thread.Completed), alicesKey)
 }
 
@@ -123,7 +127,7 @@ func TestOneOwnersSpentKeyHoldsUpNobodyElse(t *testing.T) {
 		return scripted.Reply{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"3000"}},
 			Body: `{"error":{"message":"slow down"}}`}
 	}, shop)
-	r := serveWith(t, site, oldRing, "")
+	r := serveWith(t, site, oldRing)
 	alice, bob := r.user("alice"), r.user("bob")
 	setKey(alice, "me", alicesKey)
 	parked := func(c *harness.Client, prompt string) thread.Turn {

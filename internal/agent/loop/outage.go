@@ -41,6 +41,7 @@ func (r *run) call(ctx context.Context, c model.Conversation, request model.Requ
 		routes = apart{routes}
 	}
 	if hearsay, admitted := routes.Admit(ctx, try); !admitted {
+		hearsay.Cause = r.discreet(hearsay.Cause)
 		return model.Reply{}, r.stall(ctx, hearsay)
 	}
 	reply, err := r.turn.stream(ctx, c, request, emit)
@@ -72,16 +73,21 @@ var answeredWith = text.Lazy(`^the model service answered \d+`)
 // keepFromOwner leaves to the log what a service says of the operator's key, account or address. An owner
 // is still told what it says of their own request, or of their own key.
 func (r *run) keepFromOwner(failure *model.Error) {
-	view := r.turn.View()
-	ofRequest := failure.Code == thread.CodeRefused || unexplained(failure) &&
-		!strings.HasSuffix(answeredWith().FindString(failure.Message), "403")
-	if view.Settings.Owner == "" || r.turn.key != (decide.OwnKey{}) || ofRequest {
-		return
+	status := answeredWith().FindString(failure.Message)
+	ofRequest := failure.Code == thread.CodeRefused || unexplained(failure) && !strings.HasSuffix(status, "403")
+	if ofKey := r.turn.key != (decide.OwnKey{}) && status != ""; !ofRequest && !ofKey {
+		failure.Message = r.discreet(failure.Message)
 	}
-	r.cfg.Log.Warn("an owner's model call failed", "turn", view.Claim.Turn,
-		"error", r.turn.Redactor().Redact(failure.Message))
-	failure.Message = cmp.Or(answeredWith().FindString(failure.Message), "the model call failed") +
-		": the daemon's log says why"
+}
+
+// discreet returns a route's trouble as the thread may show it. It may name an address or the config's file.
+func (r *run) discreet(trouble string) string {
+	view := r.turn.View()
+	if view.Settings.Owner == "" || trouble == "" {
+		return trouble
+	}
+	r.cfg.Log.Warn("an owner's model call failed", "turn", view.Claim.Turn, "error", r.turn.Redactor().Redact(trouble))
+	return cmp.Or(answeredWith().FindString(trouble), "the model call failed") + ": the daemon's log says why"
 }
 
 // apart is for calls with an owner's own key. Its quota is not the route's, so they neither heed nor change
@@ -181,7 +187,7 @@ func (r *run) fallback(ctx context.Context) (routes []thread.Route, notices []st
 		selection := route.Instead(view.Home, entry)
 		r.settings.Newest.Discover(ctx, selection)
 		if found, err := r.settings.Newest.Select(selection); err != nil {
-			notices = append(notices, "A fallback is passed over: "+err.Error())
+			notices = append(notices, "A fallback is passed over: "+r.discreet(err.Error()))
 		} else {
 			routes = append(routes, found)
 		}
@@ -195,7 +201,9 @@ func (r *run) takeRoute(view decide.View) error {
 	if err != nil {
 		return err
 	}
-	if r.model, err = r.settings.Routes.ModelWith(view.Route, key); err != nil {
+	if r.model, err = r.settings.Routes.ModelWith(view.Route, key); err != nil && view.Settings.Owner != "" {
+		return thread.Errorf(thread.CodeNoRoute, "%s", r.discreet(err.Error()))
+	} else if err != nil {
 		return err
 	}
 	r.turn.route, r.turn.key, r.address = view.Route, view.Key, r.settings.Routes.Current(view.Route)

@@ -27,8 +27,9 @@ const (
 // Tokens are those of one database. A token in use costs no read: a node remembers it for as long as the
 // count of all revocations stays the same, and reads that count once in [Staleness].
 type Tokens struct {
-	store *store.Store
-	known *lru.Cache[string, known]
+	store  *store.Store
+	known  *lru.Cache[string, known]
+	erased *lru.Cache[thread.OwnerID, erasure]
 
 	mu   sync.Mutex
 	seen sighting
@@ -45,10 +46,16 @@ type known struct {
 	revocations int64
 }
 
+type erasure struct {
+	at          time.Time
+	revocations int64
+}
+
 // New reads nothing yet.
 func New(s *store.Store) *Tokens {
 	cache, _ := lru.New[string, known](maxKnown) // Only a size of zero fails.
-	return &Tokens{store: s, known: cache}
+	erased, _ := lru.New[thread.OwnerID, erasure](maxKnown)
+	return &Tokens{store: s, known: cache, erased: erased}
 }
 
 // digest needs no salt or stretching, since every secret is 128 random bits.
@@ -95,6 +102,19 @@ func (t *Tokens) Find(ctx context.Context, secret string) (_ thread.Token, live 
 		t.known.Add(key, token)
 	}
 	return token.Token, seen.now.Add(time.Since(seen.at)).Before(token.ExpiresAt), nil
+}
+
+// ErasedAt is [store.ErasedAt], remembered as a token is. Each erasure counts as a revocation.
+func (t *Tokens) ErasedAt(ctx context.Context, owner thread.OwnerID) (time.Time, error) {
+	seen, err := t.look(ctx)
+	if last, found := t.erased.Get(owner); err != nil || found && last.revocations == seen.revocations {
+		return last.at, err
+	}
+	at, err := db.Read(ctx, t.store.DB(), func(tx *db.Tx) time.Time { return store.ErasedAt(tx, owner) })
+	if err == nil {
+		t.erased.Add(owner, erasure{at, seen.revocations})
+	}
+	return at, err
 }
 
 func (t *Tokens) look(ctx context.Context) (sighting, error) {
@@ -162,5 +182,6 @@ func CountRevocation(tx *db.Tx) {
 func (t *Tokens) Forget() {
 	if _, err := t.lookAgain(context.Background()); err != nil {
 		t.known.Purge()
+		t.erased.Purge()
 	}
 }
