@@ -20,6 +20,7 @@ type OwnerLimit string
 const (
 	OwnerMaxCost         OwnerLimit = "max_cost_usd"
 	OwnerMaxTokens       OwnerLimit = "max_tokens"
+	OwnerMaxWaitingTurns OwnerLimit = "max_waiting_turns"
 	OwnerMaxRequests     OwnerLimit = "max_requests_per_minute"
 	OwnerMaxOpenRequests OwnerLimit = "max_open_requests"
 )
@@ -34,6 +35,8 @@ type OwnerLimits struct {
 	Period Period `json:"period"`
 	// MaxRunningTurns is how many turns, child agents included, may run at once. More wait in line.
 	MaxRunningTurns int `json:"max_running_turns"`
+	// MaxWaitingTurns is how many may be in that line before a new prompt is refused.
+	MaxWaitingTurns int `json:"max_waiting_turns"`
 	// MaxRequestsPerMinute is how many requests the owner's tokens may make in one minute of the clock.
 	MaxRequestsPerMinute int `json:"max_requests_per_minute"`
 	// MaxOpenRequests is how many of those, streams and waits included, may be open on each node.

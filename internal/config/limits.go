@@ -12,6 +12,7 @@ func (c Config) Limits(profile string) thread.OwnerLimits {
 	limits := c.Profiles[profile].Limits
 	limits.Period = cmp.Or(limits.Period, thread.PeriodMonth)
 	limits.MaxRunningTurns = cmp.Or(limits.MaxRunningTurns, min(16, max(c.MaxRunningTurns/2, 1)))
+	limits.MaxWaitingTurns = cmp.Or(limits.MaxWaitingTurns, 1024)
 	limits.MaxRequestsPerMinute = cmp.Or(limits.MaxRequestsPerMinute, 3000)
 	limits.MaxOpenRequests = cmp.Or(limits.MaxOpenRequests, 64)
 	return limits
@@ -24,6 +25,7 @@ func readOwnerLimits(t *value) thread.OwnerLimits {
 		Period:     choice(t.get("period"), thread.PeriodMonth, thread.PeriodWeek, thread.PeriodDay, thread.PeriodHour),
 
 		MaxRunningTurns:      count[int](t.get("max_running_turns")),
+		MaxWaitingTurns:      count[int](t.get("max_waiting_turns")),
 		MaxRequestsPerMinute: count[int](t.get("max_requests_per_minute")),
 		MaxOpenRequests:      count[int](t.get("max_open_requests")),
 	}

@@ -20,6 +20,8 @@ type Accounts interface {
 	// PlacesTaken counts, up to most of each, the turns of other trees that have a place, and those in line from
 	// before a time. Until the transaction ends, no other can take a place of that owner's.
 	PlacesTaken(owner thread.OwnerID, root thread.ID, before time.Time, most int) int
+	// InLine counts all that are in the owner's line, up to most.
+	InLine(owner thread.OwnerID, most int) int
 }
 
 // Spend is what counts against an owner's limits. Cost is in billionths of a dollar.

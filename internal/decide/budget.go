@@ -57,6 +57,12 @@ const callsField = "max_model_calls"
 
 // limitsFor lays a prompt's budget over the default. It refuses a turn that its owner has nothing left for.
 func (tx *Tx) limitsFor(asked thread.Budget, route thread.Route) (Limits, error) {
+	limits, err := tx.budgetFor(asked, route)
+	return limits, cmp.Or(err, tx.checkFunds(route))
+}
+
+// budgetFor is [Tx.limitsFor] for calls that do not count against an owner's limits.
+func (tx *Tx) budgetFor(asked thread.Budget, route thread.Route) (Limits, error) {
 	usual := tx.usualBudget()
 	if route.Agent() != "" {
 		// Like the defaults for tokens and calls, these are for the calls that holdfast makes.
@@ -66,8 +72,7 @@ func (tx *Tx) limitsFor(asked thread.Budget, route thread.Route) (Limits, error)
 	if err != nil {
 		return Limits{}, err
 	}
-	limits, err = tx.limitsOver(limits, asked, route)
-	return limits, cmp.Or(err, tx.checkFunds(route))
+	return tx.limitsOver(limits, asked, route)
 }
 
 func (tx *Tx) limitsOver(base Limits, asked thread.Budget, route thread.Route) (Limits, error) {
@@ -150,10 +155,11 @@ func cannotCap(route thread.Route) string {
 // chargeEstimate charges the budget for what the ledger does not know of a call,
 // or calls that are cut off again and again would be free. It takes all input as
 // uncached, since a class of cache may be what has no price.
-func (tx *Tx) chargeEstimate(turn *Turn, route thread.Route, usage *thread.Usage, known Totals) (estimate Totals) {
+func (tx *Tx) chargeEstimate(turn *Turn, route thread.Route, end CallEnd, known Totals) (estimate Totals) {
+	usage := end.Usage
 	if usage == nil {
 		usage = &thread.Usage{InputTokens: saturate(turn.Context, turn.Unread/BytesPerToken+estimatedInput),
-			OutputTokens: estimatedOutput}
+			OutputTokens: max(estimatedOutput, end.Streamed/BytesPerToken)}
 		estimate = tokensOf(*usage)
 	}
 	if known.Reasons != 0 {

@@ -94,7 +94,12 @@ type ModelCall struct {
 type CallEnd struct {
 	Usage   *thread.Usage
 	CostUSD *float64
+	// Streamed is how many bytes of text and reasoning it sent.
+	Streamed int64
 }
+
+// Long reports whether the call is known to have written more than one of unknown usage is taken to.
+func (e CallEnd) Long() bool { return e.Streamed/BytesPerToken > estimatedOutput }
 
 // EndModelCall enters the noted call in the ledger. With none noted it does
 // nothing, so a repeat adds nothing. It works in a turn that is being stopped.
@@ -165,7 +170,7 @@ func (tx *Tx) endModelCall(turn *Turn, end CallEnd) {
 		end.Usage, turn.Unread = new(consistent(*end.Usage)), 0
 	}
 	totals := assess(tx.terms, route, end)
-	tx.chargeOwner(turn, totals, tx.chargeEstimate(turn, route, end.Usage, totals))
+	tx.chargeOwner(turn, totals, tx.chargeEstimate(turn, route, end, totals))
 	compacting := tx.compacting(turn)
 	if compacting {
 		turn.listRouted(route, end.Usage)

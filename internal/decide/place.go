@@ -48,12 +48,10 @@ func (tx *Tx) Seat() {
 		return
 	}
 	most, line := tx.ownerLimits().MaxRunningTurns, tx.rootTurn(wanting[0]).CreatedAt
-	if !line.Equal(tx.known.before) {
-		tx.known.taken, tx.known.before = tx.Accounts.PlacesTaken(owner, tx.tree.Root, line, most), line
-	}
+	taken := tx.placesTaken(line)
 	for i, turn := range wanting {
 		hold, place := tx.lineHold(turn), Place{Of: owner}
-		if tx.known.taken+held+i >= most {
+		if taken+held+i >= most {
 			place.Line = line
 		}
 		if tx.place(turn, place); place.Held() && hold != nil {
@@ -63,6 +61,30 @@ func (tx *Tx) Seat() {
 				"allows %s at once. This one goes on when its place in line comes up.", text.Count(most, "turn"))})
 		}
 	}
+}
+
+// placesTaken is by other trees, for a turn that joins the line at a time.
+func (tx *Tx) placesTaken(line time.Time) int {
+	if !line.Equal(tx.known.before) {
+		most := tx.ownerLimits().MaxRunningTurns
+		tx.known.taken, tx.known.before = tx.Accounts.PlacesTaken(tx.root().Owner, tx.tree.Root, line, most), line
+	}
+	return tx.known.taken
+}
+
+// checkLine refuses a new root turn while its owner's line is full. A turn that finds a place asks
+// only what [Tx.Seat] would.
+func (tx *Tx) checkLine() error {
+	const wait = 5 * time.Second
+	if !tx.limited() {
+		return nil
+	}
+	limits := tx.ownerLimits()
+	if most := limits.MaxWaitingTurns; tx.placesTaken(tx.now) >= limits.MaxRunningTurns &&
+		tx.Accounts.InLine(tx.root().Owner, most) >= most {
+		return LimitReached(thread.OwnerMaxWaitingTurns, wait, "its line already has "+text.Count(most, "turn"))
+	}
+	return nil
 }
 
 func (tx *Tx) lineHold(turn *Turn) *Request {

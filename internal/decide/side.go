@@ -25,7 +25,7 @@ func (tx *Tx) SideView(id thread.ID, route thread.Route) (View, error) {
 	}
 	turn := tx.activeTurn(id)
 	if turn == nil {
-		limits, err := tx.limitsFor(thread.Budget{}, route)
+		limits, err := tx.budgetFor(thread.Budget{}, route)
 		if err != nil {
 			return View{}, err
 		}

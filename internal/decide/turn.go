@@ -92,7 +92,7 @@ func (tx *Tx) checkRoom(th *Thread, prompt thread.Prompt) error {
 	}
 	active := tx.activeTurn(th.ID)
 	if active == nil {
-		return nil
+		return tx.checkLine()
 	}
 	if !prompt.Queue {
 		return thread.Errorf(thread.CodeActiveTurn,
@@ -107,7 +107,7 @@ func (tx *Tx) checkRoom(th *Thread, prompt thread.Prompt) error {
 		return thread.Errorf(thread.CodeConflict, "the queue of thread %s is full: the limit is %d turns and %d MiB",
 			th.ID, maxQueuedTurns, maxQueuedBytes>>20)
 	}
-	return nil
+	return tx.checkLine()
 }
 
 func queuedBytes(prompt string, images []string, schema []byte, tools []thread.ClientTool) int {

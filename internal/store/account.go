@@ -81,6 +81,11 @@ func (a accounts) PlacesTaken(owner thread.OwnerID, root thread.ID, before time.
 		owner, root, before.UnixMilli(), most)
 }
 
+func (a accounts) InLine(owner thread.OwnerID, most int) int {
+	return db.Value[int](a.tx.Tx,
+		`SELECT count(*) FROM (SELECT 1 FROM turns WHERE line_of = $1 ORDER BY line_at LIMIT $2) AS line`, owner, most)
+}
+
 // maxSpend is where an hour's sums stay, so that a month's cannot overflow.
 const maxSpend = 1 << 52
 

@@ -91,6 +91,10 @@ func TestAnOwnersCostIsLimitedByEveryWayToSpend(t *testing.T) {
 			overLimit(t, answer, thread.OwnerMaxCost, "43200")
 		}
 		equal(t, len(site.Model.Requests()), 3)
+
+		// A side question is the operator's: it is in the cost report, and the limit neither counts nor refuses it.
+		equal(t, r.Post(path+"/side-questions", `{"question":"why?"}`).Status, http.StatusOK)
+		has(t, r.Get("/v1/usage?owner=alice").Body, true, `"input_tokens":4000`)
 		st := standing(alice, "me")
 		equal(t, st, standing(r.Client, "alice"))
 		equal(t, fmt.Sprint(st.Profile, " ", st.SpentUSD, st.SpentTokens, " ", st.Reached), "shop 3 3000 max_cost_usd")
@@ -123,6 +127,9 @@ func (g *turnstile) reply(request *scripted.Request) scripted.Reply {
 		child := scripted.Use("spawn_agent", `{"prompt":"hold child"}`).Calls[0]
 		reply = scripted.Reply{Calls: []scripted.Call{child, child, child}}
 	} else if strings.HasPrefix(said, "hold") {
+		if said == "hold forth" {
+			reply.Text = []string{strings.Repeat("word ", 40_000)}
+		}
 		reply.Pause = func(ctx context.Context) {
 			if n := g.inside.Add(1); n > g.most.Load() {
 				g.most.Store(n)
@@ -141,19 +148,29 @@ func (g *turnstile) reply(request *scripted.Request) scripted.Reply {
 func TestStoppingATurnBeforeItsUsageComesIsNotFree(t *testing.T) {
 	model := newTurnstile()
 	site := harness.NewSite(t, model.reply, limited(`max_tokens = 1000`))
-	alice := (&rig{site.Serve(), t, site}).user("alice")
+	r := &rig{site.Serve(), t, site}
+	alice, bob := r.user("alice"), r.user("bob")
 	turn := alice.Start(alice.NewThread(`{"model":"small-model"}`), "hold")
 	harness.Await(t, model.entered, "the call")
 	alice.Post(harness.TurnPath(turn)+"/interrupt", "")
 	alice.Ends(turn, thread.Interrupted)
 	alice.Post(harness.ThreadPath(turn.ThreadID)+"/turns", `{"prompt":"hi"}`).
 		Refused(http.StatusTooManyRequests, "max_tokens")
+
+	turn = bob.Start(bob.NewThread(`{"model":"small-model"}`), "hold forth")
+	bob.Follow(turn.ThreadID, 0).Until(thread.ItemDelta)
+	bob.Post(harness.TurnPath(turn)+"/interrupt", "")
+	bob.Ends(turn, thread.Interrupted)
+	if spent := standing(bob, "me").SpentTokens; spent < 40_000 {
+		t.Errorf("a reply of 40,000 words counts as %d tokens", spent)
+	}
 }
 
 func TestAnOwnersRunningTurnsAreLimitedAndStarveNobody(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T) {
 		model := newTurnstile()
-		site := harness.NewSite(t, model.reply, "max_running_turns = 3", limited(`max_running_turns = 2`))
+		site := harness.NewSite(t, model.reply, "max_running_turns = 3",
+			limited(`max_running_turns = 2, max_waiting_turns = 7`))
 		n := nodes(t, site)
 		alice := []*harness.Client{n[0].user("alice"), n[1].user("alice")}
 		turns := make([]thread.Turn, 8)
@@ -168,6 +185,10 @@ func TestAnOwnersRunningTurnsAreLimitedAndStarveNobody(t *testing.T) {
 		withdrawn := alice[0].Start(alice[0].NewThread(""), "hold never")
 		equal(t, withdrawn.WaitingFor[0].Kind, thread.RequestPlace)
 		has(t, withdrawn.WaitingFor[0].Detail, true, "max_running_turns")
+		for _, id := range []thread.ID{alice[1].NewThread(""), withdrawn.ThreadID} {
+			overLimit(t, alice[1].Post(harness.ThreadPath(id)+"/turns", `{"prompt":"hi","queue":true}`),
+				thread.OwnerMaxWaitingTurns, "5")
+		}
 		woken := harness.As[thread.Turn](n[0].Post(harness.TurnPath(withdrawn)+"/wake", ""), http.StatusOK)
 		equal(t, woken.Phase, thread.PhaseWaiting)
 		alice[0].Post(harness.TurnPath(withdrawn)+"/cancel", "")
@@ -245,6 +266,7 @@ func TestAnOwnersRequestsAreLimitedAcrossNodesAndRestarts(t *testing.T) {
 		overLimit(t, alice.Get("/v1/events"), thread.OwnerMaxOpenRequests, "1")
 		equal(t, standing(r.as(`{"owner":"carol"}`), "me").Limits, thread.OwnerLimits{
 			Period: thread.PeriodMonth, MaxRunningTurns: 16, MaxRequestsPerMinute: 3000, MaxOpenRequests: 64,
+			MaxWaitingTurns: 1024,
 		})
 	})
 }

@@ -52,12 +52,15 @@ func (m *meter) stream(ctx context.Context, c model.Conversation, request model.
 		return model.Reply{}, errAnew
 	}
 	m.fate, m.end = cutOff, decide.CallEnd{}
-	reply, err := c.Stream(ctx, request, emit)
+	reply, err := c.Stream(ctx, request, func(delta model.Delta) {
+		m.end.Streamed += int64(len(delta.Text))
+		emit(delta)
+	})
 	crashpoint.Reach(crashpoint.AfterModel)
 	if failure, failed := errors.AsType[*model.Error](err); failed && failure.Unbilled {
 		m.fate = refused
 	} else if err == nil {
-		m.fate, m.end = answered, decide.CallEnd{Usage: reply.Usage, CostUSD: reply.CostUSD}
+		m.fate, m.end.Usage, m.end.CostUSD = answered, reply.Usage, reply.CostUSD
 	}
 	if err == nil && reply.Stop == model.StopRefused {
 		// Some models say why only in the reply's text.
@@ -105,9 +108,9 @@ func (m *meter) commit(rest bool, command agent.Command) error {
 }
 
 // Close is for a run that leaves. The worker takes a call that is still noted as
-// cut off, so only one that was not needs a commit.
+// cut off, so only one that was not, or that was long, needs a commit.
 func (m *meter) Close() error {
-	if m.View().Calling && m.fate != cutOff {
+	if m.View().Calling && (m.fate != cutOff || m.end.Long()) {
 		_ = m.commit(true, agent.Nothing) // If this fails, the call stands as cut off.
 	}
 	return m.Log.Close()
