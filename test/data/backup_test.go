@@ -31,9 +31,25 @@ func (n *node) restore(backup []byte) *node {
 	return restored.serve()
 }
 
+// addOwner returns the paths that show an owner's file, labels, key and audit log, each with a part of its answer.
+func (n *node) addOwner() map[string]string {
+	id := n.NewThread(`{"owner":"alice","metadata":{"order":"7"}}`)
+	file := harness.As[thread.File](n.Post("/v1/uploads?owner=alice&name=a.txt", "her words"), 201)
+	prompt := harness.JSON(thread.Prompt{Prompt: "see", Files: []thread.Attachment{{File: file}}})
+	n.Ends(harness.As[thread.Started](n.Post(harness.ThreadPath(id)+"/turns", prompt), 201).Turn, thread.Completed)
+	n.Post("/v1/owners/alice/keys", `{"provider":"test","key":"alice-own-key-0123456789"}`)
+	return map[string]string{
+		harness.ThreadPath(id) + "/uploads/" + string(file.ID): "her words",
+		"/v1/threads?metadata.order=7":                         string(id), "/v1/owners/alice/keys": `"readable":true`,
+		"/v1/audit?owner=alice": "key.set",
+	}
+}
+
 func TestARestoredBackupRepeatsNothing(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T) {
-		n := newNode(t)
+		n := newSite(t)
+		n.site.Environ = append(n.site.Environ, "HOLDFAST_ENCRYPTION_KEY=an-encryption-key-0123456789abcdefgh")
+		ownersPaths := n.serve().addOwner()
 		done, talking, waiting, busy := n.richThread(), n.NewThread(""), n.NewThread(""), n.NewThread("")
 		n.Start(talking, "hang")
 		n.Follow(talking, 0).Until(thread.ItemDelta)
@@ -66,6 +82,10 @@ func TestARestoredBackupRepeatsNothing(t *testing.T) {
 		same(t, "a finished thread", n.export(done, private), restored.export(done, private))
 		same(t, "its fork", n.export(fork.ID, private), restored.export(fork.ID, private))
 		same(t, "its usage", n.usageOf(done), restored.usageOf(done))
+		for path, want := range ownersPaths {
+			contains(t, restored.Get(path).Body, want)
+			same(t, path, n.Get(path).Body, restored.Get(path).Body)
+		}
 		restored.Post("/v1/logins", harness.JSON(link)).Refused(401, "expired")
 		restored.Events(busy)
 		for _, id := range []thread.ID{talking, waiting} {

@@ -113,7 +113,7 @@ func (n *node) richThread() thread.ID {
 	n.Ends(harness.As[thread.Started](n.Post(harness.ThreadPath(id)+"/compact", ""), http.StatusAccepted).Turn,
 		thread.Completed)
 
-	turn := n.Start(id, "bash echo out")
+	turn := n.Start(id, "bash echo out; true")
 	n.Allow(n.Approval(turn).ID)
 	n.Ends(turn, thread.Completed)
 

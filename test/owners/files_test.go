@@ -121,6 +121,14 @@ func TestAFileIsStoredOnceAndGoesWithItsLastThread(t *testing.T) {
 			equal(t, lastAnswer(alice, alice.Ends(alice.Start(fork, "now?"), thread.Completed)),
 				"images 1, pdfs 2, texts 1")
 		}
+
+		// A summary is written from a text's words and a PDF's name. The files can still be read back.
+		summing := harness.As[thread.Started](alice.Post(harness.ThreadPath(fork)+"/compact", ""), http.StatusAccepted)
+		alice.Ends(summing.Turn, thread.Completed)
+		requests := site.Model.Requests()
+		has(t, requests[len(requests)-1].LastUser(), true, "<record>", `Attached: "invoice.pdf"`, "NOTES")
+		has(t, lastAnswer(alice, alice.Ends(alice.Start(fork, "now?"), thread.Completed)), true, "images 0, pdfs 0")
+		equal(t, readBack(alice, fork, invoice.ID).Body == pdf, true)
 	})
 }
 

@@ -11,8 +11,11 @@ import (
 	"testing"
 
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
+	"github.com/holdfast-runtime/holdfast/internal/testkit/mcptest"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
+
+func init() { mcptest.ServeIfAsked() }
 
 // coder is a profile whose owners have workspaces in dir.
 func coder(dir string, more ...string) string {
@@ -146,13 +149,14 @@ func TestNothingWidensAnOwnersWalls(t *testing.T) {
 
 	// The config's allow rule is the operator's own, and an approval runs the command within the same walls.
 	for _, command := range []string{"touch ran", fmt.Sprintf(
-		`for u in %s %s/health; do curl -fs $u || curl -fs --noproxy '' $u && touch leak; done; touch tried`,
+		`for u in %s %s/health; do curl -fs $u || curl -fsS --noproxy '' $u && touch leak; done; touch tried`,
 		server.URL, r.URL)} {
 		turn := alice.Start(alice.id, "use bash "+harness.JSON(map[string]string{"command": command}))
 		alice.Allow(alice.Approval(turn).ID)
 		alice.Ends(turn, thread.Completed)
 	}
 	equal(t, fmt.Sprint(exists(alice.dir+"/tried"), exists(alice.dir+"/leak"), reached.Load()), "true false 0")
+	has(t, harness.JSON(alice.Snapshot(alice.id)), true, "error: 403") // Its proxy is what has refused it.
 	has(t, string(r.site.Model.Requests()[0].Body), false, "outside_sandbox", "needs.")
 
 	for _, field := range []string{`"trust_mode":true`, `"granted":{"paths":["/"]}`} {
@@ -180,7 +184,10 @@ func TestWithNoSandboxAnOwnerRunsNoCommand(t *testing.T) {
 func TestAnOwnerGetsNoneOfTheOperatorsSetUp(t *testing.T) {
 	t.Parallel()
 	top := t.TempDir()
-	r := newRig(t, coder(top+"/customers", unasked, `tools = ["bash", "skill", "spawn_agent"]`))
+	server := mcptest.Command(mcptest.Serves)
+	server[len(server)-1] = t.TempDir() // For its journal.
+	r := newRig(t, "mcp.lent.command = "+harness.JSON(server), "mcp.HIDDEN.command = "+harness.JSON(server),
+		coder(top+"/customers", unasked, `tools = ["bash", "skill", "spawn_agent", "lent__reply"]`))
 	alice, home := r.tenant("alice"), r.site.Root+"/home"
 	hooks := `{"hooks":{"UserPromptSubmit":[{"hooks":[{"type":"command","command":"touch ` + top + `/hooked"}]}]}}`
 	for path, content := range map[string]string{
@@ -198,10 +205,14 @@ func TestAnOwnerGetsNoneOfTheOperatorsSetUp(t *testing.T) {
 	alice.Ends(alice.Start(alice.id, "/go"), thread.Completed)
 	has(t, alice.use("spawn_agent", map[string]any{"agent": "c", "prompt": "hello"}), true, "completed")
 	for _, request := range r.site.Model.Requests() {
-		has(t, string(request.Body), true, "Her own words", `"test-model"`)
-		has(t, string(request.Body), false, "HIDDEN")
+		has(t, string(request.Body), true, "Her own words", `"test-model"`, "lent__reply")
+		has(t, string(request.Body), false, "HIDDEN", "lent__grow")
 	}
 	has(t, harness.JSON(alice.Snapshot(alice.id)), false, "HIDDEN", r.site.Root)
+	alice.use("HIDDEN__count", map[string]any{})
+	journal, _ := os.ReadFile(filepath.Join(server[len(server)-1], mcptest.Journal))
+	equal(t, strings.Count(string(journal), "start"), 1)
+	has(t, string(journal), false, "count")
 	equal(t, exists(top+"/hooked"), false)
 
 	for config, cause := range map[string]string{
