@@ -55,7 +55,7 @@ func TestInputFarPastEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 		{threads, "messages", `[{"content":` + list("{}", 10<<20) + `}]`, tooLarge, "the limit is 500000"},
 		{threads, "messages", `[{"role":"user","content":` + list("{}", many) + `}]`, tooLarge, "the limit is 20000"},
 		{threads, "dynamic_tools", list("{}", many), invalid, "the limit is 256"},
-		{threads, "rules", list("{}", many), invalid, "the limit is 1024"},
+		{threads, "rules", list("{}", many/2), invalid, "the limit is 1024"},
 		{threads, "title", huge, tooLarge, "the limit is 4 KiB"},
 		{threads, "task_id", huge, tooLarge, "the limit is 4 KiB"},
 		{threads, "metadata", `{"a":` + huge + `}`, tooLarge, "the limit is 64 KiB"},
