@@ -80,12 +80,14 @@ func TestAnErasureBarsNewWorkAndOutlastsAKill(t *testing.T) {
 		// Nor does damage stall it: to a thread that has a job, or to a turn that two forks share.
 		db := dbtest.Open(t, site.Data, site.Database)
 		defer db.Close()
+		source := alice.Ends(alice.Start(alice.NewThread(""), "hello"), thread.Completed).ThreadID
 		for range 2 {
-			equal(t, alice.Post(harness.ThreadPath(alice.id)+"/fork", "").Status, http.StatusCreated)
+			equal(t, alice.Post(harness.ThreadPath(source)+"/fork", "").Status, http.StatusCreated)
 		}
+		before.remove(harness.ThreadPath(source))
 		hers := alice.job("echo $TMPDIR';'; sleep 6000", ";")
 		db.Run(`UPDATE threads SET record = $1 WHERE id = $2`, []byte("{"), alice.id)
-		db.Run(`UPDATE turns SET record = $1 WHERE thread_id = $2`, []byte("{"), alice.id)
+		db.Run(`UPDATE turns SET record = $1 WHERE thread_id = $2`, []byte("{"), source)
 		equal(t, doomed.Do(http.MethodDelete, "/v1/owners/alice", "").Status, 0)
 		doomed.ExitCode()
 		equal(t, exists(alice.dir), true)
@@ -103,7 +105,7 @@ func TestAnErasureBarsNewWorkAndOutlastsAKill(t *testing.T) {
 		mend()
 		dbtest.Eventually(t, "its end", func() bool { return db.Int(`SELECT count(*) FROM erasing`) == 0 })
 		equal(t, exists(alice.dir), false)
-		equal(t, db.Int(`SELECT count(*) FROM items WHERE thread_id = $1`, alice.id), 0)
+		equal(t, db.Int(`SELECT count(*) FROM items WHERE thread_id IN ($1, $2)`, alice.id, source), 0)
 		scratch, _, _ := strings.Cut(hers.Output, ";")
 		dbtest.Eventually(t, "her job to be gone", func() bool { return !exists(scratch) })
 		r.NewThread(`{"owner":"alice"}`)
