@@ -15,11 +15,12 @@ import (
 // A workspace on another machine can get nothing but data. A callback is a stream of it.
 func TestAWorkspacesCallsArePlainData(t *testing.T) {
 	// A guard is a value made from rules alone, a process is its two streams, and an exit may be missing.
-	// Checkpoints are read from the store and saved to it as they are needed.
+	// Checkpoints are read from the store and saved to it as they are needed, and a download is a stream.
 	exempt := []reflect.Type{
 		reflect.TypeFor[context.Context](), reflect.TypeFor[error](), reflect.TypeFor[io.Closer](),
 		reflect.TypeFor[*policy.Guard](), reflect.TypeFor[*Process](), reflect.TypeFor[*Exit](),
 		reflect.TypeFor[checkpoint.Ledger](), reflect.TypeFor[func() (json.RawMessage, error)](),
+		reflect.TypeFor[io.ReadSeekCloser](),
 	}
 	var check func(where string, of reflect.Type, inStruct bool)
 	check = func(where string, of reflect.Type, inStruct bool) {

@@ -13,7 +13,7 @@ var (
 	publicRoutes = []string{"GET /health", "GET /health/live", "GET /v1/runtime/info", "GET /openapi.json"}
 	dataRoutes   = []string{
 		"GET /v1/owners/{id}", "POST /v1/owners/{id}/keys", "GET /v1/owners/{id}/keys",
-		"DELETE /v1/owners/{id}/keys/{provider}",
+		"DELETE /v1/owners/{id}/keys/{provider}", "GET /v1/owners", "DELETE /v1/owners/{id}",
 		"POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/{id}",
 		"POST /v1/login-links", "GET /v1/logins", "DELETE /v1/logins", "DELETE /v1/logins/{id}",
 		"GET /v1/threads/{id}/summary",

@@ -189,12 +189,16 @@ func TestMalformedAndUnknownIDsAreRefused(t *testing.T) {
 		r.Approval(turn)
 		r.leavesNothing(func() {
 			for _, route := range dataRoutes {
-				if !placeholder.MatchString(route) {
+				// An owner's id is any text.
+				if !placeholder.MatchString(route) || strings.Contains(route, "/v1/owners/") {
 					continue
 				}
 				for _, id := range []string{"a%2Fb", "a%5Cb", "a.b", "%2E%2E", "..", ".", "a%20b", "a%0A", "a%00",
 					"%C3%A9", strings.Repeat("a", 129)} {
 					r.call(route, id, body).Refused(http.StatusBadRequest, "id")
+				}
+				if strings.Contains(route, "/v1/chat/") {
+					continue // A page asks after its chat before the first message makes it.
 				}
 				r.is(r.call(route, "nonesuch", body), http.StatusNotFound,
 					`{"error":{"code":"not_found","message":"~nonesuch"}}`)

@@ -37,7 +37,7 @@ func TestNearMissesAreRefusedByName(t *testing.T) {
 			{threads, `{"messages":[{"role":"user","content":[{"type":"text","txt":"a"}]}]}`,
 				`"messages[0].content[0].txt": did you mean "text"`},
 			{threads, `{"rules":[{"effect":"allow","tool":"write","under":"docs"}]}`,
-				"are command, effect, path, tool"},
+				"are command, effect, host, path, tool"},
 			{threads, `{"budget":{"max_tokens":1}}`, "belongs in a new turn"},
 			{turns, `{"message":"a"}`, `mean "prompt"`},
 			{turns, `{"prompt":"a","budget":{"maxCostUSD":1}}`, `mean "max_cost_usd"`},
