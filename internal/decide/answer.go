@@ -52,7 +52,7 @@ func (tx *Tx) Decide(id thread.RequestID, answer thread.ApprovalAnswer) (thread.
 		if tx.liveTurn(r.TurnID).attached() && !blank(answer.Message) {
 			r.FollowUp, answer.Message = answer.Message, ""
 		}
-		return tx.prepareAnswer(r, denial(answer.Message), end), nil
+		return tx.prepareAnswer(r, tx.denial(answer.Message), end), nil
 	}
 	grant, remember := tx.grant(r, answer)
 	op := tx.prepareAnswer(r, nil, receipt{remember: remember})
@@ -74,11 +74,16 @@ func CheckDecision(answer thread.ApprovalAnswer) error {
 	return cmp.Or(checkEdit(answer), setting.CheckSize("message", len(answer.Message), thread.MaxPromptBytes))
 }
 
-func denial(message string) *CallResult {
-	result := Failure("The user denied this call.")
+// denial does not lay the staff's answer to a customer.
+func (tx *Tx) denial(message string) *CallResult {
+	who := "The user"
+	if tx.root().Owner != "" {
+		who = "The approver"
+	}
+	result := Failure(who + " denied this call.")
 	result.Note = " It did not run. Do not try to reach the same effect another way."
 	if !blank(message) {
-		result.Note, result.Lasting = " It did not run. The user says: "+message, true
+		result.Note, result.Lasting = " It did not run. "+who+" says: "+message, true
 	}
 	return &result
 }

@@ -37,9 +37,10 @@ type Profile struct {
 
 // Adherence is how far an owner's thread follows its profile.
 type Adherence struct {
-	// Revision and Budget are those of the profile, when the thread last followed it.
+	// Revision, Budget and Rules are those of the profile, when the thread last followed it.
 	Revision string        `json:"revision,omitempty"`
 	Budget   thread.Budget `json:"budget,omitzero"`
+	Rules    []thread.Rule `json:"rules,omitempty"`
 	// Pinned names the settings that the operator has given, and Chosen those that the owner has.
 	Pinned []string `json:"pinned,omitempty"`
 	Chosen []string `json:"chosen,omitempty"`
@@ -51,6 +52,9 @@ var routeSettings = []string{"agent", "model", "model_provider", "model_provider
 func (a *Adherence) pin(names []string) {
 	if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(routeSettings, name) }) {
 		names = slices.Concat(names, routeSettings)
+	}
+	if slices.Contains(names, "rules") {
+		a.Revision = "" // So that the next turn gets the profile's back.
 	}
 	a.Pinned = lists.Union(a.Pinned, names)
 }
@@ -83,7 +87,11 @@ func (p Profile) ceiling(th *Thread) thread.Thread {
 	setting.Apply(&given, p.Settings)
 	ceiling := th.Thread
 	setting.Apply(&ceiling, setting.Only(given, th.Adherence.unpinned()...))
-	// The operator's rules add to the profile's, so a remembered approval sheds no later restriction.
+	// The operator's rules add to the profile's, so a remembered approval sheds no later restriction,
+	// and keeps no allowance that the profile has dropped.
+	ceiling.Rules = lists.Filter(ceiling.Rules, func(rule thread.Rule) bool {
+		return !slices.Contains(th.Adherence.Rules, rule) || slices.Contains(given.Rules, rule)
+	})
 	for _, rule := range given.Rules {
 		if !slices.Contains(ceiling.Rules, rule) {
 			ceiling.Rules = append(slices.Clip(ceiling.Rules), rule)
@@ -181,7 +189,7 @@ func (tx *Tx) usualBudget() thread.Budget {
 // CreateOwned makes the root thread for the draft's owner. If the owner is the one who asks, the draft is vetted.
 func (tx *Tx) CreateOwned(draft thread.Draft, in *thread.Checkout, p Profile, byOwner bool) (thread.Thread, error) {
 	th := &Thread{Thread: thread.Thread{Owner: *draft.Owner}}
-	th.Thread, th.Adherence = p.ceiling(th), Adherence{Revision: p.Revision, Budget: p.Budget}
+	th.Thread, th.Adherence = p.ceiling(th), Adherence{Revision: p.Revision, Budget: p.Budget, Rules: p.Settings.Rules}
 	if byOwner {
 		var err error
 		if draft.Patch, err = p.Vet(th, draft.Patch); err != nil {
@@ -230,7 +238,7 @@ func (tx *Tx) Follow(p Profile) {
 	}
 	_, own := partTools(th.ClientTools)
 	wanted.ClientTools = p.keepOwnTools(wanted.ClientTools, own)
-	adherence.Revision, adherence.Budget = p.Revision, p.Budget
+	adherence.Revision, adherence.Budget, adherence.Rules = p.Revision, p.Budget, p.Settings.Rules
 	if len(tx.tree.Turns) > 0 && wanted.Workspace != th.Workspace {
 		wanted.Workspace, adherence.Revision = th.Workspace, "" // It moves once it is idle.
 	}

@@ -80,8 +80,8 @@ func (s *Service) checkGift(ctx context.Context, th thread.Thread, owner *thread
 	if thread.CodeOf(err) == thread.CodeNotFound {
 		return nil
 	}
-	return cmp.Or(err, error(thread.Errorf(thread.CodeConflict,
-		"the owner %.80q already has a thread %s: fork this one, and give them the fork", *owner, name)))
+	return cmp.Or(err, thread.Errorf(thread.CodeConflict,
+		"the owner %.80q already has a thread %s: fork this one, and give them the fork", *owner, name))
 }
 
 // chooseID returns the id under which to store a new thread that a principal has named. The operator's own

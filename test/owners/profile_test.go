@@ -94,6 +94,7 @@ func TestOnlyStaffAnswerApprovalsAndNoTokenRemembersOne(t *testing.T) {
 			Refused(http.StatusForbidden, "may not")
 		equal(t, staff.Post(approval, `{"decision":"deny"}`).Status, http.StatusOK)
 		alice.Ends(turn, thread.Completed)
+		has(t, harness.JSON(alice.Snapshot(turn.ThreadID)), true, "heard: Error: The approver denied")
 
 		r.reconfigure(strings.Replace(shop, "[profiles.shop]", "[profiles.shop]\nself_approve = true", 1))
 		approval = "/v1/approvals/" + string(alice.Approval(alice.Start(turn.ThreadID, `use refund {}`)).ID)
@@ -129,4 +130,17 @@ func TestThreadsFollowTheirProfileButForWhatTheOperatorSet(t *testing.T) {
 		r.reconfigure()
 		alice.Post(harness.ThreadPath(plain)+"/turns", `{"prompt":"a"}`).Refused(http.StatusConflict, "profile")
 	}, shop)
+}
+
+func TestTheOperatorsRulesAddToThoseThatTheProfileHasNow(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "[profiles.default]", `rules = [{ effect = "allow", tool = "old" }]`)
+	id := r.NewThread(`{"owner":"alice","rules":[{"effect":"allow","tool":"own"}]}`)
+	r.Ends(r.Start(id, "hello"), thread.Completed)
+	has(t, harness.JSON(r.Snapshot(id).Thread.Rules), true, `"own"`, `"old"`)
+	r.reconfigure("[profiles.default]", `rules = [{ effect = "deny", tool = "new" }]`)
+	r.Ends(r.Start(id, "hello"), thread.Completed)
+	rules := harness.JSON(r.Snapshot(id).Thread.Rules)
+	has(t, rules, true, `"own"`, `"new"`)
+	has(t, rules, false, `"old"`)
 }

@@ -3,6 +3,7 @@ package support_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,7 +75,8 @@ func TestARefundIsPaidOnceThroughTwoKills(t *testing.T) {
 		t.Fatalf("before any approval: %s", paid)
 	}
 	sam.Press("Approve")
-	done := append(asked, "Refund of order 1042: Refunded $25.", "Here is what the shop says: Refunded $25.")
+	done := slices.Concat(asked,
+		[]string{"Refund of order 1042: Refunded $25.", "Here is what the shop says: Refunded $25."})
 	shows(alice, done...)
 	sam.Lacks("article", "alice")
 

@@ -41,8 +41,12 @@ func TestAWalledProxyReachesOnlyTheListedHosts(t *testing.T) {
 		"http://example.com": http.StatusNoContent, "https://example.com": http.StatusNoContent,
 		"http://other.test": http.StatusForbidden,
 	} {
-		answer := must.Get(client.Do(must.Get(http.NewRequestWithContext(t.Context(), http.MethodGet, target, nil))))
-		if answer.Body.Close(); answer.StatusCode != want {
+		answer, err := client.Do(must.Get(http.NewRequestWithContext(t.Context(), http.MethodGet, target, nil)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		answer.Body.Close()
+		if answer.StatusCode != want {
 			t.Errorf("%s: got %s", target, answer.Status)
 		}
 	}

@@ -169,7 +169,7 @@ const checks = {
   async "is told of a failure"(open) {
     const page = await open();
     await page.sendMessage({ text: "fail" });
-    assert.match(page.error.message, /no such model/);
+    assert.match(page.error.message, /answered 404/);
     assert.equal((await open()).lastMessage.metadata.status, "failed");
   },
 };
