@@ -5,14 +5,7 @@ package console_test
 import (
 	"context"
 	"fmt"
-	"io"
-	"log"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -97,64 +90,4 @@ func showsExactly(t *testing.T, tab *browser.Tab, items []thread.Item) {
 	equal(t, browser.Eval[[]string](tab, `all('.row:not(.turn-end)').map((row) =>
 		[row.dataset.id, row.dataset.status,
 			row.querySelector(':scope > .markdown, .bubble')?.textContent.trim() ?? ''].join(' '))`), want)
-}
-
-// gateway is a reverse proxy that serves a daemon under a path prefix, and keeps
-// its address when the daemon is replaced.
-type gateway struct {
-	URL    string
-	target atomic.Pointer[url.URL]
-	// streams counts the open event streams, and counted signals each change of that.
-	streams atomic.Int32
-	counted chan struct{}
-	// losing drops the answers to POSTs.
-	losing atomic.Bool
-}
-
-func newGateway(t *testing.T, daemon string) *gateway {
-	const prefix = "/team/agents"
-	g := &gateway{counted: make(chan struct{}, 1)}
-	g.aim(t, daemon)
-	proxy := &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(g.target.Load())
-			r.Out.Host = r.In.Host
-		},
-		ModifyResponse: func(r *http.Response) error {
-			if g.losing.Load() && r.Request.Method == http.MethodPost {
-				return context.Canceled
-			}
-			return nil
-		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-		ErrorLog:     log.New(io.Discard, "", 0),
-	}
-	server := httptest.NewServer(http.StripPrefix(prefix,
-		http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasSuffix(r.URL.Path, "/events") {
-				g.count(1)
-				defer g.count(-1)
-			}
-			proxy.ServeHTTP(w, r)
-		})))
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
-	g.URL = server.URL + prefix
-	return g
-}
-
-func (g *gateway) count(streams int32) {
-	g.streams.Add(streams)
-	select {
-	case g.counted <- struct{}{}:
-	default:
-	}
-}
-
-func (g *gateway) aim(t *testing.T, daemon string) {
-	target, err := url.Parse(daemon)
-	harness.Check(t, err)
-	g.target.Store(target)
 }

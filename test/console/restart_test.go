@@ -55,11 +55,11 @@ func TestPageCarriesOnThroughAKill(t *testing.T) {
 	showsExactly(t, tab, d.Snapshot(id).Items)
 
 	// A prompt whose answers are all lost takes effect once, though it is sent again as a steer.
-	g.losing.Store(true)
+	losing := g.Lose("^POST")
 	tab.Type(message, "hang Only once.\n")
 	tab.Sees(".agent_message", "Only once.")
 	tab.Until(`!find('.composer textarea').readOnly`)
-	g.losing.Store(false)
+	losing.End()
 	tab.Load(g.URL + "/" + page(id))
 	tab.Sees(message, "hang Only once.")
 	tab.Press("Steer")
