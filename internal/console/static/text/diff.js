@@ -1,78 +1,185 @@
+// How a diff looks: on a card, in a message and in a review.
+// Styles: css/diff.css
+
 import { h } from '../lib/dom.js';
 import { plural } from '../lib/format.js';
 import { highlight } from './highlight.js';
+import { parsePatches } from './patch.js';
 import { revealed } from './plain.js';
+
+/** @import { Child } from '../lib/dom.js' */
+/** @import { Line, Patch } from './patch.js' */
 
 const FIRST_LINES = 80;
 const MORE_LINES = 2000;
+const MAX_FILES = 100;
+/** Longer lines are not compared word by word. */
+const MAX_COMPARED = 1000;
 
-/** @typedef {{kind: 'added' | 'removed' | 'same' | 'note', number?: number, text: string}} Line */
+const WORDS = /[\p{L}\p{M}\p{N}_]+|[^]/gu;
+const UNSEEN = /^[\s\p{Default_Ignorable_Code_Point}]+$/u;
 
-/**
- * Reads a unified diff. A hunk's counts tell its lines from headers that look the same.
- * @param {string} diff
- */
-export function parseDiff(diff) {
-  /** @type {Line[]} */
-  const lines = [];
-  let [path, before, after, left] = ['', 0, 0, 0];
-  for (const raw of diff.replace(/\n$/, '').split('\n')) {
-    const hunk = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/.exec(raw);
-    const text = raw.slice(1).replace(/\r$/, '');
-    if (hunk) {
-      [before, after, left] = [Number(hunk[1]), Number(hunk[3]), Number(hunk[2] ?? 1) + Number(hunk[4] ?? 1)];
-      if (lines.length > 0) lines.push({ kind: 'note', text: hunk[0] });
-    } else if (left <= 0 && /^(---|\+\+\+) /.test(raw)) {
-      const named = raw.slice(4).replace(/^[ab]\//, '');
-      if (raw[0] === '+' && lines.length > 0) lines.push({ kind: 'note', text: named });
-      else if (named !== '/dev/null' && lines.length === 0) path = named;
-    } else if (raw[0] === '+' || raw[0] === '-') {
-      lines.push(
-        raw[0] === '+' ? { kind: 'added', number: after++, text } : { kind: 'removed', number: before++, text },
-      );
-      left--;
-    } else if (raw[0] === ' ') {
-      lines.push({ kind: 'same', number: after++, text });
-      [before, left] = [before + 1, left - 2];
-    } else {
-      lines.push({ kind: 'note', text: raw });
-    }
-  }
-  return { path, lines };
-}
+/** @param {string} diff */
+export const parseDiff = (diff) => ({ lines: parsePatches(diff).flatMap((patch) => patch.lines) });
 
-/** @param {Line[]} lines */
-export function diffStat(lines) {
+/** Counts the lines that come and go. @param {string | Line[]} diff */
+export function diffStat(diff) {
+  const { lines } = typeof diff === 'string' ? parseDiff(diff) : { lines: diff };
   const count = (/** @type {Line['kind']} */ kind) => lines.filter((line) => line.kind === kind).length;
   return h('span.diff-stat', h('span.added', `+${count('added')}`), h('span.removed', `−${count('removed')}`));
 }
 
-/** @param {Line} line @param {string} language */
-function lineView({ kind, number, text }, language) {
-  const tag = kind === 'added' ? 'ins' : kind === 'removed' ? 'del' : 'span';
+/** @param {Line} line */
+const hasCR = ({ text }) => text.endsWith('\r');
+
+/** @param {Line} line */
+const bare = (line) => (hasCR(line) ? line.text.slice(0, -1) : line.text);
+
+/**
+ * Pairs the lines of each run that is replaced by as many others.
+ * @param {Line[]} lines
+ */
+function counterparts(lines) {
+  /** @type {Map<Line, Line>} */
+  const pairs = new Map();
+  const shown = lines.filter((line) => line.kind !== 'note');
+  for (const run of shown.reduce((signs, { kind }) => signs + kind[0], '').matchAll(/(r+)(a*)/g)) {
+    const size = run[1].length;
+    for (let i = run.index; size === run[2].length && i < run.index + size; i++) {
+      pairs.set(shown[i], shown[i + size]).set(shown[i + size], shown[i]);
+    }
+  }
+  return pairs;
+}
+
+/** Splits a text into the start that it shares with another, what differs, and the end. @param {string[]} texts */
+function compared(...texts) {
+  const [own, other] = texts.map((text) => text.match(WORDS) ?? []);
+  const shorter = Math.min(own.length, other.length);
+  let [head, tail] = [0, 0];
+  while (head < shorter && own[head] === other[head]) head++;
+  while (head + tail < shorter && own.at(-1 - tail) === other.at(-1 - tail)) tail++;
+  const end = own.length - tail;
+  return [own.slice(0, head), own.slice(head, end), own.slice(end)].map((words) => words.join(''));
+}
+
+/** Gives a shape to characters that have none. @param {string} blanks */
+function blanksView(blanks) {
+  return (blanks.match(/ +|[^]/gu) ?? []).map((run) => {
+    if (run[0] === ' ' || run === '\t') return h(run === '\t' ? 'span.diff-tab' : 'span.diff-spaces', run);
+    return h('span.hidden-character', `U+${run.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}`);
+  });
+}
+
+/** @param {Line} line @param {Line | undefined} other @param {string} language @returns {Child[]} */
+function changedText(line, other, language) {
+  const text = bare(line);
+  const plain = (/** @type {string} */ part) => highlight(part, language);
+  const ending = (/** @type {string} */ part) => {
+    const kept = part.trimEnd();
+    return [...plain(kept), ...blanksView(part.slice(kept.length, kept.length + MAX_COMPARED))].concat(
+      part.slice(kept.length + MAX_COMPARED),
+    );
+  };
+  if (!other || text.length + other.text.length > 2 * MAX_COMPARED) return ending(text);
+  const [head, middle, tail] = compared(text, bare(other));
+  const isUnseen = UNSEEN.test(middle);
+  if (!middle || !(isUnseen || (head + tail).trim())) return ending(text);
+  const marked = isUnseen ? blanksView(middle) : tail ? plain(middle) : ending(middle);
+  return [...plain(head), h('span.diff-word', marked), ...ending(tail)];
+}
+
+/** @param {Line} line @param {Line | undefined} other @param {string} language */
+function lineView(line, other, language) {
+  const { kind, before, after } = line;
+  const isChanged = kind === 'added' || kind === 'removed';
+  const text = isChanged ? changedText(line, other, language) : highlight(bare(line), kind === 'same' ? language : '');
   return h(
     'div',
     { class: `diff-line ${kind}` },
-    h('span.diff-number', { 'aria-hidden': 'true' }, number ? String(number) : ''),
+    h('span.diff-number.before', { 'aria-hidden': 'true' }, String(before ?? '')),
+    h('span.diff-number.after', { 'aria-hidden': 'true' }, String(after ?? '')),
     h('span.diff-sign', kind === 'added' ? '+' : kind === 'removed' ? '−' : ''),
-    h(tag, highlight(text, kind === 'note' ? '' : language)),
+    h(kind === 'added' ? 'ins' : kind === 'removed' ? 'del' : 'span', text, hasCR(line) && h('span.diff-end', 'CRLF')),
   );
 }
 
-/** @param {string} diff @param {{titled?: boolean}} [options] */
-export function diffView(diff, { titled = true } = {}) {
-  const { path, lines } = parseDiff(diff);
-  const language = path.split('.').pop() ?? '';
-  const body = h('div.diff-lines');
-  const more = h('button', { type: 'button', class: 'diff-more', onclick: () => show(MORE_LINES) });
+/** Says what a reader would otherwise have to spot. @param {Line[]} lines */
+function endingsRemark(lines) {
+  const [before, after] = ['removed', 'added'].map((kind) => [
+    ...new Set(lines.filter((line) => line.kind === kind).map((line) => (hasCR(line) ? 'CRLF' : 'LF'))),
+  ]);
+  const differ = before.length === 1 && after.length === 1 && before[0] !== after[0];
+  const lacksNewline = lines.some((line) => line.kind === 'note' && line.text[0] === '\\');
+  return differ && !lacksNewline && `Line endings change from ${before[0]} to ${after[0]}.`;
+}
+
+/** @param {Child} text */
+const remark = (text) => text && h('p.diff-remark', text);
+
+/**
+ * A patch's lines, below whatever must be known before they are read.
+ * @param {Patch} patch
+ * @param {{first?: number, each?: (element: HTMLElement, line: Line) => void}} [options] each follows a line's drawing
+ */
+export function patchBody({ path, cut, lines }, { first = FIRST_LINES, each } = {}) {
+  const language = path.split(/[./]/).pop() ?? '';
+  const pairs = counterparts(lines);
+  const body = h('div.diff-lines', { hidden: lines.length === 0 });
+  const highest = lines.reduce((most, { before = 0, after = 0 }) => Math.max(most, before, after), 0);
+  body.style.setProperty('--digits', String(highest && String(highest).length + 1));
+  const folded = h('p.diff-remark');
+  const more = h('button.diff-more', { type: 'button', onclick: () => show(MORE_LINES) });
+  let shown = 0;
   /** @param {number} n */
   function show(n) {
-    const from = body.childElementCount;
-    body.append(...lines.slice(from, from + n).map((line) => lineView(line, language)));
-    more.textContent = `Show ${plural(lines.length - body.childElementCount, 'more line')}`;
-    if (body.childElementCount === lines.length) more.remove();
+    for (const line of lines.slice(shown, shown + n)) {
+      const element = body.appendChild(lineView(line, pairs.get(line), language));
+      each?.(element, line);
+    }
+    shown = Math.min(shown + n, lines.length);
+    folded.textContent = `Only the first ${shown.toLocaleString('en')} of ${plural(lines.length, 'line')} are shown.`;
+    more.textContent = `Show ${plural(Math.min(lines.length - shown, MORE_LINES), 'more line')}`;
+    if (shown < lines.length) return;
+    if (document.activeElement === more) Object.assign(body, { tabIndex: -1 }).focus({ preventScroll: true });
+    for (const element of [folded, more]) element.remove();
   }
-  const view = h('figure.code.diff', titled && h('figcaption', h('span', revealed(path)), diffStat(lines)), body, more);
-  show(FIRST_LINES);
-  return view;
+  const element = h('div.diff-body', remark(cut), remark(endingsRemark(lines)), folded, body, more);
+  show(first);
+  return element;
 }
+
+/** @param {Pick<Patch, 'path' | 'from'>} patch */
+export const patchName = ({ path, from }) => h('span.diff-name', from && [...revealed(from), ' → '], revealed(path));
+
+/**
+ * @param {string} diff
+ * @param {{titled?: boolean, cut?: boolean | string}} [options] The name of a diff's only file is left out
+ *   unless titled. cut says that the diff ends early, if it does not say so itself.
+ */
+export function diffView(diff, { titled = true, cut = false } = {}) {
+  const patches = parsePatches(diff);
+  const isNamed = titled || patches.length > 1;
+  /** @param {Patch} patch */
+  const figure = (patch) =>
+    h(
+      'figure.code.diff',
+      isNamed && patch.path && h('figcaption', patchName(patch), statusTag(patch), diffStat(patch.lines)),
+      patchBody(patch),
+    );
+  const rest = patches.slice(MAX_FILES);
+  const more = h('button.diff-more', { type: 'button' }, `Show ${plural(rest.length, 'more file')}`);
+  more.addEventListener('click', () => more.replaceWith(...rest.map(figure)));
+  // A cut in a later file is as far from the top as the end is.
+  const why = cut || patches.slice(1).some((patch) => patch.cut);
+  return h(
+    'div.diffs',
+    remark(why === true ? 'This diff is cut: it does not show the whole change.' : why),
+    remark(rest.length > 0 && `Only the first ${MAX_FILES} of ${plural(patches.length, 'file')} are shown.`),
+    patches.slice(0, MAX_FILES).map(figure),
+    rest.length > 0 && more,
+  );
+}
+
+/** @param {Pick<Patch, 'status'>} patch */
+export const statusTag = ({ status }) => status !== 'modified' && h('span', { class: `tag ${status}` }, status);
