@@ -34,6 +34,7 @@ const PATHS = {
   trash: 'M4 6h12M8 6V3.5h4V6M5.5 6l.7 10.5h7.6L14.5 6',
   panel: 'M3 4h14v12H3zM12.5 4v12',
   alert: 'M10 3l7.5 13.5h-15zM10 8.5v3.5M10 14.3v.1',
+  clock: 'M10 3a7 7 0 100 14 7 7 0 000-14zM10 6.5V10l2.5 2',
   bell: 'M4 14l1.5-2V8a4.5 4.5 0 019 0v4l1.5 2zM8.5 16.8h3',
   screen: 'M3 4h14v9.5H3zM7 16.5h6',
   phone: 'M6 2.5h8v15H6zM9.5 15h1',
