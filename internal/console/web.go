@@ -34,40 +34,57 @@ var contentTypes = map[string]string{
 }
 
 // Mount adds the page at / and its files under /console/.
+//
+// The page names its files under /console/BUILD/, where BUILD is a hash of them all. So a browser keeps them for
+// good, and a page that was loaded before an upgrade is refused the new files. Each is also at /console/NAME, for
+// those whose address must last.
 func Mount(mux *http.ServeMux) {
-	files := sync.OnceValue(index)
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { files()["index.html"]().ServeHTTP(w, r) })
+	built := sync.OnceValue(newBuild)
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { built().send(w, r, "index.html") })
 	mux.HandleFunc("GET /console/{name...}", func(w http.ResponseWriter, r *http.Request) {
-		if load := files()[r.PathValue("name")]; load != nil {
-			load().ServeHTTP(w, r)
-		} else {
-			http.NotFound(w, r)
-		}
+		built().send(w, r, r.PathValue("name"))
 	})
 }
 
-// index finds the files. Each is read and compressed when it is first asked for.
-func index() map[string]func() http.HandlerFunc {
-	files := map[string]func() http.HandlerFunc{}
-	// Naming every module in the page saves a round trip for each level of imports.
-	var preloads strings.Builder
+// A build is the console of one binary. Each of its files is compressed when it is first asked for.
+type build struct {
+	id    string
+	files map[string]func() http.HandlerFunc
+}
+
+func newBuild() build {
+	var names []string
+	sources, hash := map[string][]byte{}, sha256.New()
 	_ = fs.WalkDir(static, "static", func(source string, _ fs.DirEntry, _ error) error { // Embedded files cannot fail.
-		name, kind := strings.TrimPrefix(source, "static/"), path.Ext(source)
-		if kind == ".js" {
-			fmt.Fprintf(&preloads, "<link rel=\"modulepreload\" href=\"console/%s\">\n", name)
-		}
-		if contentTypes[kind] != "" {
-			files[name] = sync.OnceValue(func() http.HandlerFunc {
-				content, _ := static.ReadFile(source)
-				if kind == ".html" {
-					content = bytes.Replace(content, []byte("<!-- modules -->\n"), []byte(preloads.String()), 1)
-				}
-				return serve(contentTypes[kind], content)
-			})
+		if name := strings.TrimPrefix(source, "static/"); contentTypes[path.Ext(name)] != "" {
+			names = append(names, name)
+			sources[name], _ = static.ReadFile(source)
+			fmt.Fprintf(hash, "%s %x\n", name, sha256.Sum256(sources[name]))
 		}
 		return nil
 	})
-	return files
+	b := build{fmt.Sprintf("%.6x", hash.Sum(nil)), map[string]func() http.HandlerFunc{}}
+	head := graphOf(sources).head("console/"+b.id+"/", names)
+	sources["index.html"] = bytes.Replace(sources["index.html"], []byte("<!-- files -->\n"), []byte(head), 1)
+	for name, content := range sources {
+		b.files[name] = sync.OnceValue(func() http.HandlerFunc { return serve(contentTypes[path.Ext(name)], content) })
+	}
+	return b
+}
+
+func (b build) send(w http.ResponseWriter, r *http.Request, name string) {
+	name, lasting := strings.CutPrefix(name, b.id+"/")
+	file := b.files[name]
+	switch {
+	case file == nil:
+		http.NotFound(w, r)
+		return
+	case lasting:
+		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	default:
+		w.Header().Set("Cache-Control", "no-cache")
+	}
+	file()(w, r)
 }
 
 func serve(contentType string, content []byte) http.HandlerFunc {
@@ -84,7 +101,6 @@ func serve(contentType string, content []byte) http.HandlerFunc {
 		}
 		h.Set("Content-Type", contentType)
 		h.Set("ETag", strconv.Quote(tag))
-		h.Set("Cache-Control", "no-cache")
 		h.Add("Vary", "Accept-Encoding")
 		h.Set("Content-Security-Policy", policy)
 		h.Set("Referrer-Policy", "same-origin")

@@ -3,42 +3,16 @@
 import { fill } from './lib/dom.js';
 import { explain } from './lib/format.js';
 import { forgetOldDrafts } from './lib/saved.js';
-import { scope } from './lib/signal.js';
 import { codeOf, currentLogin, logIn, loggedOut } from './net/api.js';
 import { startFeed } from './net/feed.js';
+import { LOGIN_LINK, startRouter } from './router.js';
 import { startInbox } from './state/inbox.js';
 import { forgetChangedSummaries } from './state/summaries.js';
 import { toast } from './ui/notices.js';
-import { emptyState, pageFrame, refreshTimes } from './ui/parts.js';
+import { refreshTimes } from './ui/parts.js';
 import { gateView } from './views/gate.js';
-import { inboxView } from './views/inbox.js';
-import { newThreadView } from './views/new-thread.js';
-import { applyTheme, settingsView } from './views/settings.js';
-import { pageTitle, shellView } from './views/shell.js';
-import { threadView } from './views/thread/page.js';
-import { threadsView } from './views/threads.js';
-import { usageView } from './views/usage.js';
-
-/**
- * A view stops its work when `until` is aborted.
- * @type {[RegExp, string, (until: AbortSignal, id: string) => HTMLElement][]}
- */
-const ROUTES = [
-  [/^(?:#\/?|#\/inbox)?$/, 'Inbox', inboxView],
-  [/^#\/threads$/, 'Threads', threadsView],
-  [/^#\/threads\/([\w-]+)$/, 'Thread', threadView],
-  [/^#\/new$/, 'New thread', newThreadView],
-  [/^#\/usage$/, 'Usage', usageView],
-  [/^#\/settings$/, 'Settings', settingsView],
-  [
-    /^/,
-    'Not found',
-    () =>
-      pageFrame('Not found', [], emptyState('search', 'There is no such page', 'The address may have been cut short.')),
-  ],
-];
-
-const LOGIN_LINK = /^#\/login\/(.*)$/;
+import { applyTheme } from './views/settings.js';
+import { shellView } from './views/shell.js';
 
 /** Lasts while the browser is logged in. @type {AbortController | undefined} */
 let session;
@@ -47,22 +21,11 @@ function enter() {
   session?.abort();
   const { signal } = (session = new AbortController());
   const shell = shellView(signal);
-  let view = scope(signal);
-  const route = () => {
-    if (LOGIN_LINK.test(location.hash)) return;
-    view.abort();
-    view = scope(signal);
-    document.querySelector('dialog')?.close();
-    const [pattern, title, show] = ROUTES.find(([candidate]) => candidate.test(location.hash)) ?? ROUTES[0];
-    pageTitle.set(title);
-    shell.show(show(view.signal, pattern.exec(location.hash)?.[1] ?? ''));
-  };
   fill(document.body, shell.element);
   startFeed(signal);
   forgetChangedSummaries(signal);
   startInbox(signal);
-  addEventListener('hashchange', route, { signal });
-  route();
+  startRouter(signal, shell.show);
 }
 
 /** @param {string} problem */

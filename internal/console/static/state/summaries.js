@@ -7,6 +7,9 @@ import { feed } from '../net/feed.js';
 
 const MAX_KNOWN = 5000;
 
+/** The events that change a list of threads. */
+export const LIST_EVENTS = /^(thread\.|turn\.(started|completed))/;
+
 /** @type {Map<string, Api.Summary>} */
 const known = new Map();
 

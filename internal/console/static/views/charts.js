@@ -1,4 +1,5 @@
 // Charts are lists, so that a screen reader gets every figure.
+// Styles: css/usage.css
 
 import { h } from '../lib/dom.js';
 

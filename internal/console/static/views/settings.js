@@ -2,11 +2,11 @@ import { fill, h } from '../lib/dom.js';
 import { load, save } from '../lib/saved.js';
 import { change, currentLogin, get, loggedOut } from '../net/api.js';
 import { feed } from '../net/feed.js';
+import { navPages } from '../routes.js';
 import { canNotify, notifies } from '../state/inbox.js';
 import { icon } from '../ui/icons.js';
 import { toast } from '../ui/notices.js';
 import { button, errorState, loading, pageFrame, section, segments, timeAgo } from '../ui/parts.js';
-import { PAGES } from './shell.js';
 
 /** @import { Child } from '../lib/dom.js' */
 /** @import { Choice } from '../ui/parts.js' */
@@ -77,7 +77,7 @@ export function settingsView(until) {
 
 function keyList() {
   const keys = [
-    ...PAGES.map(([, label, , key]) => [label, 'g', key]),
+    ...navPages().map(({ title, nav }) => [title, 'g', nav.key]),
     ['Search threads', '/'],
     ['Send, or steer', 'Enter'],
     ['Queue a turn', 'Alt+Enter'],

@@ -1,41 +1,28 @@
 // The frame around every view: navigation, recent threads, and the state of the connection.
 
+import { pageTitle } from '../lib/address.js';
 import { fill, h, refresh } from '../lib/dom.js';
 import { titleOf } from '../lib/format.js';
-import { Signal, throttled } from '../lib/signal.js';
+import { throttled } from '../lib/signal.js';
 import { connected, reloadOn } from '../net/feed.js';
-import { inbox, waitingCount } from '../state/inbox.js';
-import { listSummaries } from '../state/summaries.js';
+import { navPages } from '../routes.js';
+import { inbox, threadWaits, waitingCount } from '../state/inbox.js';
+import { LIST_EVENTS, listSummaries } from '../state/summaries.js';
 import { icon } from '../ui/icons.js';
 import { announce, announcer, toasts } from '../ui/notices.js';
 import { dot, threadLink } from '../ui/parts.js';
-import { LIST_EVENTS, stateOf } from './threads.js';
-
-/** @import { IconName } from '../ui/icons.js' */
 
 const RECENT_THREADS = 12;
 const RECONNECTED_MS = 2500;
 
-/**
- * Each page, with the key that goes there after "g".
- * @type {[string, string, IconName, string][]}
- */
-export const PAGES = [
-  ['#/inbox', 'Inbox', 'inbox', 'i'],
-  ['#/threads', 'Threads', 'threads', 't'],
-  ['#/new', 'New thread', 'plus', 'n'],
-  ['#/usage', 'Usage', 'usage', 'u'],
-  ['#/settings', 'Settings', 'settings', 's'],
-];
-
-export const pageTitle = new Signal('');
+export { pageTitle };
 
 /** @param {AbortSignal} until */
 export function shellView(until) {
   const main = h('main', { tabindex: -1 });
   const badge = h('span.badge');
-  const links = PAGES.map(([href, label, name]) =>
-    h('a', { href }, icon(name), h('span', label), href === '#/inbox' && badge),
+  const links = navPages().map(({ href, title, nav }) =>
+    h('a', { href }, icon(nav.icon), h('span', title), href === '#/inbox' && badge),
   );
   const element = h(
     'div.shell',
@@ -61,9 +48,11 @@ export function shellView(until) {
   pageTitle.listen(until, showCount);
   bindKeys(until);
 
+  let hasShown = false;
   /** @param {HTMLElement} view */
   function show(view) {
-    const isFirst = !main.hasChildNodes();
+    const isFirst = !hasShown;
+    hasShown ||= !view.matches('.loading');
     fill(main, view);
     for (const link of links) link.ariaCurrent = link.hash === (location.hash || '#/inbox') ? 'page' : null;
     // A field that takes the focus would raise a phone's keyboard.
@@ -88,7 +77,7 @@ function recentThreads(until) {
         h(
           'a',
           { href: threadLink(thread.id), 'aria-current': location.hash === threadLink(thread.id) && 'page' },
-          dot(stateOf(thread)),
+          dot(threadWaits(thread.id) ? 'needs_you' : (thread.latest_turn_status ?? 'new')),
           h('span', titleOf(thread)),
         ),
       ),
@@ -143,7 +132,7 @@ function bindKeys(until) {
       if (isTyping && event.key === 'Escape') document.querySelector('main')?.focus();
       if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
       const target =
-        event.key === '/' ? '#/threads' : previous === 'g' && PAGES.find((page) => page[3] === event.key)?.[0];
+        event.key === '/' ? '#/threads' : previous === 'g' && navPages().find(({ nav }) => nav.key === event.key)?.href;
       previous = event.key;
       if (!target) return;
       event.preventDefault();

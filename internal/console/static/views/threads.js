@@ -3,7 +3,7 @@ import { baseName, titleOf } from '../lib/format.js';
 import { throttled } from '../lib/signal.js';
 import { reloadOn } from '../net/feed.js';
 import { inbox, threadWaits } from '../state/inbox.js';
-import { listSummaries } from '../state/summaries.js';
+import { LIST_EVENTS, listSummaries } from '../state/summaries.js';
 import { icon } from '../ui/icons.js';
 import {
   button,
@@ -27,9 +27,6 @@ const SHELVES = [
   ['false', 'Active'],
   ['true', 'Archived'],
 ];
-
-/** The events that change a list of threads. */
-export const LIST_EVENTS = /^(thread\.|turn\.(started|completed))/;
 
 /** @param {Api.Summary} thread @returns {State} */
 export const stateOf = (thread) => (threadWaits(thread.id) ? 'needs_you' : (thread.latest_turn_status ?? 'new'));
