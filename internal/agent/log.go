@@ -13,15 +13,17 @@ import (
 )
 
 const (
-	// What is queued is merged for this long from the start of a commit, or up to these sizes.
-	mergeTime     = 25 * time.Millisecond
+	// After a commit of fragments, a stream rests for as long as that took, within these bounds. So they are
+	// gathered only while the store is busy, or when they come faster than anyone reads.
+	leastRest, mostRest = 4 * time.Millisecond, 25 * time.Millisecond
+	// What is queued goes without a rest once it has these sizes.
 	mergeBytes    = 16 << 10
 	mergeCommands = 1024
-	// catchUpTime follows even a slow commit, so that all that came meanwhile goes in one.
-	catchUpTime = 10 * time.Millisecond
+	// commandWait is how long a command waits for those that belong with it.
+	commandWait = 10 * time.Millisecond
 )
 
-// Log is a turn that also takes a stream, and lets a burst share its commits. A stream's first
+// Log is a turn that also takes a stream, and lets a burst share its commits. A reply's first
 // fragment goes at once, and any commit takes along what was queued before it. Nothing can be
 // queued while a commit is under way, so a slow store slows the source instead of filling memory.
 type Log struct {
@@ -33,7 +35,7 @@ type Log struct {
 	mu    sync.Mutex
 	queue []entry
 	size  int
-	// quietUntil is when the next commit is due.
+	// quietUntil is when the next commit is due. It is zero before a stream's first fragment.
 	quietUntil time.Time
 	timer      *time.Timer
 	err        error
@@ -71,12 +73,15 @@ func (l *Log) add(e entry, text string, size int) {
 	if n := len(l.queue); n == 0 || e.command != nil || l.queue[n-1].kind != e.kind || l.queue[n-1].call != e.call {
 		l.queue = append(l.queue, e)
 	}
+	if l.quietUntil.IsZero() && e.call != 0 {
+		l.quietUntil = time.Now().Add(leastRest) // A quick command's output then commits with its end.
+	}
 	last, wait := &l.queue[len(l.queue)-1], time.Until(l.quietUntil)
 	last.text, l.size = append(last.text, text...), l.size+size
 	if wait <= 0 && e.command == nil || l.size >= mergeBytes || len(l.queue) >= mergeCommands {
 		l.flush()
 	} else if l.timer == nil {
-		l.timer = time.AfterFunc(cmp.Or(max(wait, 0), catchUpTime), func() {
+		l.timer = time.AfterFunc(cmp.Or(max(wait, 0), commandWait), func() {
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			l.flush()
@@ -98,7 +103,7 @@ func (l *Log) flush() {
 	if l.err = commit(l.take(Nothing)); l.err != nil {
 		l.abort()
 	}
-	l.quietUntil = time.Now().Add(max(mergeTime-time.Since(began), catchUpTime))
+	l.quietUntil = time.Now().Add(min(max(time.Since(began), leastRest), mostRest))
 }
 
 // take empties the queue into a command that ends with last.

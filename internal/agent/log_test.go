@@ -19,8 +19,8 @@ import (
 const (
 	message   = thread.KindAgentMessage
 	reasoning = thread.KindAgentReasoning
-	// promisedDelay is the longest that text may wait to be merged.
-	promisedDelay = 32 * time.Millisecond
+	// promisedDelay is the longest that text waits for a store that is not busy.
+	promisedDelay = 4 * time.Millisecond
 )
 
 // recorder is a log whose commits can be read back, each as one line.
@@ -136,7 +136,7 @@ func TestLogNeverLetsSteadyTextWait(t *testing.T) {
 				t.Fatalf("a fragment has waited for %d ms", waiting)
 			}
 		}
-		if commits := len(r.committed()); commits > fragments/20 {
+		if commits := len(r.committed()); commits > fragments/3 {
 			t.Errorf("%d fragments took %d commits", fragments, commits)
 		}
 		r.end()
@@ -188,20 +188,37 @@ func TestLogKeepsCommandsInOrderAndLetsThemShareACommit(t *testing.T) {
 	})
 }
 
-func TestLogCountsASlowCommitAsWaitingAndStillMerges(t *testing.T) {
-	for took, wait := range map[time.Duration]time.Duration{10 * time.Millisecond: 15 * time.Millisecond,
-		time.Second: catchUpTime} {
+func TestLogGathersForLongerWhileTheStoreIsBusy(t *testing.T) {
+	for took, rest := range map[time.Duration]time.Duration{10 * time.Millisecond: 10 * time.Millisecond,
+		time.Second: mostRest} {
 		synctest.Test(t, func(t *testing.T) {
 			r := record(t)
 			r.delay = took
-			for _, part := range []string{"a", "b", "c"} {
-				r.Say(message, part)
-			}
+			r.Say(message, "a")
+			r.Say(message, "b")
+			time.Sleep(rest - 1)
+			r.Say(message, "c")
 			r.expect("a")
-			time.Sleep(wait)
+			time.Sleep(1)
 			r.expect("a", "bc")
 		})
 	}
+}
+
+func TestLogLetsAQuickCommandsOutputShareTheCommitOfItsEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := record(t)
+		r.failure = decide.ErrFenced // The recorder's turn has no call, so only an attempt can show.
+		r.Output(1, "done")
+		time.Sleep(promisedDelay - 1)
+		if synctest.Wait(); r.ctx.Err() != nil {
+			t.Error("the output did not wait")
+		}
+		time.Sleep(1)
+		if synctest.Wait(); r.ctx.Err() == nil {
+			t.Error("the output was not committed in time")
+		}
+	})
 }
 
 func TestLogKeepsWhatCameBeforeACommandThatAStopRefuses(t *testing.T) {
