@@ -4,6 +4,7 @@ import { Signal, sleep } from '../lib/signal.js';
 /** The waits before each repeat of a call. Together they outlast a restart. */
 const RETRY_DELAYS = [200, 600, 1500];
 const CALL_TIMEOUT = 60_000;
+const LOGIN_ENDED = 'This browser’s login has expired or was revoked.';
 
 /** Says why the browser is no longer logged in. */
 export const loggedOut = new Signal('');
@@ -24,11 +25,21 @@ export const codeOf = (error) => (error instanceof ApiError ? error.code : '');
 /** Reports whether the same call may yet succeed. @param {unknown} error */
 export const isTransient = (error) => error instanceof ApiError && [0, 502, 503, 504].includes(error.status);
 
+/** Reports whether the daemon has said no, and would again. @param {unknown} error */
+export const isRefusal = (error) =>
+  error instanceof ApiError && error.status >= 400 && error.status < 500 && ![408, 429].includes(error.status);
+
+/** Reports whether a change that failed may have taken effect. @param {unknown} error */
+export const isUncertain = (error) => error instanceof ApiError && (error.status === 0 || error.status >= 500);
+
 export const lostConnection = () =>
   new ApiError({ message: 'the daemon cannot be reached', code: 'unreachable', status: 0 });
 
 /** The half of the login that a script can see. The other is the cookie. */
 export const currentLogin = () => load('login', { id: '', key: '' });
+
+// What one tab learns holds for them all.
+addEventListener('storage', () => currentLogin().key || loggedOut.set(LOGIN_ENDED));
 
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join('-');
 
@@ -56,7 +67,7 @@ export async function send(path, init) {
   // Another tab has just logged in anew, so a repeat will be let in.
   if (key !== currentLogin().key && currentLogin().key) throw lostConnection();
   save('login', null);
-  loggedOut.set('This browser’s login has expired or was revoked.');
+  loggedOut.set(LOGIN_ENDED);
   throw error;
 }
 
@@ -109,6 +120,25 @@ export const get = async (path, query = {}) => /** @type {T} */ ((await page(pat
 export async function change(method, path, body = {}, key = newKey()) {
   const headers = { 'Content-Type': 'application/json', 'Idempotency-Key': key };
   return /** @type {T} */ ((await call(path, { method, headers, body: JSON.stringify(body) })).value);
+}
+
+/** Returns a `change` that keeps its key until it has an answer, so that a person's second try is not a second act. */
+export function sender() {
+  let unanswered = { request: '', key: '' };
+  /**
+   * @template T
+   * @param {Parameters<typeof change>[0]} method
+   * @param {string} path
+   * @param {object} [body]
+   * @returns {Promise<T>}
+   */
+  return async (method, path, body) => {
+    const request = JSON.stringify([method, path, body]);
+    if (unanswered.request !== request) unanswered = { request, key: newKey() };
+    const value = /** @type {T} */ (await change(method, path, body, unanswered.key));
+    unanswered.request = '';
+    return value;
+  };
 }
 
 /**

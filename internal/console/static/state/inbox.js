@@ -1,18 +1,17 @@
-import { explain, titleOf } from '../lib/format.js';
+import { explain } from '../lib/format.js';
 import { load } from '../lib/saved.js';
-import { Signal, throttled } from '../lib/signal.js';
+import { Signal } from '../lib/signal.js';
 import { page } from '../net/api.js';
-import { feed, leadsFeed, reloadOn } from '../net/feed.js';
+import { feed } from '../net/feed.js';
+import { Live } from '../net/live.js';
 import { endedRequest } from './replica.js';
-import { summaryOf } from './summaries.js';
 
 const PAGE_SIZE = 100;
 const MAX_ENDINGS = 1000;
-const MAX_NOTIFICATIONS = 3;
 
 /** The oldest pending requests. They are undefined until the first answer. */
 export const inbox = new Signal(
-  /** @type {{requests?: Api.Request[], more: boolean, error?: string}} */ ({ more: false }),
+  /** @type {{requests?: Api.Request[], more: boolean, error?: string, stale?: boolean}} */ ({ more: false }),
 );
 
 /** How many requests need a person, as a label. A client's tool call needs a program. */
@@ -69,61 +68,38 @@ export function noteEnding(event) {
  * Says why a request no longer waits.
  * @param {string} id
  * @param {'allow' | 'deny'} [decision]
+ * @param {'allow' | 'deny' | 'answer'} [mine] what this browser sent, and heard nothing of
  */
-export function describeEnding(id, decision) {
+export function describeEnding(id, decision, mine) {
   const ending = endings.get(id);
   if (ending?.timeout) return 'This timed out before anyone answered.';
   if (ending?.reason === 'withdrawn') return 'The agent went on without an answer.';
   if (ending?.terminal) return 'Its turn ended before anyone answered.';
   const verdict = ending?.decision ?? decision;
-  if (verdict) return `Someone else has already ${verdict === 'allow' ? 'allowed' : 'denied'} this.`;
+  const done = verdict === 'allow' ? 'allowed' : 'denied';
+  if (verdict && verdict === mine) return `This was ${done}, as you said earlier. Only the reply was lost.`;
+  if (verdict) return `Someone else has already ${done} this.`;
+  if (mine) return 'This no longer waits. Your earlier answer may have arrived: the thread shows what the agent got.';
   return ending
     ? 'Someone else has already answered this.'
     : 'Someone else has already answered this, or its turn has ended.';
 }
 
+/** The source of `inbox`, from the start of a session. @type {Live<{value: Api.Request[], more: boolean}>} */
+export let liveInbox;
+
 /** @param {AbortSignal} until */
 export function startInbox(until) {
   feed.listen(until, noteEnding);
-  const reload = throttled(150, async () => {
-    if (until.aborted) return;
-    try {
-      /** @type {{value: Api.Request[], more: boolean}} */
-      const { value, more } = await page('inbox', { limit: PAGE_SIZE });
-      const before = inbox.value.requests;
-      inbox.set({ requests: value, more });
-      if (before) {
-        notify(value.filter((request) => needsPerson(request) && !before.some(({ id }) => id === request.id)));
-      }
-    } catch (error) {
-      inbox.set({ ...inbox.value, error: explain(error) });
-    }
+  liveInbox = new Live(until, () => page('inbox', { limit: PAGE_SIZE }), {
+    on: (event) => /^(approval|user_input)\./.test(event.event) || changesLimits(event),
+    gap: 150,
   });
-  feed.listen(until, (event) => changesLimits(event) && reload());
-  reloadOn(until, /^(approval|user_input|tool_call)\./, reload);
+  liveInbox.watch(until, ({ value, error, stale }) => {
+    inbox.set({ requests: value?.value, more: value?.more ?? false, error: error ? explain(error) : undefined, stale });
+  });
 }
 
 export const canNotify = () => isSecureContext && 'Notification' in window && !/Android/.test(navigator.userAgent);
 
 export const notifies = () => canNotify() && Notification.permission === 'granted' && load('notify', false);
-
-/** @param {Api.Request} request */
-function gist(request) {
-  if (request.kind === 'approval') return request.description;
-  if (request.kind === 'limit') return request.detail;
-  return request.kind === 'user_input' ? request.request.questions[0].question : request.tool;
-}
-
-/** @param {Api.Request[]} requests */
-async function notify(requests) {
-  if (!notifies() || !leadsFeed() || document.hasFocus()) return;
-  for (const request of requests.slice(0, MAX_NOTIFICATIONS)) {
-    const title = titleOf(await summaryOf(request.root_thread_id));
-    const notification = new Notification(title, { body: gist(request), tag: request.id });
-    notification.onclick = () => {
-      location.hash = '#/inbox';
-      focus();
-      notification.close();
-    };
-  }
-}

@@ -1,5 +1,18 @@
 import { loadDraft, saveDraft } from '../lib/saved.js';
+import { Signal } from '../lib/signal.js';
 import { change, codeOf, newKey } from '../net/api.js';
+
+/** Names the thread whose draft has been changed from outside its message box. */
+export const offered = new Signal('');
+
+/** Puts text in a thread's message box, after what is there. @param {string} id @param {string} text */
+export function offerPrompt(id, text) {
+  saveDraft(id, [loadDraft(id), text].filter((part) => part.trim()).join('\n\n'));
+  offered.set(id);
+}
+
+/** @param {string} id @param {string} turn */
+export const stopTurn = (id, turn) => change('POST', `threads/${id}/turns/${turn}/interrupt`);
 
 /**
  * Reports false if the turn has ended or takes no steer, as a compaction does not.
@@ -18,26 +31,27 @@ async function trySteering(turn, prompt, key) {
 }
 
 /**
- * Sends a thread's draft: as a steer if a turn is given, and otherwise as the next turn.
- * The draft keeps its key until the daemon has answered, so sending it again after
- * a lost connection, or even a reload, cannot double it.
+ * Sends a prompt: as a steer if a turn is given, and otherwise as the next turn. Its key is kept until
+ * the daemon has answered, so sending it again after a lost connection, or even a reload, cannot double it.
  * @param {string} id
  * @param {string} prompt
- * @param {Api.Turn} [steered]
+ * @param {{steered?: Api.Turn, files?: {id: string}[]}} [options] a steer takes no files, so with any it is queued
  */
-export async function submitPrompt(id, prompt, steered) {
-  const key = loadDraft(`${id}:key`) || newKey();
-  saveDraft(`${id}:key`, key);
+export async function submitPrompt(id, prompt, { steered, files = [] } = {}) {
+  const body = { prompt, queue: true, files: files.length > 0 ? files : undefined };
+  const unanswered = loadDraft(`${id}:sent`, { request: '', key: '' });
+  const request = JSON.stringify(body);
+  const key = unanswered.request === request ? unanswered.key : newKey();
+  saveDraft(`${id}:sent`, { request, key });
   try {
-    const taken = steered && (await trySteering(steered, prompt, key));
-    if (!taken) await change('POST', `threads/${id}/turns`, { prompt, queue: true }, key);
+    const taken = steered && !body.files && (await trySteering(steered, prompt, key));
+    if (!taken) await change('POST', `threads/${id}/turns`, body, key);
   } catch (error) {
     // This says that an earlier attempt got through, by the other route.
     if (codeOf(error) !== 'idempotency_key_reused') throw error;
   }
   forgetKey(id);
-  saveDraft(id, '');
 }
 
-/** A draft that has changed is another prompt. @param {string} id */
-export const forgetKey = (id) => saveDraft(`${id}:key`, '');
+/** A prompt that is typed anew is another, even in the same words. @param {string} id */
+export const forgetKey = (id) => saveDraft(`${id}:sent`, '');

@@ -1,6 +1,8 @@
 import { h, uniqueID } from '../lib/dom.js';
 import { explain } from '../lib/format.js';
-import { button } from './parts.js';
+import { newKey } from '../net/api.js';
+import { toastError } from './notices.js';
+import { busy, button } from './parts.js';
 
 /**
  * @typedef {object} Confirmation
@@ -9,12 +11,13 @@ import { button } from './parts.js';
  * @property {HTMLElement[]} [fields]
  * @property {string} verb is the label of the button that confirms
  * @property {boolean} [danger]
- * @property {() => Promise<unknown>} action
+ * @property {(key: string) => unknown} action gets a key that stays the same while the fields do
  */
 
 /**
  * Asks before an action. If that fails, the dialog stays, with the cause and what was typed.
  * @param {Confirmation} confirmation
+ * @returns {Promise<boolean>} whether the action was done, once the dialog has closed
  */
 export function confirmAction({ title, text, verb, danger, fields = [], action }) {
   const heading = h('h2', { id: uniqueID() }, title);
@@ -22,22 +25,46 @@ export function confirmAction({ title, text, verb, danger, fields = [], action }
   const problem = h('p.problem', { role: 'alert' });
   const cancel = button('Cancel', () => dialog.close());
   const submit = h(danger ? 'button.button.danger' : 'button.button.primary', verb);
+  let key = newKey();
 
   /** @param {SubmitEvent} event */
-  async function onsubmit(event) {
+  function onsubmit(event) {
     event.preventDefault();
-    submit.disabled = true;
-    try {
-      await action();
-      dialog.close();
-    } catch (error) {
-      problem.textContent = explain(error);
-    }
-    submit.disabled = false;
+    // Cancelling could not call the action back, and would hide how it ends.
+    cancel.disabled = true;
+    busy(submit, async () => {
+      try {
+        await action(key);
+        dialog.close('done');
+      } catch (error) {
+        if (dialog.open) problem.textContent = explain(error);
+        else toastError(error);
+      }
+      cancel.disabled = false;
+    });
   }
+  const oninput = () => (key = newKey());
   const actions = h('div.actions.end', cancel, submit);
-  dialog.append(h('form', { onsubmit }, heading, text && h('p.muted', text), fields, problem, actions));
-  dialog.addEventListener('close', () => dialog.remove());
+  dialog.append(h('form', { onsubmit, oninput }, heading, text && h('p.muted', text), fields, problem, actions));
+  dialog.addEventListener('cancel', (event) => cancel.disabled && event.preventDefault());
   document.body.append(dialog);
   dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener('close', () => {
+      dialog.remove();
+      resolve(dialog.returnValue === 'done');
+    });
+  });
 }
+
+/** The one way to full access. @param {Confirmation['action']} action */
+export const confirmFullAccess = (action) =>
+  confirmAction({
+    title: 'Give this thread full access?',
+    text:
+      'The agent and its child agents will change files, run commands and use tools without asking you, ' +
+      'until you change this. They still ask for secrets, to leave the sandbox, and where a rule says so.',
+    verb: 'Give full access',
+    danger: true,
+    action,
+  });

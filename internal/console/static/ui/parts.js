@@ -4,6 +4,7 @@ import { fill, h, uniqueID } from '../lib/dom.js';
 import { ago, explain } from '../lib/format.js';
 import { icon } from './icons.js';
 import { toastError } from './notices.js';
+import './presses.js';
 
 /** @import { Child } from '../lib/dom.js' */
 /** @import { IconName } from './icons.js' */
@@ -43,6 +44,21 @@ export function refreshTimes() {
 }
 
 /**
+ * Runs a control's action, unless its last is still running.
+ * @param {Element} control
+ * @param {() => unknown} action
+ */
+export async function busy(control, action) {
+  if (control.hasAttribute('aria-busy')) return;
+  control.setAttribute('aria-busy', 'true');
+  try {
+    await action();
+  } finally {
+    control.removeAttribute('aria-busy');
+  }
+}
+
+/**
  * A button that ignores presses while its action runs, and shows the action's failure.
  * @param {string} label
  * @param {() => unknown} action
@@ -60,16 +76,7 @@ export function button(label, action, { icon: name, look = '', iconOnly = false 
     name && icon(name),
     !iconOnly && h('span', label),
   );
-  element.addEventListener('click', async () => {
-    if (element.hasAttribute('aria-busy')) return;
-    element.setAttribute('aria-busy', 'true');
-    try {
-      await action();
-    } catch (error) {
-      toastError(error);
-    }
-    element.removeAttribute('aria-busy');
-  });
+  element.addEventListener('click', () => busy(element, action).catch(toastError));
   return element;
 }
 
@@ -88,6 +95,7 @@ export function copyButton(label, text) {
     },
     { icon: 'copy', look: 'quiet small', iconOnly: true },
   );
+  element.dataset.light = '';
   return isSecureContext && element;
 }
 
@@ -189,6 +197,6 @@ export function submitOnEnter(input, submit) {
   input.addEventListener('keydown', (event) => {
     if (event.key !== 'Enter' || event.shiftKey || event.isComposing || matchMedia('(pointer: coarse)').matches) return;
     event.preventDefault();
-    submit(event);
+    if (!event.repeat) submit(event);
   });
 }

@@ -30,7 +30,7 @@ export function newThreadView() {
       // From here the text is the thread's draft, where it stays if its turn is refused.
       saveDraft(id, prompt.value);
       saveDraft('new', '');
-      await submitPrompt(id, prompt.value).catch(toastError);
+      await submitPrompt(id, prompt.value).then(() => saveDraft(id, ''), toastError);
       location.hash = threadLink(id);
     } catch (error) {
       fill(problem, explain(error), isTransient(error) && ' Your draft is kept: try again.');

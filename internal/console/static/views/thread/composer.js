@@ -1,6 +1,6 @@
 import { fill, h, refresh } from '../../lib/dom.js';
 import { explain } from '../../lib/format.js';
-import { keepDraft, loadDraft, saveDraft } from '../../lib/saved.js';
+import { keepDraft, saveDraft } from '../../lib/saved.js';
 import { change, isTransient } from '../../net/api.js';
 import { forgetKey, submitPrompt } from '../../state/prompt.js';
 import { button, submitOnEnter } from '../../ui/parts.js';
@@ -18,12 +18,9 @@ export function composerView(conversation, onSent) {
   async function submit(steered) {
     if (!input.value.trim() || input.readOnly) return;
     input.readOnly = true;
-    // Another tab may have left the key of another text.
-    if (loadDraft(id) !== input.value) forgetKey(id);
-    saveDraft(id, input.value);
     try {
-      await submitPrompt(id, input.value, steered);
-      input.value = '';
+      await submitPrompt(id, input.value, { steered });
+      saveDraft(id, (input.value = ''));
       fill(problem);
       onSent();
     } catch (error) {
