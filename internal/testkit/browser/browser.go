@@ -45,6 +45,8 @@ type Tab struct {
 	t      testing.TB
 	engine engine
 	screen screen
+	// pressed is the time on the last press.
+	pressed time.Time
 
 	mu       sync.Mutex
 	troubles []string

@@ -18,6 +18,10 @@ type press struct {
 	at time.Time
 }
 
+// deliberation is longer than the console wants a person to have seen a control, or to have paused between taps.
+// Chromium dates a press so much ahead. Firefox cannot, so there a press that is not counted is repeated after it.
+const deliberation = 600 * time.Millisecond
+
 // aiming finds where to click, once an element is enabled, at rest and not covered.
 // The page may still move before the click, so one that misses is swallowed.
 const aiming = `await (async (e) => {
@@ -49,10 +53,12 @@ func (tab *Tab) hit(selector, text string) press {
 	for range attempts {
 		tab.Until(fmt.Sprintf(aiming, finding(selector, text)))
 		point := Eval[[2]float64](tab, "aim.point")
-		p := press{point[0], point[1], tab.screen.touch, 1, time.Now()}
+		p := press{point[0], point[1], tab.screen.touch, 1, tab.now().Add(deliberation)}
+		tab.pressed = p.at
 		if harness.Check(tab.t, tab.engine.press(p)); Eval[bool](tab, "aim.hit") {
 			return p
 		}
+		tab.Until(fmt.Sprintf("Date.now() > %d", time.Now().Add(deliberation).UnixMilli()))
 	}
 	tab.t.Fatalf("%d clicks missed %s", attempts, finding(selector, text))
 	return press{}
@@ -64,8 +70,27 @@ func (tab *Tab) DoubleClick(selector, text string) {
 	const gap = 150 * time.Millisecond
 	p := tab.hit(selector, text)
 	p.count, p.at = 2, p.at.Add(gap)
-	tab.Until(fmt.Sprintf("Date.now() > %d", p.at.UnixMilli()))
+	tab.pressed = p.at
+	tab.Until(fmt.Sprintf("Date.now() > %d", time.Now().Add(gap).UnixMilli()))
 	harness.Check(tab.t, tab.engine.press(p))
+}
+
+// now is no earlier than the last press.
+func (tab *Tab) now() time.Time {
+	if now := time.Now(); now.After(tab.pressed) {
+		return now
+	}
+	return tab.pressed
+}
+
+// Aim returns a press that is already on its way to an element, and lands on whatever has taken its place.
+func (tab *Tab) Aim(selector, text string) (land func()) {
+	tab.t.Helper()
+	tab.Until(fmt.Sprintf("Date.now() > %d", tab.pressed.Add(deliberation).UnixMilli()))
+	tab.Until(fmt.Sprintf(aiming, finding(selector, text)))
+	point := Eval[[2]float64](tab, "(aim.guard.abort(), aim.point)")
+	p := press{point[0], point[1], tab.screen.touch, 1, time.Now()}
+	return func() { harness.Check(tab.t, tab.engine.press(p)) }
 }
 
 // Press presses a button.

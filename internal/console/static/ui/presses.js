@@ -1,12 +1,9 @@
 // Decides, for the whole document, which presses count. A finger aims at what was on the screen a moment
 // ago, so a button must have been in its place long enough to be seen, and a double tap is one press.
 
-import { sleep } from '../lib/signal.js';
-
 const SEEN_MS = 350;
 const DOUBLE_MS = 500;
 const DOUBLE_PX = 24;
-const MAX_WAIT_MS = 10_000;
 
 /** A press on one of these is undone by the next. */
 const LIGHT = '[data-light], [aria-expanded], [aria-pressed], summary, input, select, textarea';
@@ -115,19 +112,3 @@ for (const type of ['scroll', 'input', 'load', 'focusin', 'transitionend'])
 addEventListener('resize', watch);
 addEventListener('click', judge, true);
 addEventListener('keydown', dropRepeat, true);
-
-/**
- * Waits until a press in the middle of an element would count, for programs that drive the page.
- * It reports false if the element leaves the page or never comes to rest.
- * @param {Element} element
- */
-export async function whenReady(element) {
-  const control = controlOf(element);
-  for (const began = performance.now(); element.isConnected && performance.now() - began < MAX_WAIT_MS;) {
-    const { x, y, width, height } = element.getBoundingClientRect();
-    const [middle, now] = [{ x: x + width / 2, y: y + height / 2 }, performance.now()];
-    if (!control || !(isUnseen(control, now) || isSecondTap(control, middle, now))) return true;
-    await sleep(20);
-  }
-  return false;
-}
