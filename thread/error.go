@@ -29,6 +29,9 @@ const (
 	CodeInternal       Code = "internal"
 )
 
+// CodePreconditionFailed refuses a call whose "expect" does not hold: what its caller saw has changed since.
+const CodePreconditionFailed Code = "precondition_failed"
+
 // Codes of turns that did not complete. [CodeNoRoute], [CodeLimit] and [CodeInternal] also
 // occur there.
 const (

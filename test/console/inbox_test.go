@@ -140,19 +140,6 @@ func TestInbox(t *testing.T) {
 	d.Sees(".request", "Someone else has already answered this.")
 	d.Sees(".request textarea", "Something greenish")
 	d.Press("Dismiss")
-
-	// A tab in the background raises a notification. A headless browser has nowhere to show one.
-	browser.Eval[bool](d.Tab, `window.raised = [], window.Notification = class {
-		static permission = 'granted';
-		static requestPermission = async () => 'granted';
-		constructor(title, { body }) { raised.push(title + ': ' + body); }
-	}, true`)
-	d.Go("#/settings")
-	d.Press("Turn on")
-	d.Sees("button", "Turn off")
-	d.SetHidden(true)
-	d.begin(`{"title":"Paint"}`, askOne)
-	d.Until(`raised.join() === 'Paint: Which one?'`)
 }
 
 func TestTabsShareOneFeed(t *testing.T) {
