@@ -35,6 +35,14 @@ type ThreadFilter struct {
 	IncludeArchived bool   `query:"include_archived"`
 	ArchivedOnly    bool   `query:"archived_only"`
 	IncludeChildren bool   `query:"include_children"`
+	// IDs names the only threads to list, with commas between.
+	IDs string `query:"ids"`
+	// Status is that of a thread's latest turn.
+	Status thread.Status `query:"latest_turn_status"`
+	// EndedSince picks the idle threads in which a turn has ended since then.
+	EndedSince time.Time `query:"ended_since"`
+	// WithTurn has [Client.Summaries] fill in each LatestTurn. [Client.Threads] ignores it.
+	WithTurn bool `query:"with_turn"`
 	// PageSize is how many threads one request fetches: 50 if it is zero.
 	PageSize int `query:"limit"`
 }
@@ -42,6 +50,7 @@ type ThreadFilter struct {
 // Threads yields threads, latest first, and fetches each page when it is
 // reached. An error ends the sequence.
 func (c *Client) Threads(ctx context.Context, filter ThreadFilter) iter.Seq2[thread.Thread, error] {
+	filter.WithTurn = false
 	return list[thread.Thread](ctx, c, "/v1/threads", encode(filter))
 }
 

@@ -118,6 +118,10 @@ type Summary struct {
 	Workspace string `json:"workspace"`
 	// Archived says that lists hide it by default.
 	Archived bool `json:"archived"`
+	// ForkedFrom names the thread that it is a fork of, which may be gone.
+	ForkedFrom ID `json:"forked_from,omitempty"`
+	// CreatedAt is when it was made.
+	CreatedAt time.Time `json:"created_at"`
 	// UpdatedAt is when a turn last started or ended, or a setting changed.
 	UpdatedAt time.Time `json:"updated_at"`
 	// LatestTurnID names the turn that started last, if any has.
@@ -126,8 +130,12 @@ type Summary struct {
 	LatestTurnStatus Status `json:"latest_turn_status,omitempty"`
 	// WaitingFor is that of the latest turn.
 	WaitingFor []Waiting `json:"waiting_for,omitempty"`
+	// LatestTurn says more of that turn, if the list was asked for it.
+	LatestTurn *TurnSummary `json:"latest_turn,omitempty"`
 	// Match is the part of a message that a search found, as plain text.
 	Match string `json:"match,omitempty"`
+	// MatchItemID names that message.
+	MatchItemID ItemID `json:"match_item_id,omitempty"`
 }
 
 // Snapshot is a thread as of one event: it holds the effect of every event up

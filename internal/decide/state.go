@@ -64,15 +64,6 @@ type Thread struct {
 // Root is the root of the thread's tree, which may be the thread itself.
 func (th *Thread) Root() thread.ID { return cmp.Or(th.RootThreadID, th.ID) }
 
-// Summary is the thread as a list shows it.
-func (th *Thread) Summary() thread.Summary {
-	return thread.Summary{
-		ID: th.ID, Owner: th.Owner, Title: cmp.Or(th.Title, th.Topic), Preview: th.Preview, Agent: th.Agent,
-		Model: th.Model, Mode: th.Mode, Workspace: th.Workspace, Archived: th.Archived, UpdatedAt: th.UpdatedAt,
-		LatestTurnID: th.LatestTurnID, LatestTurnStatus: th.LatestStatus,
-	}
-}
-
 // Turn is a turn and, until it settles, its progress.
 type Turn struct {
 	thread.Turn

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/notify/feed"
 	"github.com/holdfast-runtime/holdfast/internal/store"
@@ -41,18 +42,26 @@ type ThreadPage struct {
 func (s *Service) Threads(ctx context.Context, who Caller, page ThreadPage, filter search.Filter,
 ) (store.Listed[thread.Thread], error) {
 	return survey(ctx, s, who, filter.Selection, func(seen store.Selection) (store.Listed[thread.Thread], error) {
-		filter.Selection = seen
+		filter.Selection, filter.IDs = seen, who.alsoMarked(filter.IDs)
 		return search.Threads(ctx, s.store, filter, store.Page(page))
 	})
 }
 
 // Summaries is like [Service.Threads], and gives what a list shows of each.
-func (s *Service) Summaries(ctx context.Context, who Caller, page ThreadPage, filter search.Filter,
+func (s *Service) Summaries(ctx context.Context, who Caller, page ThreadPage, filter search.Filter, with search.Extras,
 ) (store.Listed[thread.Summary], error) {
 	return survey(ctx, s, who, filter.Selection, func(seen store.Selection) (store.Listed[thread.Summary], error) {
-		filter.Selection = seen
-		return search.Summaries(ctx, s.store, filter, store.Page(page))
+		filter.Selection, filter.IDs = seen, who.alsoMarked(filter.IDs)
+		return search.Summaries(ctx, s.store, filter, store.Page(page), with)
 	})
+}
+
+// alsoMarked adds to a list of ids those under which the threads are stored if its owner chose them.
+func (p Principal) alsoMarked(ids string) string {
+	if ids == "" || p.mark == "" {
+		return ids
+	}
+	return ids + "," + strings.ReplaceAll(ids, ",", p.mark+",") + p.mark
 }
 
 // Inbox lists the pending requests, oldest first.

@@ -60,6 +60,11 @@ func (tx Tx) members(placeholder string) string {
 		`SELECT value FROM json_array_elements_text(%s::text::json)`), placeholder)
 }
 
+// IsMember follows a column, to test that it is in the JSON array in a placeholder.
+func (tx Tx) IsMember(placeholder string) string {
+	return fmt.Sprintf(tx.Pick(` IN (%s)`, ` = ANY (ARRAY(%s))`), tx.members(placeholder))
+}
+
 func (tx Tx) addLabels(th thread.Thread) {
 	if labels := labelsOf(th.TaskID, th.Metadata); len(labels) > 0 && th.ParentThreadID == "" {
 		tx.Exec(`INSERT INTO labels (label, thread_id) SELECT CAST(value AS BIGINT), $1 FROM (`+tx.members(`$2`)+
@@ -133,7 +138,7 @@ func (s Selection) Plan(tx Tx) Selection {
 			int64(label), fewThreads+1)
 		if len(ids) <= fewThreads {
 			s.among.ids = string(rawjson.Of(append([]thread.ID{}, ids...)))
-			s.among.test = tx.Pick(` IN (`+tx.members(`%s`)+`)`, ` = ANY (ARRAY(`+tx.members(`%s`)+`))`)
+			s.among.test = tx.IsMember(`%s`)
 			break
 		}
 	}

@@ -26,7 +26,7 @@ func (tx Tx) lastTodos(span decide.Span) []thread.Todo {
 	before := decide.MaxSeq
 	likely := func(limit int) sized[*decide.Item] {
 		return rows(tx, decodeItem, `SELECT thread_id, seq, record, NULL FROM items WHERE thread_id = $1 AND seq < $2
-			AND `+tx.Pick(`instr(record, $3)`, `position($3 IN record)`)+` > 0 ORDER BY seq DESC LIMIT $4`,
+			AND `+tx.RecordHolds(`$3`)+` ORDER BY seq DESC LIMIT $4`,
 			span.Thread, before, []byte(`"todos":[`), limit)
 	}
 	for item := range paged(1, likely) {

@@ -128,12 +128,16 @@ func endedTurns(tx store.Tx, condition string, args ...any) (turns []*decide.Tur
 
 // said returns what the user and the agent said in a turn.
 func said(tx store.Tx, turn *decide.Turn) (texts []string) {
-	for _, item := range tx.Items(turn.ThreadID, turn.Seq, turn.ItemIDs) {
-		if item.Kind == thread.KindUserMessage || item.Kind == thread.KindAgentMessage {
-			texts = append(texts, item.Detail)
-		}
+	for _, item := range messages(tx, turn) {
+		texts = append(texts, item.Detail)
 	}
 	return texts
+}
+
+func messages(tx store.Tx, turn *decide.Turn) []thread.Item {
+	return slices.DeleteFunc(tx.Items(turn.ThreadID, turn.Seq, turn.ItemIDs), func(item thread.Item) bool {
+		return item.Kind != thread.KindUserMessage && item.Kind != thread.KindAgentMessage
+	})
 }
 
 // save reports false if the thread is gone, or is being changed or indexed elsewhere.

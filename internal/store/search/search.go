@@ -10,6 +10,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
+	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -31,33 +33,57 @@ type Filter struct {
 	IncludeChildren bool   `query:"include_children" doc:"List the threads of child agents too."`
 	IDPrefix        string `query:"id_prefix" doc:"The start of the id."`
 	Search          string `query:"search" doc:"Words that the title or one turn must all have, or begin with."`
+	IDs             string `query:"ids" doc:"Only these threads, with commas between their ids."`
+
+	Status thread.Status `query:"latest_turn_status" enum:"in_progress,completed,failed,interrupted,canceled"`
+	// EndedSince leaves out a thread that is at work again.
+	EndedSince time.Time `query:"ended_since" doc:"Only idle threads in which a turn has ended since this time."`
+}
+
+// Extras asks for the parts of a summary that take more reading.
+type Extras struct {
+	Turn bool `query:"with_turn" doc:"Give each summary its latest_turn."`
 }
 
 // Threads lists threads, latest first.
 func Threads(ctx context.Context, s *store.Store, f Filter, page store.Page) (store.Listed[thread.Thread], error) {
-	terms := catchUp(ctx, s, f.Search)
-	return store.Read(ctx, s, func(tx store.Tx) store.Listed[thread.Thread] {
-		return store.List(tx, f.listing(tx, terms, new(int64)), page, func(id string, record []byte) thread.Thread {
-			return tx.DecodeThread(thread.ID(id), record).Thread
-		})
-	})
+	return find(ctx, s, f, page, func(_ store.Tx, h hit) thread.Thread { return h.Thread.Thread })
 }
 
 // Summaries is [Threads] in short. Each has the part of a message that matched, unless only its labels did.
-func Summaries(ctx context.Context, s *store.Store, f Filter, page store.Page) (store.Listed[thread.Summary], error) {
+func Summaries(ctx context.Context, s *store.Store, f Filter, page store.Page, with Extras,
+) (store.Listed[thread.Summary], error) {
+	return find(ctx, s, f, page, func(tx store.Tx, h hit) thread.Summary {
+		summary := h.Summary()
+		summary.Match, summary.MatchItemID = match(tx, h.document, h.terms)
+		if tx.AddWaits(&summary, h.Root()); with.Turn {
+			tx.AddTurn(&summary)
+		}
+		return summary
+	})
+}
+
+// hit is a thread that a filter has picked, and the document in which it has the terms.
+type hit struct {
+	*decide.Thread
+	document int64
+	terms    []term
+}
+
+func find[T any](ctx context.Context, s *store.Store, f Filter, page store.Page, show func(store.Tx, hit) T,
+) (store.Listed[T], error) {
 	terms := catchUp(ctx, s, f.Search)
-	return store.Read(ctx, s, func(tx store.Tx) store.Listed[thread.Summary] {
+	return store.Read(ctx, s, func(tx store.Tx) store.Listed[T] {
 		var document int64
-		var documents []int64
-		var roots []thread.ID
-		listed := store.List(tx, f.listing(tx, terms, &document), page, func(id string, record []byte) thread.Summary {
-			th := tx.DecodeThread(thread.ID(id), record)
-			documents, roots = append(documents, document), append(roots, th.Root())
-			return th.Summary()
+		found := store.List(tx, f.listing(tx, terms, &document), page, func(id string, record []byte) hit {
+			return hit{tx.DecodeThread(thread.ID(id), record), document, terms}
 		})
-		for i, document := range documents {
-			listed.Values[i].Match = match(tx, document, terms)
-			tx.AddWaits(&listed.Values[i], roots[i])
+		listed := store.Listed[T]{Values: make([]T, 0, len(found.Values)), Next: found.Next}
+		for _, h := range found.Values {
+			// The database tells a status only roughly.
+			if tx.OK() && (f.Status == "" || f.Status == h.LatestStatus) {
+				listed.Values = append(listed.Values, show(tx, h))
+			}
 		}
 		return listed
 	})
@@ -82,13 +108,27 @@ func (f Filter) listing(tx store.Tx, terms []term, document *int64) store.Listin
 		l.SQL = hits(tx) + ` SELECT updated_at, id, record, document FROM best CROSS JOIN threads WHERE id = found AND`
 		l.Args = []any{indexQuery(tx, ownersPrefix(f.Owner), terms)}
 	}
+	bind := func(value any) string {
+		l.Args = append(l.Args, value)
+		return fmt.Sprintf("$%d", len(l.Args)+2)
+	}
 	updated := `updated_at`
-	if f.IDPrefix != "" {
+	if byID := f.byID(tx, bind); byID != "" {
 		// "+ 0" keeps both planners on the primary key.
-		l.SQL += fmt.Sprintf(` id >= $%d AND id < $%d AND`, len(l.Args)+3, len(l.Args)+4)
-		updated, l.Args = `updated_at + 0`, append(l.Args, f.IDPrefix, f.IDPrefix+string(unicode.MaxRune))
+		l.SQL, updated = l.SQL+byID, `updated_at + 0`
 	}
 	l.SQL += ` (` + updated + `, id) < ($1, $2)` + f.Plan(tx).Where("threads.id", 3, &l.Args)
+	if f.Status.Settled() && f.Status != "" {
+		l.SQL += ` AND ` + tx.RecordHolds(bind(fmt.Appendf(nil, `"latest_status":%q`, f.Status)))
+	}
+	if !f.EndedSince.IsZero() {
+		// A change of settings also updates a thread, and a fork has turns that did not end in it.
+		since := bind(f.EndedSince.UnixMilli())
+		l.SQL += ` AND ` + updated + ` >= ` + since + `
+			AND (SELECT 1 FROM turns WHERE live_root = threads.id LIMIT 1) IS NULL
+			AND (SELECT at FROM events WHERE thread_id = threads.id AND name = ` + bind(thread.TurnCompleted) + `
+				ORDER BY seq DESC LIMIT 1) >= ` + since
+	}
 	if f.ArchivedOnly {
 		l.SQL += ` AND archived = 1`
 	} else if !f.IncludeArchived {
@@ -99,6 +139,21 @@ func (f Filter) listing(tx store.Tx, terms []term, document *int64) store.Listin
 	}
 	l.SQL += ` ORDER BY ` + updated + ` DESC, id DESC`
 	return l
+}
+
+// byID returns the conditions that name a few threads, each before AND.
+func (f Filter) byID(tx store.Tx, bind func(any) string) (sql string) {
+	if f.IDPrefix != "" {
+		sql += ` id >= ` + bind(f.IDPrefix) + ` AND id < ` + bind(f.IDPrefix+string(unicode.MaxRune)) + ` AND`
+	}
+	if f.IDs != "" {
+		sql += ` id` + tx.IsMember(bind(string(rawjson.Of(strings.Split(f.IDs, ","))))) + ` AND`
+	}
+	if f.Status == thread.InProgress {
+		const live = `SELECT thread_id FROM turns WHERE live_root > ''`
+		sql += ` id` + tx.Pick(` IN (`+live+`)`, ` = ANY (ARRAY(`+live+`))`) + ` AND`
+	}
+	return sql
 }
 
 // hits names each thread with a document that matches $3, and that document. A turn also counts for the forks that
@@ -124,18 +179,18 @@ func indexQuery(tx store.Tx, prefix string, terms []term) string {
 	return strings.Join(parts, tx.Pick(" ", " & "))
 }
 
-func match(tx store.Tx, document int64, terms []term) string {
+func match(tx store.Tx, document int64, terms []term) (string, thread.ItemID) {
 	if document == 0 {
-		return ""
+		return "", ""
 	}
 	const its = `(thread_id, seq) = (SELECT thread_id, turn_seq FROM search_documents WHERE n = $1)`
 	for _, turn := range endedTurns(tx, its, document) {
 		turn.ItemIDs = turn.ItemIDs[:min(len(turn.ItemIDs), snippetItems)]
-		for _, text := range said(tx, turn) {
-			if found := snippet(text, terms); found != "" {
-				return found
+		for _, item := range messages(tx, turn) {
+			if found := snippet(item.Detail, terms); found != "" {
+				return found, item.ID
 			}
 		}
 	}
-	return ""
+	return "", ""
 }
