@@ -60,8 +60,8 @@ export function ago(time) {
 /** @param {string} path */
 export const baseName = (path) => path.replace(/\/+$/, '').split('/').pop() || path;
 
-/** @param {{title?: string} | undefined} thread */
-export const titleOf = (thread) => thread?.title || 'Untitled thread';
+/** A fork begins with its source's title. @param {{title?: string, forked_from?: string} | undefined} thread */
+export const titleOf = (thread) => (thread?.forked_from ? 'Fork: ' : '') + (thread?.title || 'Untitled thread');
 
 /** @param {string} text */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? '' : '.');

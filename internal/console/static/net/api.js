@@ -75,7 +75,7 @@ export async function send(path, init) {
  * @template T
  * @param {string} path
  * @param {RequestInit} init
- * @returns {Promise<{value: T, more: boolean}>}
+ * @returns {Promise<Page<T>>}
  */
 async function call(path, init) {
   for (let attempt = 0; ; attempt++) {
@@ -83,7 +83,8 @@ async function call(path, init) {
       const response = await send(path, { ...init, signal: AbortSignal.timeout(CALL_TIMEOUT) });
       const value =
         response.status === 204 ? null : await response.json().catch(() => Promise.reject(lostConnection()));
-      return { value, more: response.headers.has('Link') };
+      const next = /[?&]cursor=([^&>]*)/.exec(response.headers.get('Link') ?? '')?.[1] ?? '';
+      return { value, more: next !== '', next: decodeURIComponent(next.replaceAll('+', ' ')) };
     } catch (error) {
       if (!isTransient(error) || attempt === RETRY_DELAYS.length) throw error;
       await sleep(RETRY_DELAYS[attempt]);
@@ -92,13 +93,17 @@ async function call(path, init) {
 }
 
 /** @typedef {Record<string, string | number | boolean>} Query */
+/**
+ * @template T
+ * @typedef {{value: T, more: boolean, next: string}} Page `next` is the cursor of the page after it
+ */
 
 /**
  * Gets the first page of a list.
  * @template T
  * @param {string} path
  * @param {Query} query
- * @returns {Promise<{value: T, more: boolean}>}
+ * @returns {Promise<Page<T>>}
  */
 export function page(path, query) {
   const search = new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]));

@@ -7,7 +7,8 @@ const DOUBLE_PX = 24;
 
 /** A press on one of these is undone by the next. */
 const LIGHT = '[data-light], [aria-expanded], [aria-pressed], summary, input, select, textarea';
-const GUARDED = `button:not(${LIGHT})`;
+/** A link with `data-row` is a row of a live list, and is the same target whatever it says. */
+const GUARDED = `button:not(${LIGHT}), a[data-row]`;
 
 /** @typedef {{x: number, y: number}} Point */
 
@@ -21,7 +22,7 @@ let isWatching = false;
 /** Returns the button's place, which is new if it has moved or changed. @param {Element} button */
 function measure(button) {
   const { x, y, width, height } = button.getBoundingClientRect();
-  const label = `${button.ariaLabel} ${button.textContent}`;
+  const label = button.getAttribute('data-row') ?? `${button.ariaLabel} ${button.textContent}`;
   const old = places.get(button);
   if (old?.label === label && Math.abs(old.x - x) <= width / 4 && Math.abs(old.y - y) <= height / 4) return old;
   const place = { x, y, label, since: performance.now() };
