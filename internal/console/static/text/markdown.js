@@ -1,79 +1,33 @@
-// Markdown as DOM nodes. Markup in it stays text, and an image becomes a link.
+// Markdown as DOM nodes. HTML in it stays text, and an image becomes a link.
+//
+// Nothing that was written is dropped. A token is formatted only if `isWhole` finds that its source is its content
+// and the marks of its kind. Any other is shown as it is written.
 
 import { arrange, h } from '../lib/dom.js';
-import { Lexer } from '../third_party/marked.js';
 import { copyButton } from '../ui/parts.js';
 import { diffView } from './diff.js';
+import { decoded } from './entities.js';
 import { highlight } from './highlight.js';
+import { ITEM_MARK, isWhole, lex, looksLikeCode, sourceOf } from './lexer.js';
+import { revealed } from './plain.js';
 
 /** @import { Token } from '../third_party/marked.js' */
 
-// Some input takes the lexer quadratic time. Past these bounds, text is shown as it is.
-const MAX_TEXT = 200_000;
-const MAX_INLINE = 8000;
-const MAX_LEXING_MS = 1000;
-const WIDE_TABLE = /(?:\|[ :-]+){64}/;
+/** @typedef {Node | string | (Node | string)[]} View */
 
-const ENTITIES = new Map([
-  ['amp', '&'],
-  ['lt', '<'],
-  ['gt', '>'],
-  ['quot', '"'],
-  ['apos', "'"],
-  ['nbsp', '\u00a0'],
-  ['mdash', '—'],
-  ['rarr', '→'],
-]);
+const BLOCKS = new Set(['paragraph', 'heading', 'blockquote', 'list', 'code', 'table', 'hr', 'def']);
 
-class BoundedLexer extends Lexer {
-  deadline = performance.now() + MAX_LEXING_MS;
-
-  /** @override @param {string} source @param {Token[]} into @returns {Token[]} */
-  inlineTokens(source, into = []) {
-    if (source.length <= MAX_INLINE && performance.now() < this.deadline) return super.inlineTokens(source, into);
-    into.push({ type: 'escape', raw: source, text: source });
-    return into;
-  }
-}
-
-/** @param {string} text @returns {Token} */
-const verbatim = (text) => ({ type: 'html', raw: text, text, block: true });
-
-/** @param {string} text */
-function lex(text) {
-  try {
-    return text.length > MAX_TEXT || WIDE_TABLE.test(text)
-      ? [verbatim(text)]
-      : new BoundedLexer({ gfm: true, breaks: true }).lex(text);
-  } catch {
-    return [verbatim(text)]; // It is nested too deeply.
-  }
-}
-
-/** @param {string} text */
-const decoded = (text) => text.replace(/&(\w+);/g, (whole, name) => ENTITIES.get(name) ?? whole);
-
-/**
- * Only an absolute web or mail address makes a link.
- * @param {string} href
- * @param {(Node | string)[]} label
- */
-function link(href, label) {
-  if (!/^(https?:\/\/|mailto:)/i.test(href)) return h('span', { title: href }, label);
-  return h('a', { href: decoded(href), title: href, target: '_blank', rel: 'noopener noreferrer' }, label);
-}
-
-/** @param {string} code @param {string} language */
-function codeBlock(code, language) {
-  if (/^(diff|patch)$/.test(language)) return diffView(code, { titled: false });
+/** @param {string} code @param {string} info all that follows the opening fence */
+function codeBlock(code, info) {
+  if (/^(diff|patch)$/.test(info)) return diffView(code);
   return h(
     'figure.code',
     h(
       'figcaption',
-      h('span', language || 'text'),
+      h('span', revealed(info || 'text')),
       copyButton('Copy the code', () => code),
     ),
-    h('pre', { tabindex: 0 }, h('code', highlight(code, language))),
+    h('pre', { tabindex: 0 }, h('code', highlight(code, info.split(/[\s:]/)[0]))),
   );
 }
 
@@ -99,14 +53,50 @@ function table({ header, rows }) {
   );
 }
 
-/** @param {Token[]} tokens @returns {(Node | string)[]} */
-const nodes = (tokens) => tokens.flatMap(node);
+/** An item keeps the number that it was given, and a plus its sign. @param {Token & {tokens: Token[]}} item */
+function listItem({ raw, tokens }) {
+  const element = h('li', nodes(tokens));
+  const mark = ITEM_MARK.exec(raw)?.[1] ?? '';
+  if (/[\d+]/.test(mark)) element.style.listStyleType = `"${mark} "`;
+  return element;
+}
 
-/** @param {Token} token @returns {Node | string | (Node | string)[]} */
-function node(token) {
+/**
+ * @param {Token[]} tokens
+ * @param {string} [outside] the characters around marks that enclose them, and are shown
+ * @returns {(Node | string)[]}
+ */
+const nodes = (tokens, outside = '') =>
+  tokens.flatMap((token, i) =>
+    node(token, outside + (tokens[i - 1]?.raw.at(-1) ?? '') + (tokens[i + 1]?.raw[0] ?? '')),
+  );
+
+/** @param {Token} token @param {string} [around] the characters before and after it @returns {View} */
+function node(token, around = '') {
+  if (BLOCKS.has(token.type) || (token.type === 'html' && token.block)) {
+    return isWhole(token) ? formatted(token) : h('p.verbatim', token.raw.trimEnd());
+  }
+  if (token.type === 'text' || !('tokens' in token)) {
+    return isWhole(token) ? formatted(token) : h('span.verbatim', token.raw);
+  }
+  // Only an absolute web or mail address makes a link.
+  const isMarkup = 'href' in token ? /^(https?:\/\/|mailto:)/i.test(token.href) : !looksLikeCode(token, around);
+  if (isMarkup && isWhole(token)) return formatted(token);
+  const content = sourceOf(token.tokens);
+  const at = token.raw.indexOf(content, 1);
+  if (at < 0 || ('autolink' in token && token.autolink)) return token.raw;
+  const [before, after] = [token.raw.slice(0, at), token.raw.slice(at + content.length)];
+  const inner = nodes(token.tokens, 'href' in token ? '' : around);
+  return [before, ...(isMarkup && 'href' in token ? [link(token.href, inner)] : inner), after];
+}
+
+/** @param {string} href @param {(Node | string)[]} label */
+const link = (href, label) => h('a', { href, title: href, target: '_blank', rel: 'noopener noreferrer' }, label);
+
+/** @param {Token} token @returns {View} */
+function formatted(token) {
   switch (token.type) {
     case 'space':
-    case 'def':
       return [];
     case 'hr':
     case 'br':
@@ -121,29 +111,26 @@ function node(token) {
     case 'heading':
       return h(token.depth <= 2 ? 'h2' : 'h3', {}, nodes(token.tokens));
     case 'code':
-      return codeBlock(token.text, token.lang?.split(/\s/)[0] ?? '');
+      return codeBlock(token.text, token.lang ?? '');
     case 'codespan':
-      return h('code', token.text);
+      return h('code', revealed(token.text));
     case 'list':
-      return h(
-        token.ordered ? 'ol' : 'ul',
-        { start: token.start || undefined },
-        token.items.map((item) => h('li', nodes(item.tokens))),
-      );
+      return h(token.ordered ? 'ol' : 'ul', {}, token.items.map(listItem));
     case 'checkbox':
       return h('input', { type: 'checkbox', disabled: true, checked: token.checked, 'aria-label': 'Done' });
     case 'table':
       return table(token);
     case 'link':
-      return link(token.href, nodes(token.tokens));
+      if (token.autolink) return link(token.href, [sourceOf(token.tokens)]);
+      return link(decoded(token.href), token.tokens.length > 0 ? nodes(token.tokens) : [token.href]);
     case 'image':
-      return link(token.href, [`[image: ${token.text || 'not loaded'}]`]);
+      return link(decoded(token.href), ['[image: ', ...(token.text ? nodes(token.tokens) : ['not loaded']), ']']);
     case 'text':
-      return token.tokens ? nodes(token.tokens) : decoded(token.text);
-    case 'html':
-      return token.block ? h('p.verbatim', token.text) : token.text;
-    default:
+      return token.tokens ? nodes(token.tokens) : decoded(token.raw);
+    case 'escape':
       return token.text;
+    default:
+      return token.raw;
   }
 }
 
