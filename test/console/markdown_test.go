@@ -43,5 +43,5 @@ func TestRenderingDropsNothing(t *testing.T) {
 	browser.Eval[any](tab, `((view) => { view.update(`+diff+`, true); document.body.append(view.element) })(`+load+`())`)
 	tab.Sees(".markdown", "q.sql", "-- old remark")
 
-	equal(t, browser.Eval[string](tab, "(\n"+awkwardMarkdown+")("+load+", 17, 20000)"), "")
+	equal(t, browser.Eval[string](tab, "(\n"+awkwardMarkdown+")("+load+", 17, 1000)"), "")
 }

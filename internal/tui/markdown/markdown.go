@@ -25,7 +25,7 @@ var (
 	ruleLine    = text.Lazy(`^(?:(?:- *){3,}|(?:\* *){3,}|(?:_ *){3,})$`)
 	headingMark = text.Lazy(`^(#{1,6}) +`)
 	// An item's groups are its number, and what is in its box.
-	itemMark = text.Lazy(`^(?:(\d{1,9}[.)])|[-*+](?: +\[([ xX])\])?)(?: +|$)`)
+	itemMark = text.Lazy(`^(?:(\d{1,9}[.)]|\+)|[-*](?: +\[([ xX])\])?)(?: +|$)`)
 )
 
 // Renderer lays out one text. The zero value is ready.
@@ -140,8 +140,12 @@ func (r *Renderer) block(line string) {
 	case text == "":
 		r.gap = true
 	case fence != "":
-		language, _, _ := strings.Cut(strings.TrimSpace(text[len(fence):]), " ")
+		info := strings.TrimSpace(text[len(fence):])
+		language, _, _ := strings.Cut(info, " ")
 		r.fence, r.fenceIndent, r.language, r.gap = fence, indent, strings.ToLower(language), true
+		if strings.ContainsAny(info, " :./") { // It says more than the language, such as a file's name.
+			r.emit(tty.Dim.Line(info).Wrap(r.width, lead, lead)...)
+		}
 	case ruleLine().MatchString(text):
 		r.emit(lead.And(tty.Dim, "%s", strings.Repeat("─", max(min(r.width-lead.Width(), maxRuleWidth), 1))))
 	default:
@@ -150,7 +154,7 @@ func (r *Renderer) block(line string) {
 }
 
 func (r *Renderer) prose(lead tty.Line, text string) {
-	for strings.HasPrefix(text, ">") && lead.Width() < r.width/2 {
+	for (text == ">" || strings.HasPrefix(text, "> ")) && lead.Width() < r.width/2 {
 		lead, text = lead.And(tty.Dim, "│ "), strings.TrimSpace(text[1:])
 	}
 	hang, style := lead, tty.Plain

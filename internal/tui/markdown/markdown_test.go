@@ -51,6 +51,8 @@ func TestBlocks(t *testing.T) {
 		"ls | wc\nps | wc\ntext":                "ls | wc\nps | wc\ntext",
 		"a | b\n:-:|-\nxyz | `1\\|2` | extra":   " a   b\n───  ───  ─────\nxyz  1|2  extra",
 
+		">= 5\n>>> x\n+ a\n0. b\n```go title=a.go\nx\n```": ">= 5\n>>> x\n+ a\n0. b\n\ngo title=a.go\n  x",
+
 		"|k|v|\n|-|-|\n|a|one two three four five six|": "k  v\n─  " + rule + "\na  one two three four\n   five six",
 
 		"|k|v|w|\n|-|-|-|\n|first column|second column|a third|": "k: first column\nv: second column\nw: a third",
@@ -71,6 +73,9 @@ func TestInline(t *testing.T) {
 		"[a](http://b/c_(d)) ~/e~":  "<4:a><2: (http://b/c_(d))> ~/e~",
 		"<b>a</b> [c][d] C:\\e\\":   "<b>a</b> [c][d] C:\\e\\",
 		"![alt](x.png) &#27;":       "<4:alt><2: (x.png)> &#27;",
+		`[a](b "c") a\.b \\h`:       `<4:a><2: (b "c")> a\.b \\h`,
+		"__init__ 2**3+4**5 1~~2~~": "__init__ 2**3+4**5 1~~2~~",
+		"f(*),g(*) a/*.c,b/*.h":     "f(*),g(*) a/*.c,b/*.h",
 	} {
 		if got := styled(inline(source, tty.Plain)); got != want {
 			t.Errorf("%q gives %q, want %q", source, got, want)
