@@ -123,6 +123,11 @@ func (c *Client) Cancel(ctx context.Context, id thread.ID, turn thread.TurnID) (
 	return post[thread.Turn](ctx, c, turnPath(id, turn)+"/cancel", struct{}{})
 }
 
+// Request returns a request of the inbox, or says how it has ended.
+func (c *Client) Request(ctx context.Context, id thread.RequestID) (thread.RequestState, error) {
+	return get[thread.RequestState](ctx, c, "/v1/requests/"+escape(id))
+}
+
 // Decide allows or denies a tool call.
 func (c *Client) Decide(ctx context.Context, id thread.RequestID, answer thread.ApprovalAnswer,
 ) (thread.ApprovalReceipt, error) {

@@ -108,6 +108,7 @@ type receipt struct {
 
 // emitReceipt logs the one event that takes a request out of the snapshot.
 func (tx *Tx) emitReceipt(r *Request, end receipt) {
+	r.Closure = end.Closure
 	switch r.Kind {
 	case thread.RequestApproval:
 		payload := &thread.DecisionPayload{

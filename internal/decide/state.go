@@ -277,6 +277,8 @@ type Request struct {
 	Call thread.Seq `json:"call"`
 	// Decision is an approval's outcome, kept for callers who come late.
 	Decision thread.Decision `json:"decision,omitempty"`
+	// Closure is kept for them too, if nobody answered.
+	Closure thread.Closure `json:"closure,omitzero"`
 	// Result is what the call will end with: a claimed request's answer, which is nil for an allow, or
 	// else its result at the deadline. It is dropped once the transcript has it.
 	Result *CallResult `json:"result,omitempty"`

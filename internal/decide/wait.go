@@ -233,6 +233,7 @@ func (tx *Tx) settleRequest(r *Request) {
 	}
 	*r = Request{
 		InboxEntry: thread.InboxEntry{Request: r.Request}, Status: RequestSettled, Call: r.Call, Decision: r.Decision,
+		Closure: r.Closure,
 	}
 	remove(&tx.tree.Requests, r)
 	tx.saveRequest(r)

@@ -102,3 +102,18 @@ func (r *Request) Entry() thread.InboxEntry {
 	}
 	return entry
 }
+
+// State is the request as its own address shows it. It reports false for a wait that no inbox would list.
+func (r *Request) State() (thread.RequestState, bool) {
+	entry := r.Entry()
+	state := thread.RequestState{Request: entry.Request, Decision: r.Decision, Closure: r.Closure}
+	switch {
+	case r.Status == RequestPending:
+		state.Pending = &entry
+		return state, r.InInbox()
+	case r.Kind == thread.RequestBudget || r.Kind == thread.RequestProvider:
+		state.Kind = thread.RequestLimit
+		return state, true
+	}
+	return state, r.Asks()
+}

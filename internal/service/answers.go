@@ -79,14 +79,33 @@ func answer[Answer, Receipt any](ctx context.Context, s *Service, who Caller, to
 	return first, err
 }
 
+// Request returns a request of the inbox, or says how it has ended.
+func (s *Service) Request(ctx context.Context, who Caller, id thread.RequestID) (thread.RequestState, error) {
+	return serve(ctx, s, who, toList, "", func() (none thread.RequestState, _ error) {
+		request, err := s.seenRequest(ctx, who, id)
+		if request != nil && err == nil {
+			if state, listed := request.State(); listed {
+				return state, nil
+			}
+		}
+		return none, cmp.Or(err, decide.NotFound("request", id))
+	})
+}
+
 func (s *Service) pending(ctx context.Context, who Caller, to decide.Address) (*decide.Request, error) {
-	request, err := s.store.Request(ctx, to.ID)
+	request, err := s.seenRequest(ctx, who, to.ID)
+	return request, cmp.Or(err, to.Check(request))
+}
+
+// seenRequest returns nil if there is none that the caller sees.
+func (s *Service) seenRequest(ctx context.Context, who Caller, id thread.RequestID) (*decide.Request, error) {
+	request, err := s.store.Request(ctx, id)
 	if request != nil && err == nil {
 		if err = s.sees(ctx, who, request.ThreadID); thread.CodeOf(err) == thread.CodeNotFound {
 			request, err = nil, nil
 		}
 	}
-	return request, cmp.Or(err, to.Check(request))
+	return request, err
 }
 
 func fitContent(ctx context.Context, content []thread.Content) (_ []thread.Content, err error) {

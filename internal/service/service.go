@@ -53,6 +53,8 @@ type Runtime interface {
 	// Project reads what a directory has to be trusted for.
 	Project(ctx context.Context, dir string) (*trust.Place, error)
 	Setup(ctx context.Context, workspace string) (thread.Setup, error)
+	// Rules are those that a root thread has from outside its own settings.
+	Rules(context.Context, thread.Thread) ([]thread.RuleSet, error)
 	// ReadScope is what a root thread's read tool may reach with no approval and no grant.
 	ReadScope(context.Context, thread.Thread) (workspace.Scope, error)
 }

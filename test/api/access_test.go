@@ -16,7 +16,7 @@ var (
 		"DELETE /v1/owners/{id}/keys/{provider}", "GET /v1/owners", "DELETE /v1/owners/{id}",
 		"POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/{id}",
 		"POST /v1/login-links", "GET /v1/logins", "DELETE /v1/logins", "DELETE /v1/logins/{id}",
-		"GET /v1/threads/{id}/summary",
+		"GET /v1/threads/{id}/summary", "GET /v1/requests/{id}", "GET /v1/threads/{id}/rules",
 		"GET /v1/audit", "GET /v1/threads/{id}/turns/{turn}/tool-calls/{call}/result",
 		"GET /v1/usage", "GET /v1/workspace/status", "GET /v1/workspace/setup",
 		"GET /v1/trust", "POST /v1/trust", "DELETE /v1/trust", "GET /v1/trust/review",

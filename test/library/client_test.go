@@ -115,6 +115,9 @@ func useWaits(t *testing.T, u user) {
 	limit, _ := u.wait(turn).Limit()
 	must(u.Wake(ctx, id, turn.ID, thread.Wake{Budget: limit.Raise}))(t)
 	contains(t, u.answer(turn), "green")
+	ended := must(u.Request(ctx, limit.ID))(t)
+	equal(t, []any{ended.Kind, ended.TurnID, ended.Pending == nil}, []any{thread.RequestLimit, turn.ID, true})
+	equal(t, must(u.Rules(ctx, id))(t), []thread.RuleSet{})
 }
 
 func useJobs(t *testing.T, u user) {

@@ -38,13 +38,14 @@ var rules = map[string]rule{
 	"mergeWorktree": operators, "removeWorktree": operators, "askAside": operators,
 	"listOwners": operators, "eraseOwner": operators,
 	"reviewTrust": operators, "trust": operators, "listTrust": operators, "revokeTrust": operators,
-	"listAudit": operators, "getToolResult": operators,
+	"listAudit": operators, "getToolResult": operators, "listRules": operators,
 
 	"getSnapshot": own, "getSummary": own, "updateThread": own, "deleteThread": own, "resumeThread": own,
 	"forkThread": own, "undoTurns": own, "retryTurn": own, "streamThread": own, "startTurn": own,
 	"compactThread": own, "getTurn": own, "steerTurn": own, "interruptTurn": own, "cancelTurn": own,
 	"listJobs": own, "getJob": own, "stopJob": own, "exportThread": own, "getWork": own, "listTodos": own,
 	"getStanding": own, "setOwnerKey": own, "listOwnerKeys": own, "removeOwnerKey": own,
+	"getRequest":     own,
 	"decideApproval": own, "answerQuestions": own, "resolveToolCall": own, "getDiff": own,
 
 	"createThread": scoped, "listThreads": scoped, "listSummaries": scoped, "listInbox": scoped, "getUsage": scoped,
@@ -65,7 +66,7 @@ var wildcard = regexp.MustCompile(`\{\w+\}`)
 type target struct{ thread, turn, request string }
 
 func (at target) fill(path string) string {
-	for _, route := range []string{"/v1/approvals/", "/v1/user-input/{thread}/"} {
+	for _, route := range []string{"/v1/approvals/", "/v1/requests/", "/v1/user-input/{thread}/"} {
 		path = strings.Replace(path, route+"{id}", route+at.request, 1)
 	}
 	path = strings.NewReplacer("{id}", at.thread, "{thread}", at.thread, "{turn}", at.turn).Replace(path)

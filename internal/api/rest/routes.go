@@ -102,6 +102,8 @@ func (s *server) supervisionRoutes() []*route {
 		at("GET /v1/backup", "backUp", "Copy the whole store, as a SQLite file", do.Backup).answers(ok, typeBackup),
 
 		at("GET /v1/inbox", "listInbox", "List every pending request, oldest first", do.Inbox),
+		at("GET /v1/requests/{id}", "getRequest", "Get a pending request, or how it ended", do.Request),
+		at("GET "+one+"/rules", "listRules", "List the rules and grants that apply, by source", do.Rules),
 		at("GET /v1/waiting", "countWaiting", "Count the waiting turns by kind", do.WaitCounts),
 		at("POST /v1/approvals/{id}", "decideApproval", "Allow or deny a tool call", do.Decide),
 		at("POST /v1/user-input/{thread}/{id}", "answerQuestions", "Answer the model's questions", do.AnswerQuestions),
