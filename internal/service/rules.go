@@ -13,7 +13,9 @@ import (
 // Rules lists the rules and grants that a thread's next turn is judged by. A child has its root's.
 func (s *Service) Rules(ctx context.Context, who Caller, id thread.ID) ([]thread.RuleSet, error) {
 	return serve(ctx, s, who, toAdminister, id, func() ([]thread.RuleSet, error) {
-		root, err := store.Read(ctx, s.store, func(tx store.Tx) *decide.Thread { return tx.Thread(tx.Thread(id).Root()) })
+		root, err := store.Read(ctx, s.store, func(tx store.Tx) *decide.Thread {
+			return tx.Thread(tx.Thread(id).Root())
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -40,7 +40,8 @@ func TestRenderingDropsNothing(t *testing.T) {
 		})(%s())`, harness.JSON(source), load)), want)
 	}
 	diff := harness.JSON("```diff\n--- a/q.sql\n+++ b/q.sql\n@@ -1 +1 @@\n--- old remark\n+new\n```")
-	browser.Eval[any](tab, `((view) => { view.update(`+diff+`, true); document.body.append(view.element) })(`+load+`())`)
+	browser.Eval[any](tab,
+		`((view) => { view.update(`+diff+`, true); document.body.append(view.element) })(`+load+`())`)
 	tab.Sees(".markdown", "q.sql", "-- old remark")
 
 	equal(t, browser.Eval[string](tab, "(\n"+awkwardMarkdown+")("+load+", 17, 1000)"), "")
