@@ -20,11 +20,11 @@ import (
 //go:embed static
 var static embed.FS
 
-// policy lets the page load its own files and call its own API. Trusted Types,
+// policy lets the page load its own files and call its own API, whose images it shows as blobs. Trusted Types,
 // with no policy allowed, make every DOM call that would parse markup throw.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; " +
-	"trusted-types 'none'"
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
 // contentTypes does not depend on the machine's tables, as package mime would.
 // A file of any other kind is not served.
