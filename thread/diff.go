@@ -3,6 +3,8 @@ package thread
 // DiffQuery says which turns a [Diff] is of.
 type DiffQuery struct {
 	Turn TurnID `query:"turn" doc:"Only what this turn and its children changed."`
+	// TurnsOnly is cheap: no change is read.
+	TurnsOnly bool `query:"turns_only" doc:"Give no files, but the turns that have recorded changes."`
 }
 
 // Diff is what a thread's turns and their children did to files, by any tool.
@@ -11,6 +13,16 @@ type Diff struct {
 	Files []FileDiff `json:"files"`
 	// Unrecorded names what may have changed too.
 	Unrecorded []Unrecorded `json:"unrecorded,omitempty"`
+	// Turns, if they were asked for, are the latest 500 that have recorded changes, newest first.
+	Turns []ChangingTurn `json:"turns,omitempty"`
+}
+
+// ChangingTurn is a turn for which changes to files are recorded. They may cancel each other out.
+type ChangingTurn struct {
+	// ID names the turn.
+	ID TurnID `json:"id"`
+	// InputSummary is the start of its prompt.
+	InputSummary string `json:"input_summary"`
 }
 
 // FileStatus says how a file was changed. One that was renamed is deleted, and another added.

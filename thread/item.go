@@ -94,6 +94,8 @@ type Outcome struct {
 	Diff string `json:"diff,omitempty"`
 	// ContentBlocks are the parts of a tool's result that has more than text.
 	ContentBlocks json.RawMessage `json:"content_blocks,omitempty"`
+	// ResultImages counts the images in a tool's result, which has them.
+	ResultImages int `json:"result_images,omitempty"`
 	// EditedInput is what an approver put in place of a call's input.
 	EditedInput json.RawMessage `json:"edited_input,omitempty"`
 	// Todos, unless nil, is the thread's whole to-do list from this item on.

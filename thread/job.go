@@ -42,4 +42,6 @@ type JobOutput struct {
 	Job
 	// Output has stdout and stderr together. Of a long one it has the start and the end, with a notice between.
 	Output string `json:"output"`
+	// Size counts all the bytes of output so far. Given as `since`, it leaves them out of the next answer.
+	Size int64 `json:"size,omitempty"`
 }

@@ -17,6 +17,8 @@ type Checkout struct {
 // Work is what a thread's worktree holds.
 type Work struct {
 	Checkout
+	// State changes with the worktree's files, commits, branches and stash. See [WorkExpect].
+	State string `json:"state"`
 	// Unmerged says what removing the worktree would lose. It is empty if that is nothing.
 	Unmerged []string `json:"unmerged"`
 	// Uncommitted says that the files differ from the last commit.
@@ -50,6 +52,20 @@ type WorkFile struct {
 type Merge struct {
 	// Message is that of the commit for the uncommitted work. By default it is the thread's title.
 	Message string `json:"message,omitempty"`
+	// Expect keeps work that the caller has not seen from being merged.
+	Expect WorkExpect `json:"expect,omitzero"`
+}
+
+// Removal asks for a worktree to be removed.
+type Removal struct {
+	// Expect keeps work that the caller has not seen from being thrown away.
+	Expect WorkExpect `json:"expect,omitzero"`
+}
+
+// WorkExpect says what the caller saw of a worktree. If that has changed, the call is refused.
+type WorkExpect struct {
+	// State is that of the [Work] that it saw.
+	State string `json:"state,omitempty"`
 }
 
 // Merged is the answer to a [Merge].

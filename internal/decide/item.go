@@ -104,6 +104,7 @@ func (tx *Tx) closeCall(turn *Turn, call *Item, result CallResult) {
 		tx.dropWaits(turn, call)
 	}
 	call.tellOfEdit(&result)
+	result.Outcome.ResultImages = len(result.Images)
 	call.Detail, call.Metadata.Outcome = result.Output, result.Outcome
 	block := transcript.Block{
 		Type: transcript.Result, CallID: call.Metadata.ToolUseID,

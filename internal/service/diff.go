@@ -21,6 +21,10 @@ func (s *Service) Diff(ctx context.Context, who Caller, id thread.ID, query thre
 				"thread %s is a child agent: its changes are in the diff of thread %s", id, th.RootThreadID)
 		}
 		s.cfg.Files.SettleSpans(th.Workspace)
+		if query.TurnsOnly {
+			turns, err := s.store.ChangingTurns(ctx, id)
+			return thread.Diff{Files: []thread.FileDiff{}, Turns: turns}, err
+		}
 		changed, err := s.store.ChangedFiles(ctx, id, query.Turn)
 		if err != nil {
 			return none, err

@@ -18,11 +18,17 @@ func (s *Service) Jobs(ctx context.Context, who Caller, id thread.ID) ([]thread.
 	})
 }
 
+// JobQuery says how much of a job's output to give.
+type JobQuery struct {
+	Since int64 `query:"since" doc:"Only the output that follows the answer which had this size."`
+}
+
 // Job returns a job with its output.
-func (s *Service) Job(ctx context.Context, who Caller, id thread.ID, job thread.JobID) (thread.JobOutput, error) {
+func (s *Service) Job(ctx context.Context, who Caller, id thread.ID, job thread.JobID, query JobQuery,
+) (thread.JobOutput, error) {
 	return serve(ctx, s, who, toRead, id, func() (thread.JobOutput, error) {
 		found, output, err := s.worker.Jobs.Read(ctx, id, job)
-		return thread.JobOutput{Job: found.Job, Output: output.Since(0)}, err
+		return thread.JobOutput{Job: found.Job, Output: output.Since(query.Since), Size: output.Size()}, err
 	})
 }
 

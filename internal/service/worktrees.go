@@ -59,16 +59,20 @@ func (s *Service) MergeWorktree(ctx context.Context, who Caller, id thread.ID, m
 		}
 		title = strings.TrimSpace(strings.ReplaceAll(title, "\x00", ""))
 		message := cmp.Or(strings.TrimSpace(merge.Message), title, "Work of "+string(id))
-		return s.cfg.Worktrees.MergeWorktree(ctx, top, message)
+		return s.cfg.Worktrees.MergeWorktree(ctx, top, message, merge.Expect)
 	})
 }
 
 // RemoveWorktree removes a thread's worktree and its branch. The thread and its forks stay, with no workspace.
-func (s *Service) RemoveWorktree(ctx context.Context, who Caller, id thread.ID, query Force) error {
+func (s *Service) RemoveWorktree(ctx context.Context, who Caller, id thread.ID, query Force, removal thread.Removal,
+) error {
 	return s.perform(ctx, who, toChange, id, func() error {
 		top, _, err := s.idleWorktree(ctx, id)
 		if err == nil {
 			err = s.checkHere(top)
+		}
+		if err == nil {
+			err = s.cfg.Worktrees.CheckUnchanged(ctx, top, removal.Expect)
 		}
 		if err != nil {
 			return err

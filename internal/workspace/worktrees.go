@@ -20,7 +20,9 @@ type Worktrees interface {
 	// Work describes what a worktree holds.
 	Work(ctx context.Context, of thread.Checkout, patch bool) (thread.Work, error)
 	// MergeWorktree commits its changes with a message, and brings all its commits into the user's checkout, or none.
-	MergeWorktree(ctx context.Context, top, message string) (thread.Merged, error)
+	MergeWorktree(ctx context.Context, top, message string, seen thread.WorkExpect) (thread.Merged, error)
+	// CheckUnchanged refuses one that is not as it was seen, unless it is gone.
+	CheckUnchanged(ctx context.Context, top string, seen thread.WorkExpect) error
 	// CheckRemovable returns an error that says what removing it would lose, if anything.
 	CheckRemovable(ctx context.Context, top string) error
 	// RemoveWorktree removes it, if that loses nothing or is forced. It can be repeated.

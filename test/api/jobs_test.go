@@ -58,6 +58,7 @@ func TestAJobOutlivesItsTurnAndItsExitIsToldOnce(t *testing.T) {
 		r.is(r.Get(jobPath(job)), http.StatusOK, `{"status":"running","exit_code":null}`)
 		r.run(id, onJob(job, "input", "one\n")).told("Sent 4 bytes")
 		r.AwaitJob(job, thread.JobRunning, "[redacted] got one\n")
+		r.is(r.Get(jobPath(job)+"?since=15"), http.StatusOK, `{"output":"one\n","size":19}`)
 		r.run(id, onJob(job, "output", ""), onJob(job, "output", "")).
 			told("is running. Its new output:\n[redacted] got one\n", "no new output")
 

@@ -15,8 +15,16 @@ import (
 
 // MergeWorktree commits a worktree's changes, and merges its commits into what the user has checked out. The merge is
 // worked out aside, so the checkout either moves forward to the result or stays as it is.
-func (k *Keeper) MergeWorktree(ctx context.Context, top, message string) (merged thread.Merged, _ error) {
-	err := k.look(ctx, top, message, func(v *view, s state) error {
+func (k *Keeper) MergeWorktree(ctx context.Context, top, message string, seen thread.WorkExpect,
+) (merged thread.Merged, _ error) {
+	files, err := k.seenFiles(ctx, top, seen)
+	if err != nil {
+		return merged, explained(ctx, thread.CodeConflict, "nothing was merged", err)
+	}
+	err = k.look(ctx, top, message, func(v *view, s state) error {
+		if files != "" && files != s.tree {
+			return errChanged
+		}
 		branch, _ := v.Text(ctx, "", "symbolic-ref", "--quiet", "--short", "HEAD") // It may be detached.
 		merged.Into, merged.Before = cmp.Or(branch, "HEAD"), resolve(ctx, v.Runner, "HEAD")
 		if err := v.checkIdle(merged.Before); err != nil {

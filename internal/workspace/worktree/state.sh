@@ -34,4 +34,5 @@ done | head -n 20
 git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/tags refs/stash |
 	awk -v copied="$copied" 'BEGIN { while ((getline ref < copied) > 0) known[ref] } !($0 in known) { print "ref:", $0 }' |
 	head -n 100
+echo "tree: $tree"
 echo "state: $head $tip"

@@ -25,6 +25,8 @@ var stateScript string
 type state struct {
 	// head is its last commit, and tip that or a child of it with the files as they are.
 	head, tip string
+	// tree has those files.
+	tree string
 	// refs have the commits of its stash and its other branches, by name, and nested the repositories in it.
 	refs   [][2]string
 	nested []string
@@ -63,6 +65,8 @@ func parseState(output string) (s state) {
 			s.nested = append(s.nested, rest)
 		case kind == "ref:" && isID(first):
 			s.refs = append(s.refs, [2]string{second, first})
+		case kind == "tree:" && isID(first):
+			s.tree = first
 		case kind == "state:" && isID(first) && isID(second):
 			s.head, s.tip = first, second
 		}
@@ -110,6 +114,7 @@ func (k *Keeper) Work(ctx context.Context, of thread.Checkout, patch bool) (thre
 	err := k.look(ctx, of.Path, "", func(v *view, s state) (err error) {
 		from, _ := v.Text(ctx, "", "merge-base", "HEAD", s.tip) // The user's branch may be new, or unrelated.
 		from, work.Uncommitted = cmp.Or(from, v.Base), s.tip != s.head
+		work.State = s.digest()
 		log, logErr := v.Text(ctx, "", "log", "-100", "--format=%H %s", s.head, "^"+from, "--")
 		for line := range strings.Lines(log) {
 			id, subject, _ := strings.Cut(line, " ")
