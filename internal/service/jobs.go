@@ -20,7 +20,7 @@ func (s *Service) Jobs(ctx context.Context, who Caller, id thread.ID) ([]thread.
 
 // JobQuery says how much of a job's output to give.
 type JobQuery struct {
-	Since int64 `query:"since" doc:"Only the output that follows the answer which had this size."`
+	Since int64 `query:"since" minimum:"0" maximum:"9007199254740991" doc:"Only what follows an answer of this size."`
 }
 
 // Job returns a job with its output.

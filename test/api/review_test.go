@@ -15,7 +15,8 @@ func TestAWorktreeIsMergedOrRemovedOnlyAsItWasSeen(t *testing.T) {
 	r.site.Commit("Start")
 	th := r.newWorktree(inWorktree)
 	look := func() string {
-		return fmt.Sprintf(`{"expect":{"state":%q}}`, harness.As[thread.Work](r.Get(worktreePath(th)), http.StatusOK).State)
+		work := harness.As[thread.Work](r.Get(worktreePath(th)), http.StatusOK)
+		return fmt.Sprintf(`{"expect":{"state":%q}}`, work.State)
 	}
 	merge := func(seen string) harness.Response { return r.Post(worktreePath(th)+"/merge", seen) }
 	remove := func(seen string) harness.Response {
