@@ -122,7 +122,7 @@ func TestFailedCheckpointStopsTheDaemonAndLosesNothing(t *testing.T) {
 	}
 	m.title(id) // The next daemon inherits the cache.
 	m.Cut(powerloss.Drop)
-	requireSound(t, m.Data)
+	dbtest.RequireSound(t, m.Data)
 	// An answer may be lost as the daemon stops, so the title may be a later one.
 	if got := m.title(id); got == "old" && accepted != "old" || m.title(large) != "large" {
 		t.Errorf("the title is %q, though %q was accepted", got, accepted)
@@ -144,7 +144,7 @@ func TestPowerLossAroundACheckpoint(t *testing.T) {
 					t.Fatalf("sync %d is of %q", at, file)
 				}
 				m.Cut(loss)
-				requireSound(t, m.Data)
+				dbtest.RequireSound(t, m.Data)
 				// The second sync was the large thread's commit.
 				threads := harness.As[[]thread.Thread](m.boot(powerloss.Plan{}).Get("/v1/threads"), http.StatusOK)
 				if len(threads) != 2 || accepted != "old" {

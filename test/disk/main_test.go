@@ -6,11 +6,8 @@ import (
 	"flag"
 	"hash/fnv"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"testing"
 
-	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/powerloss"
 )
@@ -43,24 +40,4 @@ func (m *machine) boot(plan powerloss.Plan) *harness.Process { return m.Spawn(m.
 
 func (m *machine) anyLoss() powerloss.Loss {
 	return powerloss.Losses[m.random.IntN(len(powerloss.Losses))]
-}
-
-// requireSound has SQLite check the database of a dead daemon. It works on a copy,
-// since opening the original would repair it.
-func requireSound(t testing.TB, data string) {
-	t.Helper()
-	dir := t.TempDir()
-	for _, name := range []string{"holdfast.db", "holdfast.db-wal", "holdfast.db-journal"} {
-		if content, err := os.ReadFile(filepath.Join(data, name)); !os.IsNotExist(err) {
-			harness.Check(t, err)
-			harness.Check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
-		}
-	}
-	db := dbtest.Open(t, dir, "")
-	var verdict string
-	if err := db.QueryRow("PRAGMA integrity_check(1)").Scan(&verdict); err != nil || verdict != "ok" {
-		t.Fatalf("sound: the database is damaged: %s %v", verdict, err)
-	}
-	db.Close()
-	harness.Check(t, os.RemoveAll(dir))
 }

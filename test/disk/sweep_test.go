@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/powerloss"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/workload"
@@ -42,7 +43,7 @@ func (l *life) live(plan powerloss.Plan) (struck bool) {
 // recover cuts the power, and has a new daemon show all that the client was told.
 func (l *life) recover(loss powerloss.Loss) {
 	l.Cut(loss)
-	requireSound(l.T, l.Data)
+	dbtest.RequireSound(l.T, l.Data)
 	daemon := l.boot(powerloss.Plan{})
 	if daemon.URL == "" {
 		l.T.Fatal("sound: no daemon starts on what is left")
@@ -135,7 +136,7 @@ func TestFailingDiskUnderAMixedLoad(t *testing.T) {
 		// Without a cut, the next daemon inherits a cache that the disk may not match.
 		if m.random.IntN(3) > 0 {
 			m.Cut(m.anyLoss())
-			requireSound(t, m.Data)
+			dbtest.RequireSound(t, m.Data)
 		}
 	}
 	daemon := m.boot(powerloss.Plan{})

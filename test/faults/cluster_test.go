@@ -3,7 +3,6 @@ package faults_test
 import (
 	"flag"
 	"math/rand/v2"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -13,43 +12,49 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/testkit/workload"
 )
 
-var rounds = flag.Int("rounds", 1, "how often the cluster tests go through their faults")
+var rounds = flag.Int("rounds", 1, "how often three nodes go through their faults")
 
 const leaseTTL = 3 * time.Second
 
-// fleet is three nodes under one workload.
+// fleet is the nodes under one workload.
 type fleet struct {
 	*workload.Run
-	t      *testing.T
-	random *rand.Rand
-	db     *dbtest.DB
-	sites  [3]*harness.Site
-	nodes  [3]*harness.Process
+	t       *testing.T
+	random  *rand.Rand
+	program string
+	sites   []*harness.Site
+	nodes   []*harness.Process
+	// lastStart is how long a node took to serve.
+	lastStart time.Duration
 }
 
-func newFleet(t *testing.T, database string, opts workload.Options) *fleet {
-	opts.Seed, opts.Clients = *seed, 6
-	f := &fleet{Run: workload.New(t, opts), t: t, random: newRandom(), db: dbtest.Open(t, "", database)}
-	f.Site.Database = database
-	f.sites = [3]*harness.Site{f.Site, f.Site.Another(), f.Site.Another()}
-	for i := range f.nodes {
-		f.start(i)
-	}
-	f.Start()
-	return f
+func (f *fleet) add(site *harness.Site) {
+	f.sites, f.nodes = append(f.sites, site), append(f.nodes, nil)
+	f.start(len(f.nodes) - 1)
 }
 
 func (f *fleet) start(i int) {
-	if f.nodes[i] = f.sites[i].Spawn(); f.nodes[i].URL == "" {
+	began := time.Now()
+	if f.nodes[i] = f.sites[i].SpawnOther(f.program); f.nodes[i].URL == "" {
 		f.t.Fatalf("node %d did not start", i)
 	}
+	f.lastStart = time.Since(began)
 	f.Route(i, f.nodes[i].URL)
+}
+
+func (f *fleet) stop(i int) {
+	f.nodes[i].Signal(syscall.SIGTERM)
+	if code := f.nodes[i].ExitCode(); code != 0 {
+		f.t.Errorf("node %d exited with %d", i, code)
+	}
 }
 
 // awaitMembers waits until the database lists so many nodes.
 func (f *fleet) awaitMembers(want int) {
+	db := dbtest.Open(f.t, "", f.Site.Database)
+	defer db.Close()
 	for began, have := time.Now(), -1; have != want; <-time.After(50 * time.Millisecond) {
-		if err := f.db.QueryRow(`SELECT count(*) FROM nodes`).Scan(&have); time.Since(began) > harness.Patience {
+		if err := db.QueryRow(`SELECT count(*) FROM nodes`).Scan(&have); time.Since(began) > harness.Patience {
 			f.t.Fatalf("the cluster has %d nodes, want %d (%v)", have, want, err)
 		}
 	}
@@ -100,23 +105,21 @@ func (f *fleet) pauseUntilTakeover(i int) {
 }
 
 func (f *fleet) restart(i int) {
-	f.nodes[i].Signal(syscall.SIGTERM)
-	if code := f.nodes[i].ExitCode(); code != 0 {
-		f.t.Errorf("node %d exited with %d", i, code)
-	}
+	f.stop(i)
 	f.start(i)
-}
-
-func TestRollingRestartFailsNoTurn(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t, dbtest.Postgres(t, ""), workload.Options{Gentle: true})
-	f.suffer(slices.Repeat([]func(int){f.restart}, 8)...)
 }
 
 func TestThreeNodesRideOutKillsPausesAndADatabaseCrash(t *testing.T) {
 	t.Parallel()
 	server := dbtest.NewServer(t)
-	f := newFleet(t, server.URL, workload.Options{Config: []string{`lease_ttl = "` + leaseTTL.String() + `"`}})
+	f := &fleet{t: t, random: newRandom(), program: harness.Binary(t), Run: workload.New(t, workload.Options{
+		Seed: *seed, Clients: 6, Config: []string{`lease_ttl = "` + leaseTTL.String() + `"`},
+	})}
+	f.Site.Database = server.URL
+	f.add(f.Site)
+	f.add(f.Site.Another())
+	f.add(f.Site.Another())
+	f.Start()
 	crashDatabase := func(int) {
 		server.Crash()
 		f.dawdle(leaseTTL * 3 / 2)

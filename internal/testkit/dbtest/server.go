@@ -8,6 +8,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -24,8 +25,10 @@ type Server struct {
 	URL string
 	// Crash stops the server at once, with no checkpoint.
 	Crash func()
-	dir   string
-	args  []string
+	// Log is what it has printed since its last start.
+	Log  *process.Log
+	dir  string
+	args []string
 }
 
 // SCRAM would spend thousands of hashes on each connection.
@@ -43,17 +46,38 @@ func NewServer(t testing.TB, settings ...string) *Server {
 // Standby starts a server that follows this one, under the name "standby".
 func (s *Server) Standby(t testing.TB) *Server {
 	t.Helper()
-	backup := []string{"pg_basebackup", "-D", "data", "-d", s.URL, "-R", "-c", "fast", "--no-sync"}
-	return newServer(t, t.Cleanup, backup, "fsync=off", "cluster_name=standby")
+	return newServer(t, t.Cleanup, s.backup(), "fsync=off", "cluster_name=standby")
+}
+
+func (s *Server) backup() []string {
+	return []string{"pg_basebackup", "-D", "data", "-d", s.URL, "-R", "-c", "fast", "--no-sync"}
+}
+
+// NewPair starts a primary and its synchronous standby. Each function may mount a small disk at a server's directory.
+func NewPair(t testing.TB, mountPrimary, mountStandby func(dir string)) (primary, standby *Server) {
+	t.Helper()
+	start := func(mount func(string), fill []string, role string) *Server {
+		dir := scratch(t, t.Cleanup, nil)
+		mount(dir)
+		return startServer(t, t.Cleanup, dir, fill, role, "fsync=off", "max_wal_size=32MB", "wal_keep_size=16MB")
+	}
+	primary = start(mountPrimary, append(slices.Clip(initdb), "--wal-segsize=1"), "synchronous_standby_names=standby")
+	return primary, start(mountStandby, primary.backup(), "cluster_name=standby")
 }
 
 // newServer takes the command that fills its data directory.
 func newServer(t testing.TB, cleanup func(func()), fill []string, settings ...string) *Server {
 	t.Helper()
+	return startServer(t, cleanup, scratch(t, cleanup, nil), fill, settings...)
+}
+
+func startServer(t testing.TB, cleanup func(func()), dir string, fill []string, settings ...string) *Server {
+	t.Helper()
+	furnish(t, dir, map[string]string{"password": Password})
 	port := process.FreePort()
 	s := &Server{
 		URL:  fmt.Sprintf("postgres://holdfast:%s@127.0.0.1:%s/postgres?sslmode=disable", Password, port),
-		dir:  scratch(t, cleanup, map[string]string{"password": Password}),
+		dir:  dir,
 		args: []string{"-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "--max_connections=300"},
 	}
 	for _, setting := range settings {
@@ -68,7 +92,7 @@ func newServer(t testing.TB, cleanup func(func()), fill []string, settings ...st
 // Start brings the server back after a crash.
 func (s *Server) Start(t testing.TB) {
 	t.Helper()
-	s.Crash = serve(t, s.dir, "database system is ready to accept", "postgres", s.args...)
+	s.Log, s.Crash = serve(t, s.dir, "database system is ready to accept", "postgres", s.args...)
 }
 
 // Promote makes a standby take writes. A query that did so could hold up the replay that it waits for.
@@ -106,13 +130,14 @@ func Pooler(t testing.TB, database string) string {
 			"users":    fmt.Sprintf("%q %q\n", u.User.Username(), password),
 			"pool.ini": fmt.Sprintf(poolerConfig, u.Hostname(), u.Port(), port),
 		})
-		t.Cleanup(serve(t, dir, "process up", "pgbouncer", "pool.ini"))
+		_, stop := serve(t, dir, "process up", "pgbouncer", "pool.ini")
+		t.Cleanup(stop)
 		u.Host = "127.0.0.1:" + port
 	})
 }
 
 // serve starts a server that also ends when the test's process does, however that ends.
-func serve(t testing.TB, dir, readyLine, program string, args ...string) (stop func()) {
+func serve(t testing.TB, dir, readyLine, program string, args ...string) (_ *process.Log, stop func()) {
 	t.Helper()
 	const script = `"$@" </dev/null & exec >&- 2>&-; read _; kill -QUIT $!; kill -TERM $!; wait`
 	cmd := command(t, dir, "sh", append([]string{"-c", script, "sh", locate(t, program)}, args...)...)
@@ -125,7 +150,7 @@ func serve(t testing.TB, dir, readyLine, program string, args ...string) (stop f
 		stop()
 		t.Fatal(err)
 	}
-	return stop
+	return server.Log, stop
 }
 
 func run(t testing.TB, dir, program string, args ...string) string {
@@ -153,13 +178,15 @@ func locate(t testing.TB, program string) string {
 func command(t testing.TB, dir, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(locate(t, program), args...)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C"}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: account()}
+	if cmd.SysProcAttr = (&syscall.SysProcAttr{Credential: account()}); posesAsRoot() {
+		dropPose(cmd.SysProcAttr)
+	}
 	return cmd
 }
 
 // account is nil unless the tests run as root, which these servers refuse to be.
 func account() *syscall.Credential {
-	if os.Geteuid() != 0 {
+	if os.Geteuid() != 0 || posesAsRoot() {
 		return nil
 	}
 	nobody := must.Get(user.Lookup("nobody"))
@@ -171,11 +198,15 @@ func account() *syscall.Credential {
 func scratch(t testing.TB, cleanup func(func()), files map[string]string) string {
 	dir := must.Get(os.MkdirTemp("", "holdfast-pg-"))
 	cleanup(func() { os.RemoveAll(dir) })
+	furnish(t, dir, files)
+	return dir
+}
+
+func furnish(t testing.TB, dir string, files map[string]string) {
 	for name, content := range files {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	}
 	if owner := account(); owner != nil {
 		check(t, os.Chown(dir, int(owner.Uid), int(owner.Gid)))
 	}
-	return dir
 }

@@ -47,14 +47,29 @@ func (s *session) audit() {
 	s.checkAccepted()
 	s.checkAnswers()
 	s.checkSignals()
-	s.eachTurn(s.checkWaits, s.checkOrders, s.checkEnding, s.checkReplies)
+	s.eachTurn(s.checkWaits, s.checkOrders, s.checkEnding, s.checkReplies, s.checkScript, s.checkCutOffs, s.countNight)
 	s.checkUsage()
-	for _, refusal := range s.Site.Model.Refusals() {
-		// Nobody can tell that a signature was forged until it is sent back.
-		forged := s.opts.Liar != nil && strings.Contains(refusal, scripted.ErrUnverified.Error())
-		must.Hold(forged, "valid: the model refused a request: %s", refusal)
-	}
+	s.checkRefusals()
 	must.OK(s.AwaitNoProcess(s.workspace))
+}
+
+// checkRefusals excuses a signature that a liar may have forged, which nobody can tell until it is sent back. It also
+// excuses one while a thread of the first release is live, since the upgrade changed the prompt that it signs.
+func (r *Run) checkRefusals() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	const stale = "signature:refused after the upgrade"
+	refusals := r.Site.Model.Refusals()
+	for _, s := range r.live {
+		if s.inherited {
+			r.counts[stale] = len(refusals)
+		}
+	}
+	for i, refusal := range refusals {
+		excused := r.opts.Liar != nil || i < r.counts[stale]
+		must.Hold(excused && strings.Contains(refusal, scripted.ErrUnverified.Error()),
+			"valid: the model refused a request: %s", refusal)
+	}
 }
 
 func same(complaint string, want, got thread.Snapshot) {
@@ -118,6 +133,12 @@ func (s *session) checkSeen() {
 		stored[e.Seq] = e
 	}
 	for _, e := range s.seen {
+		// A turn that was parked at an upgrade gains what it waits for.
+		if now, ok := stored[e.Seq].Payload.(*thread.LifecyclePayload); ok && s.beforeUpgrade(e.Timestamp) {
+			if then, ok := e.Payload.(*thread.LifecyclePayload); ok && then.WaitingFor == nil {
+				then.WaitingFor = now.WaitingFor
+			}
+		}
 		if delta, ok := e.Payload.(*thread.DeltaPayload); ok {
 			text[e.ItemID] += delta.Delta
 		} else if !reflect.DeepEqual(e, stored[e.Seq]) {
@@ -177,6 +198,9 @@ func (r *Run) checkRemains() {
 func (r *Run) readFeed() {
 	for e, err := range r.api.AllEvents(r.ctx, 0) {
 		must.OK(err)
+		if r.opts.Night != nil {
+			r.opts.Night.watch(e.Event)
+		}
 		r.mu.Lock()
 		if id := e.Event.ThreadID; e.Event.Name == thread.ThreadDeleted {
 			delete(r.feed, id)
@@ -222,7 +246,8 @@ func (s *session) checkEffects() {
 		}
 	}
 	for _, path := range must.Get(filepath.Glob(filepath.Join(s.workspace, effectPrefix+"*"))) {
-		effect, runs := filepath.Base(path), strings.Count(string(must.Get(os.ReadFile(path))), "ran\n")
+		effect := filepath.Base(path)
+		runs := s.runs(effect)
 		must.Hold(runs <= most[effect], "once: %s ran %d times, and the log has %d such calls",
 			effect, runs, most[effect])
 		must.Hold(s.allowed[effect] || s.tree[0].Thread.Posture != thread.Ask,
@@ -234,6 +259,13 @@ func (s *session) checkEffects() {
 	}
 }
 
+// runs counts the marks that a call has left in a file of the workspace.
+func (s *session) runs(name string) int {
+	marks, err := os.ReadFile(filepath.Join(s.workspace, name))
+	must.Hold(err == nil || os.IsNotExist(err) || s.opts.Liar != nil, "%w", err)
+	return strings.Count(string(marks), "ran\n")
+}
+
 // checkCommands requires each command's output once, however many daemons passed it on.
 func (s *session) checkCommands() {
 	for _, log := range s.tree {
@@ -243,11 +275,6 @@ func (s *session) checkCommands() {
 			}
 			whole := slices.Contains([]string{"begun\nfinished\n", "left\n"}, item.Detail)
 			must.Hold(whole || item.Status != thread.Completed, "output: a command gave %q", item.Detail)
-			wentOn := slices.ContainsFunc(log.Turns, func(turn thread.Turn) bool {
-				return turn.ID == item.TurnID && turn.Status == thread.Completed
-			})
-			must.Hold(!s.opts.Adopts || !wentOn || item.Detail == "" || item.Status != thread.Interrupted,
-				"output: a command that had begun was not adopted: %s", harness.JSON(item))
 		}
 	}
 }

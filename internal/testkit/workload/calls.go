@@ -105,17 +105,17 @@ func (r *Run) await(attempt func() error) { must.OK(retry(r.ctx, attempt)) }
 
 // follow passes on a thread's events after a cursor, for as long as its handler wants
 // more. It fails if none comes for too long.
-func (r *Run) follow(id thread.ID, after thread.Seq, handle func(thread.Event) (more bool)) {
-	ctx, cancel := context.WithCancel(r.ctx)
+func (s *session) follow(id thread.ID, after thread.Seq, handle func(thread.Event) (more bool)) {
+	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	heard, stuck := time.Now(), time.AfterFunc(harness.Patience, cancel)
 	defer stuck.Stop()
-	for e, err := range r.api.Events(ctx, id, after) {
+	for e, err := range s.api.Events(ctx, id, after) {
 		must.Hold(stuck.Stop(), "stuck: nothing has followed event %d of %s for %s", after, id, harness.Patience)
 		must.Hold(err == nil, "following %s after %d: %w", id, after, err)
-		r.mu.Lock()
-		r.longestSilence = max(r.longestSilence, time.Since(heard))
-		r.mu.Unlock()
+		s.mu.Lock()
+		s.longestSilence = max(s.longestSilence, time.Since(heard))
+		s.mu.Unlock()
 		if !handle(e) {
 			return
 		}
@@ -124,8 +124,8 @@ func (r *Run) follow(id thread.ID, after thread.Seq, handle func(thread.Event) (
 	}
 }
 
-func (r *Run) snapshot(id thread.ID) thread.Snapshot {
-	snapshot, err := r.api.Snapshot(r.ctx, id, client.Window{})
+func (s *session) snapshot(id thread.ID) thread.Snapshot {
+	snapshot, err := s.api.Snapshot(s.ctx, id, client.Window{})
 	must.Hold(err == nil, "seen: the snapshot of %s: %w", id, err)
 	return snapshot
 }

@@ -2,8 +2,6 @@ package workload
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -53,9 +51,12 @@ func (s *session) checkJobs() {
 			}
 			return nil
 		})
-		ran, _ := os.ReadFile(filepath.Join(s.workspace, ranMark.FindString(job.Command)))
+		runs := s.runs(ranMark.FindString(job.Command))
 		whole := job.Status != thread.JobExited || *job.ExitCode == 3 && job.Output == "begun\nfinished\n"
-		must.Hold(s.opts.Liar != nil || whole && strings.Count(string(ran), "ran") <= 1,
-			"jobs: %s is %s, said %q and left %q", job.ID, job.Status, job.Output, ran)
+		must.Hold(s.opts.Liar != nil || whole && runs <= 1,
+			"jobs: %s is %s, said %q and ran %d times", job.ID, job.Status, job.Output, runs)
+		must.Hold(s.opts.Night == nil || job.Status != thread.JobLost || runs == 0,
+			"known: %s began, and is lost", job.ID)
+		s.Note("job:" + string(job.Status))
 	}
 }

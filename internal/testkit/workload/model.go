@@ -45,6 +45,8 @@ const (
 	Background Step = "background"
 	// Overflow says that the history is too long, until it has been compacted.
 	Overflow Step = "overflow"
+	// Answer ends the turn.
+	Answer Step = "answer"
 )
 
 // mix ends with the four steps that a grandchild never takes.
@@ -56,7 +58,7 @@ var mix = []Step{
 // The model keeps no state. A prompt names its job and plan, each reply begins with
 // the job, its step and a number of its own, and a summary repeats those.
 var (
-	promptMark = regexp.MustCompile(`\[job (s\d+)(\S*) ([a-z,]*)\]`)
+	promptMark = regexp.MustCompile(`\[job (s\d+)(\S*) ([a-z,]*)(?: until (\d+))?\]`)
 	replyMark  = regexp.MustCompile(`\{(s\d+)(\S*) step (\d+) reply (\d+)\}`)
 	// newsMark is in each steer and answer.
 	newsMark    = regexp.MustCompile(`news-\w+`)
@@ -69,6 +71,20 @@ func prompt(job string, plan []Step) string {
 		names[i] = string(step)
 	}
 	return fmt.Sprintf("[job %s %s]", job, strings.Join(names, ","))
+}
+
+// promptUntil has the plan repeated until so many of a night's acts are over.
+func promptUntil(job string, plan []Step, acts int64) string {
+	return fmt.Sprintf("%s until %d]", strings.TrimSuffix(prompt(job, plan), "]"), acts)
+}
+
+// parsePrompt takes a match of promptMark.
+func parsePrompt(mark []string) (job string, plan []Step, until int64) {
+	for _, name := range strings.FieldsFunc(mark[3], func(c rune) bool { return c == ',' }) {
+		plan = append(plan, Step(name))
+	}
+	until, _ = strconv.ParseInt(mark[4], 10, 64) // Most prompts have none.
+	return mark[1] + mark[2], plan, until
 }
 
 func (r *Run) randomFor(name string) *rand.Rand {
@@ -87,12 +103,15 @@ func (r *Run) plan(job string) []Step {
 	if slices.Contains(plan, Listen) {
 		plan = append(plan, Listen) // It takes two to see a signal twice.
 	}
-	return plan
+	return r.possible(plan)
 }
 
 func (r *Run) script(request *scripted.Request) scripted.Reply {
-	if r.down.Load() {
-		return scripted.Reply{Status: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {"2.1"}}}
+	if r.opts.Night != nil {
+		r.checkSent(request.Body)
+	}
+	if refusal := r.refusal.Load(); refusal != nil {
+		return *refusal
 	}
 	var history strings.Builder
 	for _, message := range request.Messages {
@@ -109,17 +128,14 @@ func (r *Run) script(request *scripted.Request) scripted.Reply {
 		marks := "{" + s.name + "} " + strings.Join(replyMark.FindAllString(text, -1), " ")
 		return s.model.note(text, "", scripted.Say("So far: ", marks))
 	}
-	last := prompts[len(prompts)-1]
-	job, plan, index := last[1]+last[2], strings.FieldsFunc(last[3], func(c rune) bool { return c == ',' }), 0
+	job, plan, until := parsePrompt(prompts[len(prompts)-1])
+	index := 0
 	for _, mark := range replyMark.FindAllStringSubmatch(text, -1) {
 		if step, _ := strconv.Atoi(mark[3]); mark[1]+mark[2] == job {
 			index = max(index, step+1)
 		}
 	}
-	var step Step
-	if index < len(plan) {
-		step = Step(plan[index])
-	}
+	step := r.stepAt(plan, index, until)
 	if step == Overflow && !compacted {
 		return scripted.Reply{Status: http.StatusBadRequest,
 			Body: `{"error":{"code":"context_length_exceeded","message":"prompt is too long"}}`}
@@ -196,7 +212,7 @@ func (r *Run) calls(child string, step Step, number string) []scripted.Call {
 	case Listen:
 		return call("wait", `{"signal":%q}`, signalName)
 	case Ask:
-		return call("request_user_input", `{"questions":[{"id":"q","question":"What now?"}]}`)
+		return call("request_user_input", `{"questions":[{"id":"q","question":"What now, job %s?"}]}`, child)
 	case Lookup:
 		return slices.Concat(call("lookup", `{"page":1}`), call("lookup", `{"page":2}`))
 	case Delegate:
@@ -215,12 +231,14 @@ type modelRecord struct {
 	// said has each reply's text by its number, and heard the steers and answers that it was sent.
 	said  map[string]string
 	heard map[string]bool
+	// final has the replies that made no call.
+	final map[string]bool
 	// stale is a job whose end it was told of twice.
 	stale string
 }
 
 func newModelRecord() *modelRecord {
-	return &modelRecord{said: map[string]string{}, heard: map[string]bool{}}
+	return &modelRecord{said: map[string]string{}, heard: map[string]bool{}, final: map[string]bool{}}
 }
 
 func (m *modelRecord) note(history, number string, reply scripted.Reply) scripted.Reply {
@@ -228,7 +246,7 @@ func (m *modelRecord) note(history, number string, reply scripted.Reply) scripte
 	defer m.mu.Unlock()
 	m.calls++
 	m.stale = cmp.Or(m.stale, staleNews(history))
-	m.said[number] = strings.Join(reply.Text, "")
+	m.said[number], m.final[number] = strings.Join(reply.Text, ""), len(reply.Calls) == 0
 	for _, news := range newsMark.FindAllString(history, -1) {
 		m.heard[news] = true
 	}

@@ -106,7 +106,7 @@ func (s *session) explains(log threadLog, turn thread.Turn) bool {
 	}
 	// A turn is given up at its third crash.
 	fragile := s.tree[0].Thread.OnRestart == thread.RestartInterrupt || log.count(turn.ID, thread.TurnResumed) >= 2
-	if turn.ErrorCode == thread.CodeRestart && fragile && !s.opts.Gentle {
+	if turn.ErrorCode == thread.CodeRestart && fragile && !s.opts.Gentle && s.opts.Night == nil {
 		return true
 	}
 	return turn.Status != thread.Failed && slices.ContainsFunc(s.tree, func(parent threadLog) bool {
@@ -122,8 +122,12 @@ func (s *session) checkReplies(log threadLog, turn thread.Turn) {
 	if s.opts.Liar != nil {
 		return
 	}
-	next := 0
-	for _, item := range log.items(turn.ID, thread.KindAgentMessage) {
+	replies, next := log.items(turn.ID, thread.KindAgentMessage), 0
+	if turn.ScheduleID != "" {
+		// A schedule's turns share one job.
+		replies = lists.Filter(log.Items, func(item thread.Item) bool { return item.Kind == thread.KindAgentMessage })
+	}
+	for _, item := range replies {
 		mark := replyMark.FindStringSubmatch(item.Detail)
 		must.Hold(mark != nil, "replies: the model never said %.200q", item.Detail)
 		whole, said := item.Status == thread.Completed, s.model.said[mark[4]]
@@ -134,6 +138,29 @@ func (s *session) checkReplies(log threadLog, turn thread.Turn) {
 		if whole {
 			next++
 		}
+	}
+}
+
+// checkScript requires that a turn completed only with the model's last word, and that in a night every turn
+// completed but those whose script ends in a stop.
+func (s *session) checkScript(log threadLog, turn thread.Turn) {
+	prompts := log.items(turn.ID, thread.KindUserMessage)
+	if s.opts.Liar != nil || len(prompts) == 0 || !promptMark.MatchString(prompts[0].Detail) {
+		return
+	}
+	if replies := log.items(turn.ID, thread.KindAgentMessage); turn.Status == thread.Completed {
+		must.Hold(len(replies) > 0 && s.model.final[replyMark.FindStringSubmatch(replies[len(replies)-1].Detail)[4]],
+			"script: it completed before its last step")
+	}
+	if s.opts.Night == nil || turn.ThreadID != s.id {
+		return
+	}
+	_, plan, _ := parsePrompt(promptMark.FindStringSubmatch(prompts[0].Detail))
+	hangs := slices.Contains(plan, Hang)
+	must.Hold(hangs && s.stopped[turn.ID] || !hangs && turn.Status == thread.Completed,
+		"script: it is %s: %s", turn.Status, turn.Error)
+	if hangs {
+		s.Note("turn:stopped as its script says")
 	}
 }
 

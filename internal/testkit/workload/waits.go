@@ -21,10 +21,14 @@ var signalMark = regexp.MustCompile(`signal-\d+`)
 
 // constrain gives some turns a budget that asks, some a check, and some a signal that comes before them.
 func (s *session) constrain(prompt thread.Prompt) thread.Prompt {
-	if s.oneIn(6) {
+	if s.early() {
+		return prompt
+	}
+	// An owner may ask for neither.
+	if s.oneIn(6) && s.owner == nil {
 		prompt.Budget = thread.Budget{MaxModelCalls: new(int64(2)), OnLimit: thread.OnLimitAsk}
 	}
-	if s.oneIn(6) {
+	if s.oneIn(6) && s.owner == nil {
 		prompt.Until = &thread.Until{Command: "echo begun; sleep 0.03; echo finished"}
 	}
 	if s.oneIn(2) {
@@ -46,8 +50,8 @@ func (s *session) endWaits(e thread.Event) {
 	case *thread.LifecyclePayload:
 		if slices.ContainsFunc(p.WaitingFor, func(w thread.Waiting) bool { return w.Kind == thread.RequestBudget }) {
 			s.ponder()
-			more := thread.Wake{Budget: thread.Budget{MaxModelCalls: new(int64(1000))}}
-			inTime(s.api.Wake(s.ctx, s.id, e.TurnID, more))
+			more := thread.Wake{Budget: thread.Budget{MaxModelCalls: new(int64(1 << 20))}}
+			inTime(s.Run.api.Wake(s.ctx, s.id, e.TurnID, more))
 		}
 	}
 	if call == "Wait for signal "+signalName {
@@ -56,10 +60,23 @@ func (s *session) endWaits(e thread.Event) {
 	}
 }
 
+func (s *session) countWaits(waits []thread.Waiting) {
+	for _, w := range waits {
+		switch {
+		case w.Kind == thread.RequestProvider && w.IsLimit():
+			s.Note("quota" + parked)
+		case w.Kind == thread.RequestProvider:
+			s.Note("outage" + parked)
+		case strings.Contains(w.Detail, "held back"):
+			s.Note("turn:held back")
+		}
+	}
+}
+
 func (s *session) signal() {
 	s.signals++
-	payload := json.RawMessage(fmt.Sprintf(`"signal-%d"`, s.signals))
-	must.Get(s.api.Signal(s.ctx, s.id, thread.Signal{Name: signalName, Payload: payload}))
+	payload := json.RawMessage(fmt.Sprintf(`"signal-%d %s"`, s.signals, s.mark()))
+	must.Get(s.Run.api.Signal(s.ctx, s.id, thread.Signal{Name: signalName, Payload: payload}))
 }
 
 // checkSignals requires that the waits of a tree took the first signals, each of them once.
@@ -73,14 +90,17 @@ func (s *session) checkSignals() {
 	for n := range taken {
 		must.Hold(n < s.signals && slices.Contains(taken, fmt.Sprint("signal-", n+1)),
 			"signals: %d were accepted, and the waits took %v", s.signals, taken)
+		s.Note("signal")
 	}
 }
 
 // checkWaits requires that no timer fired early, and that a turn with a check ended with its pass.
 func (s *session) checkWaits(log threadLog, turn thread.Turn) {
 	for _, item := range log.items(turn.ID, thread.KindToolCall) {
-		must.Hold(!strings.HasPrefix(item.Detail, "Waited for") || item.EndedAt.Sub(item.StartedAt) >= nap,
-			"timers: %s fired early", item.ID)
+		if strings.HasPrefix(item.Detail, "Waited for") {
+			must.Hold(item.EndedAt.Sub(item.StartedAt) >= nap, "timers: %s fired early", item.ID)
+			s.Note("timer")
+		}
 	}
 	if s.checked[turn.ID] && turn.Status == thread.Completed {
 		commands := log.items(turn.ID, thread.KindCommand)

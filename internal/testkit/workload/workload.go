@@ -52,8 +52,8 @@ type Options struct {
 	MayFail []thread.Code
 	// Gentle says that the faults cut off no turn, model call or command.
 	Gentle bool
-	// Adopts says that each daemon comes in time to adopt the commands of the one before.
-	Adopts bool
+	// Night, if set, scripts the turns. The test brings its faults through [Run.Act].
+	Night *Night
 	// Liar, if set, returns a base URL that stands in front of the model's. What
 	// the model said is then not held against the log.
 	Liar func(modelURL string) string
@@ -65,20 +65,21 @@ type Run struct {
 	// Site is where the test starts its daemons.
 	Site *harness.Site
 
-	t          testing.TB
-	opts       Options
-	ctx        context.Context
-	stop       context.CancelFunc
-	api        *client.Client
-	transport  *http.Transport
-	clients    sync.WaitGroup
-	busy       sync.RWMutex
-	feedReader sync.WaitGroup
+	t         testing.TB
+	opts      Options
+	providers []string
+	ctx       context.Context
+	stop      context.CancelFunc
+	api       *client.Client
+	transport *http.Transport
+	// late has the clients that joined after the start.
+	clients, late sync.WaitGroup
+	busy          sync.RWMutex
+	feedReader    sync.WaitGroup
 
 	begun, replies, events atomic.Int64
-	// down says that the model refuses every request, and stalls counts the times that a turn parked for it.
-	down      atomic.Bool
-	stalls    atomic.Int64
+	// refusal, if set, is the model's answer to every request.
+	refusal   atomic.Pointer[scripted.Reply]
 	finishing atomic.Bool
 	// progress has a value if events has risen, and idle is closed once all clients have left.
 	progress, idle chan struct{}
@@ -88,6 +89,12 @@ type Run struct {
 	live   map[string]*session
 	kept   []*session
 	counts map[string]int
+	// owners get the sessions in turn, those of schedules apart from the rest. ownerOf has them by name.
+	owners   []*owner
+	assigned map[bool]int
+	ownerOf  map[string]*owner
+	// asked has the latest approval of each owner, and under nil the operator's.
+	asked map[*owner]thread.Request
 	// feed is what one client of all threads' events has seen of each.
 	feed map[thread.ID][]thread.Seq
 	// longestSilence is the most that a client has waited for an event.
@@ -105,30 +112,37 @@ func New(t testing.TB, opts Options) *Run {
 		Site: harness.NewSite(t, nil), t: t, opts: opts, transport: &http.Transport{MaxIdleConnsPerHost: 64},
 		progress: make(chan struct{}, 1), idle: make(chan struct{}),
 		nodes: map[int]*node{}, live: map[string]*session{}, counts: map[string]int{},
-		feed: map[thread.ID][]thread.Seq{},
+		feed:     map[thread.ID][]thread.Seq{},
+		assigned: map[bool]int{}, ownerOf: map[string]*owner{}, asked: map[*owner]thread.Request{},
+	}
+	if opts.Night != nil {
+		opts.Night.turns, opts.Night.cutting = map[thread.TurnID]*liveTurn{}, map[int]bool{}
 	}
 	r.ctx, r.stop = context.WithCancel(t.Context())
-	r.api = client.New("http://127.0.0.1", harness.Token,
-		client.WithTransport(balancer{r}), client.WithPatience(harness.Patience))
+	r.api = newClient(harness.Token, balancer{r})
 	r.Site.Model = scripted.New(t, r.script, scripted.ExpectRefusals(), scripted.WholeEvents())
-	url, config := r.Site.Model.URL, slices.Clone(opts.Config)
+	url := r.Site.Model.URL
 	if opts.Liar != nil {
 		url = opts.Liar(url)
 	}
 	for _, kind := range wires {
-		config = append(config,
+		r.providers = append(r.providers,
 			fmt.Sprintf("[providers.test-%s]\nkind = %[1]q\nbase_url = %q\nmodel = \"test-model\"\n"+
 				"context_window = 16000\nmax_output_tokens = 2048\nprice = { input = 1, output = 5 }", kind, url))
 	}
-	r.Site.Configure(config...)
+	r.Configure(opts.Config...)
 	t.Cleanup(func() {
 		r.stop()
 		r.clients.Wait()
+		r.late.Wait()
 		r.feedReader.Wait()
 		r.transport.CloseIdleConnections()
 	})
 	return r
 }
+
+// Configure replaces [Options.Config], for the next start.
+func (r *Run) Configure(lines ...string) { r.Site.Configure(slices.Concat(lines, r.providers)...) }
 
 // Start sets the clients to work.
 func (r *Run) Start() {
@@ -143,20 +157,25 @@ func (r *Run) Start() {
 }
 
 func (r *Run) work() {
-	for r.ctx.Err() == nil && !r.finishing.Load() {
+	// A night's clients leave when it has no more turns.
+	for r.ctx.Err() == nil && (r.opts.Night != nil || !r.finishing.Load()) {
 		number := r.begun.Add(1)
 		if r.opts.Threads > 0 && number > int64(r.opts.Threads) {
 			return
 		}
-		r.serve(r.newSession(number))
+		s := r.newSession(number)
+		if !s.claim() {
+			return
+		}
+		r.serve(s, s.run)
 		pause.For(r.ctx, r.opts.Rest)
 	}
 }
 
-func (r *Run) serve(s *session) {
+func (r *Run) serve(s *session, work func()) {
 	r.busy.RLock()
 	defer r.busy.RUnlock()
-	if !r.check(s, s.run) {
+	if !r.check(s, work) {
 		return
 	}
 	if old := r.keep(s); old != nil {
@@ -220,16 +239,28 @@ func (r *Run) PassUnless(events int, signal <-chan struct{}) {
 	}
 }
 
-// Outage has the model refuse every request until a turn has parked for it and during has returned.
-func (r *Run) Outage(during func()) {
+// Outage has the model refuse every request, as a service that is down or one whose quota is spent, until a turn
+// has parked for that and during has returned.
+func (r *Run) Outage(quota bool, during func()) {
 	r.t.Helper()
-	r.down.Store(true)
-	defer r.down.Store(false)
-	for before := r.stalls.Load(); r.stalls.Load() == before; {
+	kind, refusal := "outage", scripted.Reply{
+		Status: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {"2.1"}},
+	}
+	if quota {
+		kind, refusal.Status = "quota", http.StatusTooManyRequests
+		refusal.Body = `{"error":{"type":"insufficient_quota","message":"top up"}}`
+	}
+	before := r.Count(kind + parked)
+	r.refusal.Store(&refusal)
+	defer r.refusal.Store(nil)
+	for r.Count(kind+parked) == before {
 		r.Pass(1)
 	}
+	r.Note(kind)
 	during()
 }
+
+const parked = ":parked a turn"
 
 // Finish lets the clients end their threads, and checks all that is left. It
 // needs a daemon that works.
@@ -238,6 +269,7 @@ func (r *Run) Finish() {
 	// With a set number of threads, the clients leave by themselves.
 	r.finishing.Store(r.opts.Threads == 0)
 	<-r.idle
+	r.late.Wait()
 	for _, s := range r.kept {
 		r.check(s, s.recheck)
 	}
@@ -246,8 +278,18 @@ func (r *Run) Finish() {
 		r.t.FailNow()
 	}
 	r.stop()
-	r.t.Logf("seed %d waited at most %s for an event, and checked %v", r.opts.Seed,
-		r.longestSilence.Round(time.Millisecond), r.counts)
+	r.feedReader.Wait()
+	r.t.Logf("seed %d waited at most %s for an event", r.opts.Seed, r.longestSilence.Round(time.Millisecond))
+	if r.opts.Night == nil {
+		r.t.Logf("it checked %v", r.counts)
+	}
+}
+
+// Note counts something that happened.
+func (r *Run) Note(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.counts[name]++
 }
 
 // Count says how often the checked logs held something: an event such as

@@ -1,0 +1,2 @@
+// Package smalldisk gives tests real file systems that they can fill up. It works only on Linux.
+package smalldisk
