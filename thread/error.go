@@ -32,6 +32,9 @@ const (
 // CodePreconditionFailed refuses a call whose "expect" does not hold: what its caller saw has changed since.
 const CodePreconditionFailed Code = "precondition_failed"
 
+// CodeNotRestored refuses a retry whose files cannot all be put back.
+const CodeNotRestored Code = "not_restored"
+
 // Codes of turns that did not complete. [CodeNoRoute], [CodeLimit] and [CodeInternal] also
 // occur there.
 const (

@@ -8,6 +8,8 @@ type Undo struct {
 	Depth int `json:"depth,omitempty"`
 	// RestoreFiles also takes back what the dropped turns did to files, by any tool.
 	RestoreFiles bool `json:"restore_files,omitempty"`
+	// Expect refuses the call if the thread is no longer as its caller saw it.
+	Expect *Expect `json:"expect,omitempty"`
 }
 
 // Undone is the answer to an [Undo].
@@ -26,6 +28,8 @@ type Retry struct {
 	Undo
 	// Prompt, if set, replaces the earliest prompt that was dropped, and its steers.
 	Prompt string `json:"prompt,omitempty"`
+	// AllowUnrestored starts the turn even if RestoreFiles has to leave some files as they are.
+	AllowUnrestored bool `json:"allow_unrestored,omitempty"`
 	// OutputSchema is a JSON Schema for the answer. It is by default the dropped turn's.
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 	// Budget limits the turn and its children. It is by default the dropped turn's.

@@ -112,6 +112,8 @@ type Prompt struct {
 type Compact struct {
 	// Reason, if set, tells the model what the summary should keep.
 	Reason string `json:"reason,omitempty"`
+	// Expect refuses the call if the thread is no longer as its caller saw it.
+	Expect *Expect `json:"expect,omitempty"`
 }
 
 // Steer adds a message to a running turn.

@@ -25,11 +25,11 @@ func (tx *Tx) StartCompaction(id thread.ID, request thread.Compact, route thread
 	}
 	limits, err := tx.limitsFor(thread.Budget{}, route)
 	tooLong := setting.CheckSize("reason", len(request.Reason), setting.MaxLabelBytes)
-	if err := cmp.Or(tooLong, err, tx.checkRoom(th, thread.Prompt{})); err != nil {
+	if err := cmp.Or(tooLong, err, th.Check(request.Expect), tx.checkRoom(th, thread.Prompt{})); err != nil {
 		return thread.Started{}, err
 	}
 	turn := tx.addTurn(th, "", route)
-	turn.InputSummary, turn.Compact, turn.Limits = compactionLabel, &request, limits
+	turn.InputSummary, turn.Compact, turn.Limits = compactionLabel, &thread.Compact{Reason: request.Reason}, limits
 	tx.activate(turn)
 	return thread.Started{Thread: th.Thread, Turn: turn.public()}, nil
 }

@@ -224,6 +224,7 @@ func (s *session) remember(ctx context.Context, grant []thread.Rule) error {
 		return err
 	}
 	grant = slices.DeleteFunc(grant, func(rule thread.Rule) bool { return slices.Contains(th.Rules, rule) })
-	_, err = s.api.UpdateThread(ctx, s.id, thread.Patch{Rules: append(th.Rules, grant...)})
+	seen := thread.Expect{Rules: append([]thread.Rule{}, th.Rules...)}
+	_, err = s.api.UpdateThreadIf(ctx, s.id, thread.Patch{Rules: append(th.Rules, grant...)}, seen)
 	return err
 }

@@ -155,7 +155,7 @@ func (s *Service) StopChat(ctx context.Context, who Caller, id thread.ID) error 
 // stopAll begins with the last, so that none of them starts meanwhile.
 func (s *Service) stopAll(ctx context.Context, who Caller, id thread.ID, live []*decide.Turn) error {
 	for _, turn := range slices.Backward(live) {
-		_, err := s.Interrupt(ctx, who, id, turn.ID)
+		_, err := s.Interrupt(ctx, who, id, turn.ID, thread.Stop{})
 		if err == nil {
 			_, err = s.WaitTurn(ctx, who, id, turn.ID, stopPatience)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -14,15 +15,14 @@ import (
 )
 
 // Fork makes a thread that shares the finished turns of another.
-func (s *Service) Fork(ctx context.Context, who Caller, id thread.ID) (thread.Thread, error) {
+func (s *Service) Fork(ctx context.Context, who Caller, id thread.ID, when thread.Condition) (thread.Thread, error) {
 	return serve(ctx, s, who, toFork, id, func() (thread.Thread, error) {
 		branch, err := s.store.Branch(ctx, id, 0)
 		if err != nil {
 			return thread.Thread{}, err
 		}
-		return branchOff(ctx, s, who, branch, false, func(_ *worker.Tx, done thread.Undone) (thread.Thread, error) {
-			return done.Thread, nil
-		})
+		return branchOff(ctx, s, who, branch, forking{seen: when.Expect},
+			func(_ *worker.Tx, done thread.Undone) (thread.Thread, error) { return done.Thread, nil })
 	})
 }
 
@@ -33,7 +33,7 @@ func (s *Service) Undo(ctx context.Context, who Caller, id thread.ID, undo threa
 		if err != nil {
 			return thread.Undone{}, err
 		}
-		return branchOff(ctx, s, who, branch, undo.RestoreFiles,
+		return branchOff(ctx, s, who, branch, forking{seen: undo.Expect, restore: undo.RestoreFiles},
 			func(_ *worker.Tx, done thread.Undone) (thread.Undone, error) {
 				done.OriginalUserText = asked(branch)
 				return done, nil
@@ -62,7 +62,8 @@ func (s *Service) Retry(ctx context.Context, who Caller, id thread.ID, retry thr
 			return none, err
 		}
 		defer release()
-		return branchOff(ctx, s, who, branch, retry.RestoreFiles,
+		how := forking{seen: retry.Expect, restore: retry.RestoreFiles, whole: !retry.AllowUnrestored}
+		return branchOff(ctx, s, who, branch, how,
 			func(tx *worker.Tx, done thread.Undone) (thread.Retried, error) {
 				started, err := s.prompt(tx, who, done.Thread.ID, prompt, env, filesAgain(branch)...)
 				return thread.Retried{Started: started, Files: done.Files, Copies: done.Copies}, err
@@ -77,10 +78,17 @@ func asked(branch store.Branch) string {
 
 var errRehearsed = errors.New("the transaction was only rehearsed")
 
+// forking says how to make a fork.
+type forking struct {
+	seen *thread.Expect
+	// restore takes back changes to files. With whole, a file that has to be left refuses the fork.
+	restore, whole bool
+}
+
 // branchOff commits a fork together with what follows from it. Files are restored
 // first, so that no turn of the fork sees them half done, but only after a rehearsal
 // of the commit: a request that is refused, or is a repeat, touches none.
-func branchOff[T any](ctx context.Context, s *Service, who Caller, branch store.Branch, restoreFiles bool,
+func branchOff[T any](ctx context.Context, s *Service, who Caller, branch store.Branch, how forking,
 	then func(*worker.Tx, thread.Undone) (T, error),
 ) (none T, _ error) {
 	const lockPatience = 30 * time.Second
@@ -88,17 +96,22 @@ func branchOff[T any](ctx context.Context, s *Service, who Caller, branch store.
 		return none, err
 	}
 	var done thread.Undone
+	// The fork is of the source as it was read. The refusal is the transaction's, so that a repeat gets its answer.
+	changed := branch.Source.Check(how.seen)
 	target := who.onNewThread()
 	target.Source, target.Shared = branch.Source.ID, branch.Shared.Thread
 	commit := func(ending error) (T, error) {
 		return worker.Update(ctx, s.worker, target, func(tx *worker.Tx) (answer T, err error) {
+			if changed != nil {
+				return none, changed
+			}
 			if done.Thread, err = tx.Fork(branch.Origin); err == nil {
 				answer, err = then(tx, done)
 			}
 			return answer, cmp.Or(err, ending)
 		})
 	}
-	if restoreFiles {
+	if how.restore {
 		// One restore runs at a time, from its rehearsal to its commit, so that a repeat which comes
 		// meanwhile finds the first one's answer. The lock on the directory extends that to other
 		// nodes, where the file system has such locks.
@@ -113,11 +126,15 @@ func branchOff[T any](ctx context.Context, s *Service, who Caller, branch store.
 			return none, err
 		}
 		defer lock.Close()
+		// Files are as of now, and a turn may have come while this waited.
+		if now, err := s.store.Thread(ctx, branch.Source.ID); err == nil {
+			changed = cmp.Or(changed, now.Check(how.seen))
+		}
 		answer, err := commit(errRehearsed)
 		if !errors.Is(err, errRehearsed) {
 			return answer, err
 		}
-		if done.Files, done.Copies, err = s.restore(ctx, branch); err != nil {
+		if done.Files, done.Copies, err = s.restore(ctx, branch, how.whole); err != nil {
 			return answer, err
 		} else if branch.Source.Owner != "" {
 			done.Copies = "" // They are in the data directory.
@@ -143,7 +160,8 @@ func (s *Service) branch(ctx context.Context, id thread.ID, depth int) (store.Br
 }
 
 // restore can be repeated, so a caller who got no answer simply asks again.
-func (s *Service) restore(ctx context.Context, branch store.Branch) (_ []thread.RestoredFile, copies string, _ error) {
+func (s *Service) restore(ctx context.Context, branch store.Branch, whole bool,
+) (_ []thread.RestoredFile, copies string, _ error) {
 	source := branch.Source.Thread
 	switch {
 	case branch.Busy:
@@ -162,5 +180,33 @@ func (s *Service) restore(ctx context.Context, branch store.Branch) (_ []thread.
 	if err != nil {
 		return nil, "", err
 	}
-	return s.cfg.Files.Restore(source.ID, source.Workspace, histories(changed))
+	if whole {
+		left, err := s.cfg.Files.Unrestorable(source.Workspace, histories(changed))
+		if err := cmp.Or(err, checkRestored(left, "No file was touched")); err != nil {
+			return nil, "", err
+		}
+	}
+	files, copies, err := s.cfg.Files.Restore(source.ID, source.Workspace, histories(changed))
+	if err == nil && whole {
+		err = checkRestored(files, "The others were restored")
+	}
+	return files, copies, err
+}
+
+// checkRestored keeps a turn from running on files that are half as the dropped turns left them.
+func checkRestored(files []thread.RestoredFile, others string) error {
+	const mostNamed = 5
+	var left []string
+	for _, file := range files {
+		if file.Reason != "" {
+			left = append(left, fmt.Sprintf("%s (%s)", file.Path, file.Reason))
+		}
+	}
+	if len(left) == 0 {
+		return nil
+	} else if len(left) > mostNamed {
+		left = append(left[:mostNamed], fmt.Sprintf("and %d more", len(left)-mostNamed))
+	}
+	return thread.Errorf(thread.CodeNotRestored, `these files cannot be restored: %s. %s, and no turn was started. `+
+		`To go on with them as they are, send "allow_unrestored": true`, strings.Join(left, ", "), others)
 }

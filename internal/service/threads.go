@@ -46,8 +46,9 @@ func (s *Service) CreateThread(ctx context.Context, who Caller, draft thread.Dra
 }
 
 // UpdateThread changes a thread's settings.
-func (s *Service) UpdateThread(ctx context.Context, who Caller, id thread.ID, patch thread.Patch,
+func (s *Service) UpdateThread(ctx context.Context, who Caller, id thread.ID, update thread.Update,
 ) (thread.Thread, error) {
+	patch := update.Patch
 	return serve(ctx, s, who, toPrompt, id, func() (none thread.Thread, _ error) {
 		before, err := s.store.Thread(ctx, id)
 		if err == nil {
@@ -61,19 +62,23 @@ func (s *Service) UpdateThread(ctx context.Context, who Caller, id thread.ID, pa
 			return none, err
 		}
 		if !decide.LeavesWorktree(before.Thread, patch) {
-			return s.update(ctx, who, id, patch)
+			return s.update(ctx, who, id, patch, update.Expect)
 		}
 		var moved thread.Thread
 		err = s.leaveWorktree(ctx, before.Thread, false, func() (err error) {
-			moved, err = s.update(ctx, who, id, patch)
+			moved, err = s.update(ctx, who, id, patch, update.Expect)
 			return err
 		})
 		return moved, err
 	})
 }
 
-func (s *Service) update(ctx context.Context, who Caller, id thread.ID, patch thread.Patch) (thread.Thread, error) {
+func (s *Service) update(ctx context.Context, who Caller, id thread.ID, patch thread.Patch, seen *thread.Expect,
+) (thread.Thread, error) {
 	return s.settle(ctx, who.on(id), patch.Env, func(tx *worker.Tx) (thread.Thread, error) {
+		if err := tx.Check(id, seen); err != nil {
+			return thread.Thread{}, err
+		}
 		return s.change(tx, who, id, patch)
 	})
 }
@@ -97,14 +102,19 @@ func (s *Service) settle(ctx context.Context, target store.Target, env map[strin
 }
 
 // DeleteThread removes an idle thread and its children for good, and its worktree unless a fork works there.
-func (s *Service) DeleteThread(ctx context.Context, who Caller, id thread.ID, query Force) error {
+func (s *Service) DeleteThread(ctx context.Context, who Caller, id thread.ID, query Force, when thread.Condition) error {
 	return s.perform(ctx, who, toPrompt, id, func() error {
 		th, err := s.store.Thread(ctx, id)
 		if err != nil {
 			return err
 		}
 		return s.leaveWorktree(ctx, th.Thread, query.Force && who.Role == Operator, func() error {
-			return s.worker.Do(ctx, who.on(id), func(tx *worker.Tx) error { return tx.DeleteThread(id) })
+			return s.worker.Do(ctx, who.on(id), func(tx *worker.Tx) error {
+				if err := tx.Check(id, when.Expect); err != nil {
+					return err
+				}
+				return tx.DeleteThread(id)
+			})
 		})
 	})
 }

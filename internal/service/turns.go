@@ -135,57 +135,77 @@ func (s *Service) checkOutput(prompt thread.Prompt) error {
 // Steer adds a message to an active turn.
 func (s *Service) Steer(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID, steer thread.Steer,
 ) (thread.Turn, error) {
-	return s.control(ctx, who, toPrompt, id, turn, nil, func(tx *worker.Tx) (thread.Turn, error) {
+	return s.control(ctx, who, toPrompt, id, turn, func(tx *worker.Tx) (thread.Turn, error) {
 		return tx.Steer(turn, steer.Prompt)
 	})
 }
 
 // Interrupt orders a turn and its descendants to end as interrupted. It answers
 // once the order is durable, while the turn is still in progress.
-func (s *Service) Interrupt(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID) (thread.Turn, error) {
-	return s.stop(ctx, who, id, turn, thread.Interrupted)
+func (s *Service) Interrupt(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID, stop thread.Stop,
+) (thread.Stopped, error) {
+	return s.stop(ctx, who, id, turn, thread.Interrupted, stop)
 }
 
 // Cancel is like [Service.Interrupt], and they end as canceled.
-func (s *Service) Cancel(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID) (thread.Turn, error) {
-	return s.stop(ctx, who, id, turn, thread.Canceled)
+func (s *Service) Cancel(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID, stop thread.Stop,
+) (thread.Stopped, error) {
+	return s.stop(ctx, who, id, turn, thread.Canceled, stop)
 }
 
 func (s *Service) stop(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID, status thread.Status,
-) (thread.Turn, error) {
-	// Stopping it again is no mistake: the first answer may have been lost.
-	stopped := []thread.Status{thread.Interrupted, thread.Canceled}
-	return s.control(ctx, who, toPrompt, id, turn, stopped, func(tx *worker.Tx) (thread.Turn, error) {
-		stopping, op, err := tx.Stop(turn, status)
-		if err != nil || stopping.Status != thread.Queued {
-			return stopping, err
+	stop thread.Stop,
+) (thread.Stopped, error) {
+	return serve(ctx, s, who, toPrompt, id, func() (none thread.Stopped, _ error) {
+		stopped, err := onLive(ctx, s, who, id, turn, func(tx *worker.Tx) (thread.Stopped, error) {
+			return tx.StopAsked(turn, status, stop)
+		})
+		if !errors.Is(err, decide.ErrNotLive) {
+			return stopped, err
 		}
-		tx.Deliver(op)
-		return tx.Turn(turn)
+		ended, err := s.store.Turn(ctx, id, turn)
+		if err != nil {
+			return none, err
+		}
+		th, err := s.store.Thread(ctx, id)
+		if err == nil {
+			err = decide.CheckExpected(stop.Expect, th.Thread, ended.Status)
+		}
+		// Stopping it again is no mistake: the first answer may have been lost.
+		if err == nil && ended.Status != thread.Interrupted && ended.Status != thread.Canceled {
+			err = notActive(ended.Turn)
+		}
+		return thread.Stopped{Turn: ended.Turn}, err
 	})
 }
 
-// control commits a command on a live turn. One that has ended is refused, unless it did so as wanted.
+// control commits a command on a live turn, and refuses one that has ended.
 func (s *Service) control(ctx context.Context, who Caller, needed right, id thread.ID, turn thread.TurnID,
-	wanted []thread.Status, command func(*worker.Tx) (thread.Turn, error),
+	command func(*worker.Tx) (thread.Turn, error),
 ) (thread.Turn, error) {
 	return serve(ctx, s, who, needed, id, func() (thread.Turn, error) {
-		result, err := worker.Update(ctx, s.worker, who.on(id), func(tx *worker.Tx) (thread.Turn, error) {
-			if live, err := tx.Turn(turn); err != nil || live.ThreadID != id {
-				return thread.Turn{}, decide.ErrNotLive
-			}
-			return command(tx)
-		})
+		result, err := onLive(ctx, s, who, id, turn, command)
 		if !errors.Is(err, decide.ErrNotLive) {
 			return result, err
 		}
 		ended, err := s.store.Turn(ctx, id, turn)
-		if err == nil && !slices.Contains(wanted, ended.Status) {
-			err = thread.Errorf(thread.CodeTurnNotActive, "turn %s is not active: it has ended as %s",
-				turn, ended.Status)
-		}
-		return ended.Turn, err
+		return ended.Turn, cmp.Or(err, notActive(ended.Turn))
 	})
+}
+
+func onLive[T any](ctx context.Context, s *Service, who Caller, id thread.ID, turn thread.TurnID,
+	command func(*worker.Tx) (T, error),
+) (T, error) {
+	return worker.Update(ctx, s.worker, who.on(id), func(tx *worker.Tx) (none T, _ error) {
+		if live, err := tx.Turn(turn); err != nil || live.ThreadID != id {
+			return none, decide.ErrNotLive
+		}
+		return command(tx)
+	})
+}
+
+func notActive(ended thread.Turn) error {
+	return thread.Errorf(thread.CodeTurnNotActive, "turn %s is not active: it has ended as %s", ended.ID, ended.Status)
 }
 
 func endsAWait(e store.Placed) bool {

@@ -21,7 +21,7 @@ func (s *Service) Wake(ctx context.Context, who Caller, id thread.ID, turn threa
 			return thread.Turn{}, err
 		}
 	}
-	return s.control(ctx, who, toChange, id, turn, nil, func(tx *worker.Tx) (thread.Turn, error) {
+	return s.control(ctx, who, toChange, id, turn, func(tx *worker.Tx) (thread.Turn, error) {
 		if err := s.move(tx, turn, wake); err != nil {
 			return thread.Turn{}, err
 		}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,8 @@ type Listing struct {
 	Start int64
 	// More takes any further columns.
 	More []any
+	// Skip, if set, leaves out records by what no column says.
+	Skip func(record []byte) bool
 }
 
 // List reads a page, and makes a value of each row.
@@ -51,11 +54,18 @@ func List[T any](tx Tx, l Listing, page Page, value func(id string, record []byt
 			tx.Refuse(thread.CodeInvalid, "cursor %.80q is not one that this list gave", page.Cursor)
 		}
 	}
+	most := page.Limit + 1
+	if l.Skip != nil {
+		most = math.MaxInt32
+	}
 	query := tx.Query(fmt.Sprintf("%s LIMIT $%d", l.SQL, len(l.Args)+3),
-		slices.Concat([]any{number, id}, l.Args, []any{page.Limit + 1})...)
+		slices.Concat([]any{number, id}, l.Args, []any{most})...)
 	listed, size, lastNumber, lastID := Listed[T]{Values: []T{}}, 0, number, id
 	var record []byte
 	for range query.Each(append([]any{&number, &id, &record}, l.More...)...) {
+		if l.Skip != nil && l.Skip(record) {
+			continue
+		}
 		if len(listed.Values) == page.Limit || size >= maxPageBytes {
 			listed.Next = fmt.Sprintf("%d-%s", lastNumber, lastID)
 			break
@@ -65,11 +75,19 @@ func List[T any](tx Tx, l Listing, page Page, value func(id string, record []byt
 	return listed
 }
 
-// Inbox lists the pending requests of some threads, oldest first.
-func (s *Store) Inbox(ctx context.Context, of Selection, page Page) (Listed[thread.InboxEntry], error) {
+// Inbox lists the pending requests of some threads, oldest first. With kinds, it lists only those.
+func (s *Store) Inbox(ctx context.Context, of Selection, page Page, kinds ...thread.RequestKind,
+) (Listed[thread.InboxEntry], error) {
 	return Read(ctx, s, func(tx Tx) Listed[thread.InboxEntry] {
 		var owner thread.OwnerID
 		pending := Listing{More: []any{&owner}}
+		if len(kinds) > 0 {
+			pending.Skip = func(record []byte) bool {
+				var r decide.Request
+				tx.Decode(record, &r, "a request")
+				return !slices.Contains(kinds, r.Entry().Kind)
+			}
+		}
 		pending.SQL = `SELECT pending_at, id, record, COALESCE(owner_id, '') FROM requests
 			WHERE pending_at IS NOT NULL AND (pending_at, id) > ($1, $2)` +
 			of.Plan(tx).Where("requests.thread_id", 3, &pending.Args) + ` ORDER BY pending_at, id`

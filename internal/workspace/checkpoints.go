@@ -30,6 +30,7 @@ type Checkpoints interface {
 	SettleSpans(dir string)
 	SweepCheckpoints(context.Context) error
 	Restore(id thread.ID, dir string, files []checkpoint.History) (_ []thread.RestoredFile, copies string, _ error)
+	Unrestorable(dir string, files []checkpoint.History) ([]thread.RestoredFile, error)
 }
 
 func (w *local) newCheckpoints() *checkpoint.Keeper {
@@ -90,3 +91,7 @@ func (w *local) Recording(turn thread.TurnID) bool          { return w.checkpoin
 func (w *local) PauseSpans(turn thread.TurnID)              { w.checkpoints.Pause(turn) }
 func (w *local) SettleSpans(dir string)                     { w.checkpoints.Settle(fspath.Real(dir)) }
 func (w *local) SweepCheckpoints(ctx context.Context) error { return w.checkpoints.Sweep(ctx) }
+
+func (w *local) Unrestorable(dir string, files []checkpoint.History) ([]thread.RestoredFile, error) {
+	return checkpoint.Unrestorable(fspath.Real(dir), files)
+}

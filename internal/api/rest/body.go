@@ -190,8 +190,8 @@ func applyAllowedTools(body []byte, into any) error {
 	switch request := into.(type) {
 	case *thread.Draft:
 		settings = &request.Patch
-	case *thread.Patch:
-		settings = request
+	case *thread.Update:
+		settings = &request.Patch
 	case *thread.Prompt:
 		turn = &request.Overrides
 	case *thread.Retry:

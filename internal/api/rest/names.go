@@ -64,7 +64,7 @@ var noFilters = []string{"token", "access_token", "t", "progress"}
 // closed are the objects in which every field is a limit or a right, so none is ignored.
 var closed = []reflect.Type{
 	reflect.TypeFor[thread.Budget](), reflect.TypeFor[thread.Rule](), reflect.TypeFor[thread.Needs](),
-	reflect.TypeFor[thread.Until](), reflect.TypeFor[thread.TokenDraft](),
+	reflect.TypeFor[thread.Until](), reflect.TypeFor[thread.TokenDraft](), reflect.TypeFor[thread.Expect](),
 }
 
 // payloads are the fields that hold what a client's tool returned. With none of them
@@ -84,6 +84,7 @@ var homes = sync.OnceValue(func() map[string]string {
 	}
 	add(reflect.TypeFor[thread.Budget](), "the budget of a turn")
 	add(reflect.TypeFor[thread.Undo](), "an undo or a retry")
+	add(reflect.TypeFor[thread.Condition](), "a stop, or a change, deletion, fork, undo, retry or compaction of a thread")
 	add(reflect.TypeFor[thread.Draft](), "a new thread")
 	add(reflect.TypeFor[thread.Prompt](), "a new turn")
 	add(reflect.TypeFor[thread.Patch](), "the settings of a thread")

@@ -36,6 +36,7 @@ var statuses = map[thread.Code]int{
 	thread.CodeActiveTurn:         http.StatusConflict,
 	thread.CodeTurnNotActive:      http.StatusConflict,
 	thread.CodeConflict:           http.StatusConflict,
+	thread.CodeNotRestored:        http.StatusConflict,
 	thread.CodePreconditionFailed: http.StatusConflict,
 	thread.CodeTooLarge:           http.StatusRequestEntityTooLarge,
 	thread.CodeKeyReused:          http.StatusUnprocessableEntity,

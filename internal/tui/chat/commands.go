@@ -202,7 +202,11 @@ func (c *chat) unqueue(ctx context.Context, _ string) error {
 	}
 	for _, turn := range slices.Backward(snapshot.Turns) {
 		if turn.Status == thread.Queued {
-			_, err := c.Client.Cancel(ctx, turn.ThreadID, turn.ID)
+			stopped, err := c.Client.Withdraw(ctx, turn.ThreadID, turn.ID)
+			for _, withdrawn := range stopped.Withdrawn {
+				typed, _ := follow.Detach(withdrawn.Prompt)
+				c.Keep(asMessage(typed))
+			}
 			return err
 		}
 	}

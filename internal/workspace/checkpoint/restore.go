@@ -49,6 +49,28 @@ func (k *Keeper) Restore(id thread.ID, workspace string, histories []History) ([
 	return u.files, text.Valid(u.copies), err
 }
 
+// Unrestorable names the files that a restore is sure to leave as they are. It changes nothing.
+func Unrestorable(workspace string, histories []History) ([]thread.RestoredFile, error) {
+	u := &restoration{workspace: workspace, holders: map[string]bool{}}
+	for _, h := range histories {
+		h, err := u.withoutGaps(h)
+		if err != nil {
+			return nil, err
+		} else if len(h.Reversals) == 0 || h.isDir() {
+			continue
+		}
+		w, err := u.rewind(h)
+		if err != nil {
+			return nil, err
+		}
+		// What is in the way of a path may be gone by the time that its turn comes.
+		if w.lost != "" || w.stuck != nil && !w.unreadable {
+			u.report(h.Path, u.outcome(h, w))
+		}
+	}
+	return u.files, nil
+}
+
 // run begins with what goes, since that may be in the way. A directory comes after what is in it.
 func (u *restoration) run(histories []History) error {
 	var returning []History
@@ -102,6 +124,8 @@ type rewind struct {
 	lost     string
 	setsMode bool
 	unlinks  bool
+	// unreadable says that what is there now could not be loaded.
+	unreadable bool
 }
 
 func (u *restoration) rewind(h History) (w rewind, err error) {
@@ -109,7 +133,7 @@ func (u *restoration) rewind(h History) (w rewind, err error) {
 	if w.now, unreadable = disk.LoadEntry(u.workspace, filepath.Clean(h.Path)); w.now.Mode.IsDir() != h.isDir() {
 		w.now = disk.File{} // That has a history of its own.
 	}
-	w.earlier, w.stuck = w.now, unreadable
+	w.earlier, w.stuck, w.unreadable = w.now, unreadable, unreadable != nil
 	for i := range slices.Backward(h.Reversals) {
 		if w.first, err = h.load(i); err != nil {
 			return w, err
@@ -134,13 +158,22 @@ func (u *restoration) restore(h History) error {
 	if h.isDir() {
 		u.removeEmptied(path)
 	}
-	result := thread.RestoredFile{Path: nameOf(u.workspace, path), Outcome: thread.FileRemoved}
-	if w.earlier.Exists {
-		result.Outcome = thread.FileRestored
-	}
 	if w.lost == "" && w.stuck == nil && w.earlier != w.now {
 		w.stuck = u.putBack(path, w)
 	}
+	if w.lost == "" && w.stuck == nil && w.first.Dirs > 0 {
+		u.emptied = append(u.emptied, emptied{path, w.first.Dirs})
+	}
+	// A new directory stays for the ignored files, or someone else's, that are in it.
+	occupied := errors.Is(w.stuck, syscall.ENOTEMPTY)
+	if !h.isDir() || !occupied && (w.stuck != nil || !u.holders[path]) {
+		u.report(path, u.outcome(h, w))
+	}
+	return nil
+}
+
+func (u *restoration) outcome(h History, w rewind) thread.RestoredFile {
+	result := thread.RestoredFile{Path: nameOf(u.workspace, filepath.Clean(h.Path)), Outcome: thread.FileRemoved}
 	switch {
 	case w.lost != "":
 		result.Outcome, result.Reason = thread.FileUnrecorded, w.lost
@@ -148,15 +181,10 @@ func (u *restoration) restore(h History) error {
 		result.Outcome, result.Reason = thread.FileConflict, errChangedSince.Error()
 	case w.stuck != nil:
 		result.Outcome, result.Reason = thread.FileConflict, text.Valid(fspath.Cause(w.stuck).Error())
-	case w.first.Dirs > 0:
-		u.emptied = append(u.emptied, emptied{path, w.first.Dirs})
+	case w.earlier.Exists:
+		result.Outcome = thread.FileRestored
 	}
-	// A new directory stays for the ignored files, or someone else's, that are in it.
-	occupied := errors.Is(w.stuck, syscall.ENOTEMPTY)
-	if !h.isDir() || !occupied && (w.stuck != nil || !u.holders[path]) {
-		u.report(path, result)
-	}
-	return nil
+	return result
 }
 
 // removeEmptied comes after all the files in a directory.
