@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -64,10 +65,16 @@ func (c *Client) Inbox(ctx context.Context) ([]thread.InboxEntry, error) {
 	return c.InboxOf(ctx, Selection{})
 }
 
-// InboxOf is [Client.Inbox] for some threads.
-func (c *Client) InboxOf(ctx context.Context, of Selection) ([]thread.InboxEntry, error) {
-	all := []thread.InboxEntry{}
-	for entry, err := range list[thread.InboxEntry](ctx, c, "/v1/inbox", encode(of)) {
+// InboxOf is [Client.Inbox] for some threads and, if any are given, some kinds of request.
+func (c *Client) InboxOf(ctx context.Context, of Selection, kinds ...thread.RequestKind) ([]thread.InboxEntry, error) {
+	all, query := []thread.InboxEntry{}, encode(of)
+	if len(kinds) > 0 {
+		query = cmp.Or(query, "?") + "&kind="
+		for _, kind := range kinds {
+			query += url.QueryEscape(string(kind)) + ","
+		}
+	}
+	for entry, err := range list[thread.InboxEntry](ctx, c, "/v1/inbox", query) {
 		if err != nil {
 			return nil, err
 		}

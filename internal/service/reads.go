@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/notify/feed"
@@ -64,11 +65,26 @@ func (p Principal) alsoMarked(ids string) string {
 	return ids + "," + strings.ReplaceAll(ids, ",", p.mark+",") + p.mark
 }
 
+// InboxKinds narrows the inbox.
+type InboxKinds struct {
+	Kind string `query:"kind" doc:"Only these, with commas between: approval, user_input, tool_call or limit."`
+}
+
+var inboxKinds = []thread.RequestKind{
+	thread.RequestApproval, thread.RequestUserInput, thread.RequestToolCall, thread.RequestLimit,
+}
+
 // Inbox lists the pending requests, oldest first.
-func (s *Service) Inbox(ctx context.Context, who Caller, page store.Page, of store.Selection,
+func (s *Service) Inbox(ctx context.Context, who Caller, page store.Page, of store.Selection, only InboxKinds,
 ) (store.Listed[thread.InboxEntry], error) {
-	return survey(ctx, s, who, of, func(seen store.Selection) (store.Listed[thread.InboxEntry], error) {
-		return s.store.Inbox(ctx, seen, page)
+	return survey(ctx, s, who, of, func(seen store.Selection) (none store.Listed[thread.InboxEntry], _ error) {
+		var kinds []thread.RequestKind
+		for name := range strings.FieldsSeq(strings.ReplaceAll(only.Kind, ",", " ")) {
+			if kinds = append(kinds, thread.RequestKind(name)); !slices.Contains(inboxKinds, thread.RequestKind(name)) {
+				return none, invalid("kind %.80q is not one of %s", name, inboxKinds)
+			}
+		}
+		return s.store.Inbox(ctx, seen, page, kinds...)
 	})
 }
 

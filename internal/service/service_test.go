@@ -150,7 +150,7 @@ func TestTurnEndsOnlyAfterItsEngineHasStopped(t *testing.T) {
 			return errors.New("context canceled, in the engine's words")
 		}, 1)
 		turn := n.turn()
-		answer := must(n.Cancel(t.Context(), operator, turn.ThreadID, turn.ID))
+		answer := must(n.Cancel(t.Context(), operator, turn.ThreadID, turn.ID, thread.Stop{}))
 		<-told
 		meanwhile := must(n.WaitTurn(t.Context(), operator, turn.ThreadID, turn.ID, 200*time.Millisecond))
 		close(leave)
@@ -171,7 +171,7 @@ func TestStopThatIsNotConfirmedInTimeIsInterruptedAndFencesTheEngine(t *testing.
 			return nil
 		}, 1)
 		turn := n.turn()
-		must(n.Cancel(t.Context(), operator, turn.ThreadID, turn.ID))
+		must(n.Cancel(t.Context(), operator, turn.ThreadID, turn.ID, thread.Stop{}))
 		ended := n.wait(turn)
 		close(leave)
 		if err := <-late; ended.Status != thread.Interrupted || !errors.Is(err, decide.ErrFenced) {
@@ -315,7 +315,7 @@ func TestToolsThatAreTooLargeAreRefusedUnread(t *testing.T) {
 	var patch thread.Patch
 	patch.ClientTools = []thread.ClientTool{{Name: "large", InputSchema: make([]byte, 1<<20)}}
 	_, created := n.CreateThread(t.Context(), operator, thread.Draft{Patch: patch})
-	_, updated := n.UpdateThread(t.Context(), operator, th.ID, patch)
+	_, updated := n.UpdateThread(t.Context(), operator, th.ID, thread.Update{Patch: patch})
 	if thread.CodeOf(created) != thread.CodeTooLarge || thread.CodeOf(updated) != thread.CodeTooLarge {
 		t.Errorf("got %v and %v", created, updated)
 	}

@@ -96,8 +96,8 @@ func TestChatSteersQueuesAndStops(t *testing.T) {
 	u := newUser(t, byPrompt(map[string]script{"go": steps(working), "later": steps(stalled)}))
 	w := u.tmux(70, 24, "chat").shows("Ask for anything").sends("go").shows("Working on it")
 	w.types("later").press("C-q").sends("/queue never").shows("Queued: later", "Queued: never")
-	w.sends("/unqueue").shows("Taken off the queue: never").sends("use tabs").shows("Working on it",
-		"› use tabs\n", "Esc stops")
+	w.sends("/unqueue").shows("Taken off the queue: never", "› never").press("C-u")
+	w.sends("use tabs").shows("Working on it", "› use tabs\n", "Esc stops")
 	release()
 	w.shows("Working on it", "› use tabs", "Heard: use tabs", "› later", "Half a thought").press("Escape")
 	w.idle("Half a thought", "[cut off: ", "Interrupted.").count(1, "Working on it", "› use tabs").count(0, "Queued:",
