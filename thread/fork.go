@@ -18,6 +18,8 @@ type Undone struct {
 	Thread Thread `json:"thread"`
 	// OriginalUserText is the earliest prompt that was dropped, and then its steers.
 	OriginalUserText string `json:"original_user_text"`
+	// OriginalFiles are those of that prompt.
+	OriginalFiles []File `json:"original_files,omitempty"`
 	// Files says what RestoreFiles did. Copies is a directory on the node, with what it overwrote or removed.
 	Files  []RestoredFile `json:"files,omitempty"`
 	Copies string         `json:"copies,omitempty"`

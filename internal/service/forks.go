@@ -35,7 +35,7 @@ func (s *Service) Undo(ctx context.Context, who Caller, id thread.ID, undo threa
 		}
 		return branchOff(ctx, s, who, branch, forking{seen: undo.Expect, restore: undo.RestoreFiles},
 			func(_ *worker.Tx, done thread.Undone) (thread.Undone, error) {
-				done.OriginalUserText = asked(branch)
+				done.OriginalUserText, done.OriginalFiles = asked(branch), branch.Prompt.Metadata.Files
 				return done, nil
 			})
 	})

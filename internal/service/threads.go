@@ -102,7 +102,8 @@ func (s *Service) settle(ctx context.Context, target store.Target, env map[strin
 }
 
 // DeleteThread removes an idle thread and its children for good, and its worktree unless a fork works there.
-func (s *Service) DeleteThread(ctx context.Context, who Caller, id thread.ID, query Force, when thread.Condition) error {
+func (s *Service) DeleteThread(ctx context.Context, who Caller, id thread.ID, query Force, when thread.Condition,
+) error {
 	return s.perform(ctx, who, toPrompt, id, func() error {
 		th, err := s.store.Thread(ctx, id)
 		if err != nil {

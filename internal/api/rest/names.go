@@ -84,7 +84,7 @@ var homes = sync.OnceValue(func() map[string]string {
 	}
 	add(reflect.TypeFor[thread.Budget](), "the budget of a turn")
 	add(reflect.TypeFor[thread.Undo](), "an undo or a retry")
-	add(reflect.TypeFor[thread.Condition](), "a stop, or a change, deletion, fork, undo, retry or compaction of a thread")
+	add(reflect.TypeFor[thread.Condition](), "a stop, a patch, a deletion, a fork, an undo or a compaction")
 	add(reflect.TypeFor[thread.Draft](), "a new thread")
 	add(reflect.TypeFor[thread.Prompt](), "a new turn")
 	add(reflect.TypeFor[thread.Patch](), "the settings of a thread")
