@@ -183,7 +183,7 @@ type ApprovalAnswer struct {
 	Remember bool `json:"remember,omitempty"`
 	// Scope is how much a remembered allow covers: by default the whole thread, which then has full access.
 	Scope Scope `json:"scope,omitempty"`
-	// Message is a note that the model gets with a denial.
+	// Message is a note that the model gets with the decision.
 	Message string `json:"message,omitempty"`
 	// Input, with an allow, replaces the call's whole input. The edited call is judged again, and the model is told.
 	Input json.RawMessage `json:"input,omitempty"`

@@ -55,7 +55,8 @@ func (tx *Tx) Decide(id thread.RequestID, answer thread.ApprovalAnswer) (thread.
 		return tx.prepareAnswer(r, tx.denial(answer.Message), end), nil
 	}
 	grant, remember := tx.grant(r, answer)
-	op := tx.prepareAnswer(r, nil, receipt{remember: remember})
+	tx.noteRemark(r, answer.Message)
+	op := tx.prepareAnswer(r, nil, receipt{remember: remember, message: answer.Message})
 	if remember {
 		tx.changeSettings(tx.root(), grant, thread.CauseRemembered)
 		tx.applyToTurns(grant)

@@ -40,8 +40,23 @@ func (tx *Tx) noteEdit(r *Request, given json.RawMessage) error {
 	return nil
 }
 
+// noteRemark keeps an allow's note for the call's result. An external agent gets no result of ours, nor the model
+// that of a check which passes, so for those it is a steer.
+func (tx *Tx) noteRemark(r *Request, message string) {
+	switch turn := tx.liveTurn(r.TurnID); {
+	case blank(message):
+	case turn.attached() || tx.openItem(turn, r.Call).Metadata.Check:
+		r.FollowUp = message
+	default:
+		r.Remark = message
+	}
+}
+
 // approve lets a call come before the gate again.
-func (c *CallState) approve(edit json.RawMessage) {
+func (c *CallState) approve(edit json.RawMessage, remark string) {
+	if remark != "" {
+		c.Remarks += "\n[The approver allowed this call, and says: " + remark + "]"
+	}
 	if c.Stage = StageApproved; edit != nil {
 		c.Edited, c.Shown = edit, ""
 	}
@@ -75,8 +90,11 @@ func (p Plan) reach() string {
 // insists says that the call waits for a person, whatever the posture, the rules and the hooks would allow.
 func (p Plan) insists() bool { return p.Client.NeedsApproval }
 
-// tellOfEdit adds to the result of a call that an approver has edited.
+// tellOfEdit adds to the result of a call that an approver has edited, or remarked on.
 func (c CallState) tellOfEdit(result *CallResult) {
+	if c.Remarks != "" {
+		result.Note, result.Lasting = result.Note+c.Remarks, true
+	}
 	if c.Edited != nil {
 		result.Outcome.EditedInput = c.Edited
 		result.Note += "\n[The approver changed this call's input, so this is the outcome for: " +

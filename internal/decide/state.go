@@ -199,6 +199,8 @@ type CallState struct {
 	// Edited is the input that an approver has put in place of the model's, and Reach is the last approval's.
 	Edited json.RawMessage `json:"edited,omitempty"`
 	Reach  string          `json:"reach,omitempty"`
+	// Remarks are the notes that came with its approvals.
+	Remarks string `json:"remarks,omitempty"`
 	// Begun says that a call which waits may have had effects: it has run, or a client may have run it.
 	Begun bool `json:"remote,omitempty"`
 	// Repeatable says that the call has started, and may start again.
@@ -284,9 +286,11 @@ type Request struct {
 	Result *CallResult `json:"result,omitempty"`
 	// Edit is the input that a claimed approval allows, if that is not the one that it showed.
 	Edit json.RawMessage `json:"edit,omitempty"`
+	// Remark is the note that came with a claimed allow.
+	Remark string `json:"remark,omitempty"`
 	// ShowResult is that of a client call's tool.
 	ShowResult bool `json:"show_result,omitempty"`
-	// FollowUp is a denial's note for an external agent, whose protocol has no place for it in the answer.
+	// FollowUp is an answer's note for an external agent, whose protocol has no place for it in the answer.
 	FollowUp string `json:"follow_up,omitempty"`
 }
 

@@ -170,7 +170,7 @@ func (tx *Tx) wake(r *Request) bool {
 	case call == nil:
 		return false
 	case r.Result == nil:
-		call.approve(r.Edit)
+		call.approve(r.Edit, r.Remark)
 		tx.saveItem(call)
 	default:
 		tx.endCall(turn, call, *r.Result)
@@ -226,7 +226,7 @@ func (tx *Tx) cancelRequest(r *Request, closure thread.Closure) {
 }
 
 // settleRequest keeps only what a late caller must learn. The log has the rest. This runs once for
-// each request, so an external agent gets a denial's note as its next prompt exactly once.
+// each request, so an external agent gets an answer's note as its next prompt exactly once.
 func (tx *Tx) settleRequest(r *Request) {
 	if turn := tx.liveTurn(r.TurnID); r.FollowUp != "" {
 		turn.Steers = append(turn.Steers, tx.addUserMessage(turn, r.FollowUp))
