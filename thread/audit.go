@@ -81,7 +81,7 @@ type Actor struct {
 	Name string `json:"name,omitempty"`
 	// TokenID names its token, if that was minted.
 	TokenID TokenID `json:"token_id,omitempty"`
-	// LoginID names its login, if it was a browser that the operator let in.
+	// LoginID names its login, if it was a browser.
 	LoginID LoginID `json:"login_id,omitempty"`
 }
 
@@ -107,7 +107,7 @@ type AuditEntry struct {
 	RequestID RequestID `json:"request_id,omitempty"`
 	// ScheduleID is the schedule that it was about.
 	ScheduleID ScheduleID `json:"schedule_id,omitempty"`
-	// TokenID is the token that was minted or revoked.
+	// TokenID is the token that was minted or revoked, or that a link was made under.
 	TokenID TokenID `json:"token_id,omitempty"`
 	// LoginID is the link or the login that was made or revoked.
 	LoginID LoginID `json:"login_id,omitempty"`

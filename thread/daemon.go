@@ -80,6 +80,8 @@ type Login struct {
 	UsedAt time.Time `json:"used_at"`
 	// ExpiresAt moves on with each use.
 	ExpiresAt time.Time `json:"expires_at"`
+	// Token is the one whose access it has. The operator's logins have none.
+	Token Token `json:"token,omitzero"`
 }
 
 // LoginLink lets one browser log in.

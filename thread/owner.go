@@ -60,6 +60,8 @@ type Token struct {
 	CreatedAt time.Time `json:"created_at"`
 	// ExpiresAt is when it stops working.
 	ExpiresAt time.Time `json:"expires_at"`
+	// LoginID is set if a browser made it. It then ends when that login is revoked.
+	LoginID LoginID `json:"login_id,omitempty"`
 }
 
 // MintedToken is the only answer that has a token's secret.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -34,18 +35,77 @@ func (p program) web() *cobra.Command {
 	c.Long = `Open the console in a browser. ` + linkTerms + `
 
 If the daemon listens beyond loopback, or --url says where a proxy or tunnel serves
-it, a second link is shown as a QR code for a phone.`
+it, a second link is shown as a QR code for a phone.
+
+With --role the one link is for somebody else: an approver or a viewer of owners' threads.`
 	c.Example = `  holdfast web
   holdfast web --no-open --url https://agents.example.com
+  holdfast web --url https://agents.example.com --role approver --all-owners --name ana
   holdfast web logins`
 	public := c.Flags().String("url", "", "the `URL` at which other machines reach the daemon")
 	noOpen := c.Flags().Bool("no-open", false, "print the link and open no browser")
 	c.Refuse("--url must be an http or https URL with no query, such as https://agents.example.com", func() bool {
 		return *public != "" && (command.WebURL(*public) == nil || strings.ContainsAny(*public, "?#"))
 	})
+	guest := declareGuest(c)
 	c.JSON("one link as JSON, and open no browser")
 	c.AddCommand(p.logins(), p.revoke())
-	return c.Calls(func(ctx context.Context, _ []string) error { return p.openConsole(ctx, p.API, *public, *noOpen) })
+	return c.Calls(func(ctx context.Context, _ []string) error {
+		if guest.Role != "" {
+			return p.invite(ctx, *guest, *public)
+		}
+		return p.openConsole(ctx, p.API, *public, *noOpen)
+	})
+}
+
+// guest is somebody who gets less than the caller has.
+type guest struct {
+	thread.Access
+	days int
+}
+
+func declareGuest(c *command.Command) *guest {
+	g, flags := new(guest), c.Flags()
+	flags.StringVar((*string)(&g.Role), "role", "", "make the link for an approver or a viewer: the `ROLE`")
+	flags.StringVar((*string)(&g.Owner), "owner", "", "with --role, the `OWNER` whose threads they see")
+	flags.BoolVar(&g.AllOwners, "all-owners", false, "with --role, they see every owner's threads")
+	flags.StringVar(&g.Name, "name", "", "with --role, their `NAME` in the audit log")
+	flags.IntVar(&g.days, "days", 30, "with --role, the `N` days for which their access lasts")
+	c.Refuse("--owner, --all-owners, --name and --days need --role", func() bool {
+		return g.Role == "" && slices.ContainsFunc([]string{"owner", "all-owners", "name", "days"}, flags.Changed)
+	})
+	c.Refuse("--role must be approver or viewer", func() bool {
+		return flags.Changed("role") && g.Role != thread.TokenApprover && g.Role != thread.TokenViewer
+	})
+	c.Refuse("--role needs either --owner or --all-owners", func() bool {
+		return g.Role != "" && g.AllOwners == (g.Owner != "")
+	})
+	c.Refuse("--days must be from 1 to 366", func() bool { return g.days < 1 || g.days > 366 })
+	return g
+}
+
+// invite makes a token whose secret nobody keeps, and a link under it.
+func (p program) invite(ctx context.Context, g guest, public string) error {
+	token, err := p.API.MintToken(ctx, thread.TokenDraft{Access: g.Access, ExpiresIn: new(int64(g.days) * 24 * 3600)})
+	if err != nil {
+		return err
+	}
+	link, err := p.API.NewLoginLinkUnder(ctx, token.ID)
+	base := cmp.Or(public, outsideURL(p.API.URL(), link), p.API.URL())
+	if err != nil || p.AsJSON {
+		return p.reportLink(base, link, err)
+	}
+	p.Notef(tty.Plain, "Give this to the %s, whose access lasts until %s:", g.Role,
+		token.ExpiresAt.Local().Format(time.DateOnly))
+	defer p.Notef(tty.Dim, linkTerms)
+	return p.showCode(base, link)
+}
+
+func (p program) reportLink(base string, link thread.LoginLink, err error) error {
+	return p.Report(struct {
+		URL string `json:"url"`
+		thread.LoginLink
+	}{linkURL(base, link), link}, err, nil)
 }
 
 // The code is in the fragment, which a browser sends to no server.
@@ -56,10 +116,7 @@ func linkURL(base string, link thread.LoginLink) string {
 func (p program) openConsole(ctx context.Context, api *client.Client, public string, noOpen bool) error {
 	link, err := api.NewLoginLink(ctx)
 	if err != nil || p.AsJSON {
-		return p.Report(struct {
-			URL string `json:"url"`
-			thread.LoginLink
-		}{linkURL(cmp.Or(public, api.URL()), link), link}, err, nil)
+		return p.reportLink(cmp.Or(public, api.URL()), link, err)
 	}
 	here := linkURL(api.URL(), link)
 	if !noOpen && openBrowser(here) {
@@ -69,7 +126,11 @@ func (p program) openConsole(ctx context.Context, api *client.Client, public str
 	}
 	p.Print(tty.Cyan.Text(here))
 	if outside := cmp.Or(public, outsideURL(api.URL(), link)); outside != "" {
-		if err := p.showPhoneLink(ctx, api, outside); err != nil {
+		if link, err = api.NewLoginLink(ctx); err != nil {
+			return err
+		}
+		p.Notef(tty.Plain, "\nOn a phone, scan this:")
+		if err := p.showCode(outside, link); err != nil {
 			return err
 		}
 	}
@@ -89,17 +150,12 @@ func outsideURL(own string, link thread.LoginLink) string {
 	return u.String()
 }
 
-// showPhoneLink draws a QR code with two modules to a character. The ink is the light modules.
-func (p program) showPhoneLink(ctx context.Context, api *client.Client, base string) error {
-	link, err := api.NewLoginLink(ctx)
-	if err != nil {
-		return err
-	}
+// showCode draws a QR code with two modules to a character. The ink is the light modules.
+func (p program) showCode(base string, link thread.LoginLink) error {
 	code, err := qr.Encode(linkURL(base, link), qr.L)
 	if err != nil {
 		return fmt.Errorf("the link does not fit in a QR code: %w", err)
 	}
-	p.Notef(tty.Plain, "\nOn a phone, scan this:")
 	blocks := map[[2]bool]rune{{false, false}: '█', {false, true}: '▀', {true, false}: '▄', {true, true}: ' '}
 	for y := -quietZone; y < code.Size+quietZone; y += 2 {
 		var row []rune
@@ -109,7 +165,7 @@ func (p program) showPhoneLink(ctx context.Context, api *client.Client, base str
 		p.Note(whiteOnBlack.Text(string(row)))
 	}
 	p.Print(tty.Cyan.Text(linkURL(base, link)))
-	if !strings.HasPrefix(strings.ToLower(base), "https:") {
+	if !strings.HasPrefix(strings.ToLower(base), "https:") && !route.IsLoopback(base) {
 		p.Warn("without HTTPS, anyone on that network can read the login and take it over.")
 	}
 	return nil
@@ -150,10 +206,18 @@ func (p program) logins() *cobra.Command {
 			for _, login := range logins {
 				since, used := login.CreatedAt.Local().Format(time.DateTime), login.UsedAt.Local().Format(time.DateTime)
 				p.Print(tty.Bold.Line("%s", login.ID).And(tty.Plain, "  since %s, used %s", since, used),
-					tty.Dim.Line("  %s", login.UserAgent))
+					tty.Dim.Line("  %s · %s", holderOf(login), login.UserAgent))
 			}
 		})
 	})
+}
+
+func holderOf(login thread.Login) string {
+	holder := strings.TrimSpace(login.Token.Name + " " + string(login.Actor().Role))
+	if login.Token.ID != "" {
+		holder += " of " + cmp.Or(string(login.Token.Owner), "all owners")
+	}
+	return holder
 }
 
 func (p program) revoke() *cobra.Command {

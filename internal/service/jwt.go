@@ -26,7 +26,7 @@ func (s *Service) authenticateJWT(ctx context.Context, bearer string) (Principal
 	}
 	access, err := s.accessByJWT(ctx, bearer, issuers)
 	if err == nil {
-		return principalOf(access, ""), nil
+		return principalOf(thread.Token{Access: access}), nil
 	}
 	if now := s.store.Clock().Unix(); ctx.Err() == nil && s.refusedJWT.Swap(now) != now {
 		s.worker.Log.Info("a JWT was refused", "why", text.Summary(err.Error(), 400))

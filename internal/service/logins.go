@@ -1,88 +1,115 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/holdfast-runtime/holdfast/internal/base/pause"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
+	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store/logins"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-const (
-	// recheckInterval is how long a stream outlives a login that another node revoked.
-	recheckInterval = 5 * time.Second
-	maxUserAgent    = 300
-)
+const maxUserAgent = 300
 
-// UseLogin returns the principal of a login's key and one of some cookies. If end is not nil,
-// it is called once that login is revoked, or ctx has ended.
-func (s *Service) UseLogin(ctx context.Context, key string, cookies []string, end func()) (Principal, error) {
-	if strings.Contains(key, ".") && !strings.HasSuffix(key, s.tokenMark()) {
-		return Principal{}, thread.Errorf(thread.CodeUnauthorized,
+func (s *Service) useLogin(ctx context.Context, by Proof) (thread.Login, error) {
+	if strings.Contains(by.LoginKey, ".") && !strings.HasSuffix(by.LoginKey, s.tokenMark()) {
+		return thread.Login{}, thread.Errorf(thread.CodeUnauthorized,
 			"this browser's login was made under another token: run holdfast web for a new one")
 	}
-	var revoked <-chan struct{}
-	check := func() (thread.LoginID, error) {
-		revoked = *s.revoked.Load()
-		return s.logins.Use(ctx, key, cookies)
-	}
-	id, err := check()
-	if err != nil {
-		return Principal{}, err
-	}
-	if end != nil {
-		go func() {
-			defer end()
-			for pause.ForOr(ctx, recheckInterval, revoked) {
-				if _, err := check(); thread.CodeOf(err) == thread.CodeUnauthorized {
-					return
-				}
-			}
-		}()
-	}
-	return Principal{Role: Operator, Browser: true, Login: id}, nil
+	return s.logins.Use(ctx, by.LoginKey, by.Cookies)
 }
 
-// tokenMark ends a login's key, so that replacing a leaked token also shuts out the
+func principalOfLogin(login thread.Login) Principal {
+	p := principalOf(login.Token)
+	p.Role, p.Login = cmp.Or(p.Role, Operator), login.ID
+	return p
+}
+
+// tokenMark ends the key of an operator's login, so that replacing a leaked token also shuts out the
 // logins that were made with it. The stored hash covers it, so it cannot be changed.
 func (s *Service) tokenMark() string {
 	sum := sha256.Sum256([]byte("login " + s.cfg.Token))
 	return fmt.Sprintf(".%x", sum[:4])
 }
 
-// LogIn trades a link's code for a login.
-func (s *Service) LogIn(ctx context.Context, code, userAgent string) (thread.Login, logins.Credentials, error) {
-	return s.logins.Redeem(ctx, code, text.Summary(text.Valid(userAgent), maxUserAgent), s.tokenMark())
-}
-
-// NewLoginLink makes a code with which one browser can log in.
-func (s *Service) NewLoginLink(ctx context.Context, who Caller) (thread.LoginLink, error) {
-	return serve(ctx, s, who, toInvite, "", func() (thread.LoginLink, error) {
-		return s.logins.NewLink(ctx, who.Actor())
+// LogIn trades a link's code for a login, which takes the place of the one that had proves, if any.
+func (s *Service) LogIn(ctx context.Context, code, userAgent string, had Proof,
+) (thread.Login, logins.Credentials, error) {
+	old, err := s.useLogin(ctx, had)
+	if err != nil && thread.CodeOf(err) != thread.CodeUnauthorized {
+		return thread.Login{}, logins.Credentials{}, err
+	}
+	defer s.tokens.Forget()
+	return s.logins.Redeem(ctx, logins.Visit{
+		Code: code, UserAgent: text.Summary(text.Valid(userAgent), maxUserAgent), Had: old, Mark: s.tokenMark(),
 	})
 }
 
-// Logins lists the browsers that are logged in.
+// NewLoginLink makes a code with which one browser can log in.
+func (s *Service) NewLoginLink(ctx context.Context, who Caller, draft thread.LoginLinkDraft) (thread.LoginLink, error) {
+	return serve(ctx, s, who, toLogIn, "", func() (none thread.LoginLink, err error) {
+		var under thread.Token
+		switch id := cmp.Or(draft.TokenID, who.Token); {
+		case who.Role != Operator && id != who.Token:
+			err = forbidden("this token can make a link only for itself: leave token_id out")
+		case id != "":
+			if err = decide.CheckID("token_id", id); err == nil {
+				under, err = s.tokens.Get(ctx, id)
+			}
+		}
+		switch {
+		case err != nil:
+			return none, err
+		case under.Role == thread.TokenUser:
+			return none, invalid("a login is an approver's or a viewer's, and %s is a user's token", under.ID)
+		case who.Login != "" && under.LoginID != who.Login:
+			return none, forbidden("a browser can make a link only for a token that it has made, so that " +
+				"nothing outlives its revocation. Any other needs the operator's token")
+		}
+		return s.logins.NewLink(ctx, who.Actor(), under)
+	})
+}
+
+// Logins lists the browsers that are logged in. A token sees those that are under it.
 func (s *Service) Logins(ctx context.Context, who Caller) ([]*thread.Login, error) {
-	return serve(ctx, s, who, toAdminister, "", func() ([]*thread.Login, error) { return s.logins.List(ctx) })
+	return serve(ctx, s, who, toLogIn, "", func() ([]*thread.Login, error) { return s.logins.List(ctx, who.Token) })
 }
 
-// RevokeLogin ends a login and its streams.
+// RevokeLogin ends a login, with its streams, its push subscription and the tokens that it has made.
 func (s *Service) RevokeLogin(ctx context.Context, who Caller, id thread.LoginID) error {
-	return s.revoke(ctx, who, func() error { return s.logins.Revoke(ctx, who.Actor(), id) })
+	return s.perform(ctx, who, toLogIn, "", func() error {
+		defer s.tokens.Forget()
+		return s.logins.Revoke(ctx, who.Actor(), id)
+	})
 }
 
-// RevokeLogins ends every login and unused link.
+// RevokeLogins ends every login that the caller sees, and every such link that is unused.
 func (s *Service) RevokeLogins(ctx context.Context, who Caller) error {
-	return s.revoke(ctx, who, func() error { return s.logins.RevokeAll(ctx, who.Actor()) })
+	return s.RevokeLogin(ctx, who, "")
 }
 
-func (s *Service) revoke(ctx context.Context, who Caller, revoke func() error) error {
-	defer func() { close(*s.revoked.Swap(new(make(chan struct{})))) }()
-	return s.perform(ctx, who, toAdminister, "", revoke)
+// published has the rights that tell a client what to offer.
+var published = map[thread.Right]right{
+	thread.RightRead: toRead, thread.RightApprove: toApprove, thread.RightAnswer: toAnswer,
+	thread.RightPrompt: toPrompt, thread.RightFork: toFork, thread.RightCreate: toCreate,
+	thread.RightKeepKeys: toKeepKeys, thread.RightChange: toChange, thread.RightAdminister: toAdminister,
+}
+
+// Identity tells a caller who it is, and what it may do.
+func (s *Service) Identity(ctx context.Context, who Caller) (thread.Identity, error) {
+	return serve(ctx, s, who, toList, "", func() (thread.Identity, error) {
+		me := thread.Identity{Actor: who.Actor(), ThreadID: who.Thread, ExpiresAt: who.expires}
+		for name, needed := range published {
+			if who.may(needed) {
+				me.Rights = append(me.Rights, name)
+			}
+		}
+		slices.Sort(me.Rights)
+		return me, nil
+	})
 }

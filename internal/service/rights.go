@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
@@ -25,9 +26,8 @@ const (
 // Principal is who asks. The zero Principal may do nothing.
 type Principal struct {
 	Role Role
-	// Browser says that it came by a login, which can be revoked.
-	Browser bool
-	Login   thread.LoginID
+	// Login is set if it is a browser.
+	Login thread.LoginID
 	// Owner and Thread, where set, are all that it sees.
 	Owner  thread.OwnerID
 	Thread thread.ID
@@ -37,16 +37,17 @@ type Principal struct {
 	Token thread.TokenID
 	Name  string
 	// mark ends the ids that its owner has chosen.
-	mark string
+	mark    string
+	expires time.Time
 }
 
-func principalOf(access thread.Access, token thread.TokenID) Principal {
+func principalOf(token thread.Token) Principal {
 	p := Principal{
-		Role: Role(access.Role), Owner: access.Owner, Thread: access.ThreadID, Token: token, Name: access.Name,
-		mark: markOf(access.Owner),
+		Role: Role(token.Role), Owner: token.Owner, Thread: token.ThreadID, Token: token.ID, Name: token.Name,
+		mark: markOf(token.Owner), expires: token.ExpiresAt,
 	}
 	if p.bounded() {
-		p.Profile = access.Profile
+		p.Profile = token.Profile
 	}
 	return p
 }
@@ -103,34 +104,36 @@ const (
 	toCreate   right = "make threads in"
 	toApprove  right = "answer approvals in"
 	toKeepKeys right = "manage owners' keys in"
+	toLogIn    right = "log a browser in to"
 	// These are the operator's alone.
 	toChange     right = "change"
 	toAdminister right = "administer"
-	toInvite     right = "let others into"
 )
 
 var rights = map[Role][]right{
 	Operator: {
-		toRead, toPrompt, toFork, toAnswer, toList, toCreate, toApprove, toKeepKeys, toChange, toAdminister, toInvite,
+		toRead, toPrompt, toFork, toAnswer, toList, toCreate, toApprove, toKeepKeys, toLogIn, toChange, toAdminister,
 	},
 	User:     {toRead, toPrompt, toFork, toAnswer, toList, toCreate, toApprove, toKeepKeys},
-	Approver: {toRead, toList, toApprove},
-	Viewer:   {toRead, toList},
+	Approver: {toRead, toList, toApprove, toLogIn},
+	Viewer:   {toRead, toList, toLogIn},
 }
 
 func forbidden(format string, args ...any) error {
 	return thread.Errorf(thread.CodeForbidden, format, args...)
 }
 
+// may says whether it has a right over what it sees. A JWT cannot be revoked, so no login may rest on one.
+func (p Principal) may(needed right) bool {
+	return slices.Contains(rights[p.Role], needed) && (needed != toFork || p.Thread == "") &&
+		(needed != toLogIn || p.Role == Operator || p.Token != "")
+}
+
 // judge is the one place where rights are judged. With no id, the use is not of one thread.
 func (p Principal) judge(needed right, id thread.ID) error {
-	narrows := slices.Contains([]right{toList, toCreate, toApprove, toKeepKeys}, needed)
-	unscoped := id == "" && p.Role != Operator && !narrows
-	switch {
-	case !slices.Contains(rights[p.Role], needed), unscoped, needed == toFork && p.Thread != "":
+	narrows := slices.Contains([]right{toList, toCreate, toApprove, toKeepKeys, toLogIn}, needed)
+	if unscoped := id == "" && p.Role != Operator && !narrows; unscoped || !p.may(needed) {
 		return forbidden("this caller may not %s %s", needed, cmp.Or(id, "the runtime"))
-	case needed == toInvite && p.Browser:
-		return forbidden("a link or a token needs the operator's token, so that no login can outlive its revocation")
 	}
 	return nil
 }

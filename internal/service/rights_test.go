@@ -13,7 +13,7 @@ import (
 func TestEveryUseCaseJudgesItsCaller(t *testing.T) {
 	// These tell nothing of any thread, or are how a caller becomes a principal.
 	open := []string{
-		"Ready", "Stopping", "CheckMemory", "Authenticate", "Admit", "Outlast", "Find", "UseLogin", "LogIn",
+		"Ready", "Stopping", "CheckMemory", "Authenticate", "Admit", "Outlast", "Find", "LogIn",
 	}
 	for method, use := range reflect.ValueOf(start(t, asksOnce, 1).Service).Methods() {
 		if slices.Contains(open, method.Name) {

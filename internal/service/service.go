@@ -70,8 +70,6 @@ type Service struct {
 	jwts   *jwks.Verifier
 	// refusedJWT is the second in which the refusal of one was last logged.
 	refusedJWT atomic.Int64
-	// revoked is closed, and replaced, when a login ends.
-	revoked atomic.Pointer[chan struct{}]
 	// importing admits one import at a time, copying one export or backup, and restoring one restore of files.
 	importing, copying, restoring gate
 	// asking admits a few side questions.
@@ -91,7 +89,6 @@ func New(w *worker.Worker, cfg Config) *Service {
 		asking: make(gate, maxSideQuestions), erasing: make(chan struct{}, 1),
 	}
 	s.rates, s.jwts = rates.New(s.store), jwks.New(s.store.Clock)
-	s.revoked.Store(new(make(chan struct{})))
 	w.Repeat("clear what transfers left", worker.Pace{Before: worker.TidyEvery}, s.sweepTransfers)
 	w.Repeat("remove unused worktrees", worker.Pace{After: sweepWorktreesEvery}, s.sweepWorktrees)
 	w.Repeat("erase owners", worker.Pace{After: erasureRetry, Wake: s.erasing}, s.eraseOwners)

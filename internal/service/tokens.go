@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
-	"errors"
 	"strings"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/internal/store/logins"
 	"github.com/holdfast-runtime/holdfast/internal/store/tokens"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -25,27 +25,41 @@ const (
 var ErrUnknownToken = thread.Errorf(thread.CodeUnauthorized, `the token is missing or wrong: `+
 	`send "Authorization: Bearer TOKEN". The operator's is HOLDFAST_TOKEN, or in the data directory's token file`)
 
-// Authenticate returns the principal that a token stands for.
-func (s *Service) Authenticate(ctx context.Context, token string) (Principal, error) {
-	if subtle.ConstantTimeCompare([]byte(token), []byte(s.cfg.Token)) == 1 {
+// Proof is what a caller shows of who it is: a token, or a login's key and the browser's cookies.
+type Proof struct {
+	Token, LoginKey string
+	Cookies         []string
+}
+
+// Authenticate returns the principal that a proof stands for.
+func (s *Service) Authenticate(ctx context.Context, by Proof) (Principal, error) {
+	switch {
+	case by.LoginKey != "":
+		login, err := s.useLogin(ctx, by)
+		if err != nil {
+			return Principal{}, err
+		}
+		return principalOfLogin(login), nil
+	case by.Token == "":
+		return Principal{}, ErrUnknownToken
+	case subtle.ConstantTimeCompare([]byte(by.Token), []byte(s.cfg.Token)) == 1:
 		return Principal{Role: Operator}, nil
+	case !strings.HasPrefix(by.Token, tokens.Prefix):
+		return s.authenticateJWT(ctx, by.Token)
 	}
-	if !strings.HasPrefix(token, tokens.Prefix) {
-		return s.authenticateJWT(ctx, token)
-	}
-	found, live, err := s.tokens.Find(ctx, token)
+	found, live, err := s.tokens.Find(ctx, by.Token)
 	if !live {
 		return Principal{}, cmp.Or(err, ErrUnknownToken)
 	}
-	return principalOf(found.Access, found.ID), nil
+	return principalOf(found), nil
 }
 
-// Outlast calls end once a token has been revoked or has expired, until ctx ends. A short request never
+// Outlast calls end once a token or a login has been revoked or has expired, until ctx ends. A short request never
 // gets as far as a second look.
-func (s *Service) Outlast(ctx context.Context, token string, end func()) {
+func (s *Service) Outlast(ctx context.Context, by Proof, end func()) {
 	watch := time.AfterFunc(tokens.Staleness, func() {
 		for ctx.Err() == nil {
-			if _, err := s.Authenticate(ctx, token); errors.Is(err, ErrUnknownToken) {
+			if _, err := s.Authenticate(ctx, by); thread.CodeOf(err) == thread.CodeUnauthorized {
 				end()
 			}
 			pause.For(ctx, tokens.Staleness)
@@ -56,10 +70,13 @@ func (s *Service) Outlast(ctx context.Context, token string, end func()) {
 
 // MintToken makes a token. Its answer is never kept, so a repeat with the same idempotency key makes another.
 func (s *Service) MintToken(ctx context.Context, who Caller, draft thread.TokenDraft) (thread.MintedToken, error) {
-	return serve(ctx, s, who, toInvite, "", func() (none thread.MintedToken, _ error) {
+	return serve(ctx, s, who, toAdminister, "", func() (none thread.MintedToken, _ error) {
 		seconds := *cmp.Or(draft.ExpiresIn, new(int64(usualTokenSeconds)))
 		if seconds < 1 || seconds > maxTokenSeconds {
 			return none, invalid("expires_in is %d: give from 1 to %d seconds", seconds, maxTokenSeconds)
+		}
+		if who.Login != "" && seconds > int64(logins.Lifetime.Seconds()) {
+			return none, invalid("a token that a browser makes lasts at most 30 days, and ends with its login")
 		}
 		access, err := s.checkAccess(draft.Access)
 		if err == nil && access.ThreadID != "" {

@@ -24,7 +24,7 @@ var copied = []string{
 	"idempotency_keys", "kept_settings", "jobs", "routes", "addresses", "signals", "schedules",
 	"erasing", "erased", "owner_workspaces",
 	"owner_spend", "owner_requests", "owner_keys",
-	"tokens", "revocations", "trusted",
+	"tokens", "revocations", "push_key", "trusted",
 	"uploads", "upload_parts", "upload_uses", "audit", "labels",
 }
 
@@ -220,6 +220,7 @@ func (s *Store) endLoginsAndTurns(ctx context.Context) error {
 		// A restore must not bring back a login or a token that has been revoked since.
 		tx.Exec(`DELETE FROM logins`)
 		tx.Exec(`DELETE FROM tokens`)
+		tx.Exec(`DELETE FROM push_key`)
 		return db.Column[thread.ID](tx, `SELECT DISTINCT live_root FROM turns WHERE live_root IS NOT NULL`)
 	})
 	for _, root := range roots {

@@ -285,7 +285,7 @@ func TestAWriteTakesTwoRoundTrips(t *testing.T) {
 	id := f.newThread("/w")
 	for name, write := range map[string]func() error{
 		"a command":   func() error { return f.rename(id, store.NewID()) },
-		"a statement": func() error { return logins.New(f.Store).RevokeAll(t.Context(), thread.Actor{}) },
+		"a statement": func() error { return logins.New(f.Store).Revoke(t.Context(), thread.Actor{}, "") },
 	} {
 		check(t, write()) // This prepares its statements.
 		before := proxy.Flights.Load()

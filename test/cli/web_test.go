@@ -50,6 +50,14 @@ func TestWebOpensListsAndRevokes(t *testing.T) {
 	u.run("web", "revoke", "--all").exits(0)
 	get("/v1/threads").Refused(http.StatusUnauthorized, "revoked")
 
+	u.run("web", "--role", "approver").exits(2).notes("--owner or --all-owners")
+	u.run("web", "--role", "user", "--owner", "acme").exits(2).notes("approver or viewer")
+	u.run("web", "--owner", "acme").exits(2).notes("need --role")
+	p = u.run("web", "--role", "viewer", "--owner", "acme", "--name", "ana").exits(0).never("Opening")
+	get = visit(t, strings.TrimSpace(p.stdout.String()))
+	get("/v1/tokens").Refused(http.StatusForbidden, "may not")
+	u.run("web", "logins").exits(0).shows("ana viewer of acme")
+
 	u.run("web", "--url", "agents.example").exits(2).notes("--url must be")
 	u.run("web", "--url", "https://agents.example/team/").exits(0).notes("go to", "scan this", "█▀").
 		shows("https://agents.example/team/#/login/")

@@ -31,8 +31,10 @@ func redeem(c *harness.Client, code string, headers ...string) harness.Response 
 	return c.Post("/v1/logins", `{"code":"`+code+`"}`, append(headers, "Authorization", "")...)
 }
 
-func logIn(c *harness.Client, headers ...string) login {
-	answer := redeem(c, newCode(c), headers...)
+func logIn(c *harness.Client, headers ...string) login { return follow(c, newCode(c), headers...) }
+
+func follow(c *harness.Client, code string, headers ...string) login {
+	answer := redeem(c, code, headers...)
 	l := harness.As[login](answer, http.StatusCreated)
 	var err error
 	l.cookie, err = http.ParseSetCookie(answer.Header.Get("Set-Cookie"))

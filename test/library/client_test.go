@@ -42,6 +42,7 @@ func TestTheClientCoversTheAPI(t *testing.T) {
 		raw.Post("/v1/logins", harness.JSON(map[string]string{"code": must(u.NewLoginLink(t.Context()))(t).Code}))
 		harness.Check(t, u.RevokeLogin(t.Context(), must(u.Logins(t.Context()))(t)[0].ID))
 		harness.Check(t, u.RevokeLogins(t.Context()))
+		equal(t, must(u.Identity(t.Context()))(t).Role, thread.ActorOperator)
 		for _, path := range []string{"/health/live", "/metrics", "/openapi.json", "/v1/threads/thr_old/summary"} {
 			raw.Get(path)
 		}

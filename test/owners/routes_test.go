@@ -33,7 +33,6 @@ var rules = map[string]rule{
 	"wakeTurn": operators, "postSignal": operators, "importThreads": operators, "backUp": operators,
 	"createSchedule": operators, "listSchedules": operators, "getSchedule": operators, "updateSchedule": operators,
 	"deleteSchedule": operators, "runSchedule": operators, "countWaiting": operators, "listOperations": operators,
-	"createLoginLink": operators, "listLogins": operators, "revokeLogins": operators, "revokeLogin": operators,
 	"mintToken": operators, "listTokens": operators, "revokeToken": operators, "getSetup": operators,
 	"mergeWorktree": operators, "removeWorktree": operators, "askAside": operators,
 	"listOwners": operators, "eraseOwner": operators,
@@ -51,6 +50,9 @@ var rules = map[string]rule{
 	"createThread": scoped, "listThreads": scoped, "listSummaries": scoped, "listInbox": scoped, "getUsage": scoped,
 	"streamAll": stream,
 
+	"getIdentity": scoped, "createLoginLink": scoped, "listLogins": scoped, "revokeLogins": scoped,
+	"revokeLogin": scoped,
+
 	"uploadFile": scoped, "deleteUpload": own, "getUpload": own, "listFiles": own, "getFile": own,
 
 	// A chat that is not the caller's is one that has yet to begin.
@@ -66,7 +68,7 @@ var wildcard = regexp.MustCompile(`\{\w+\}`)
 type target struct{ thread, turn, request string }
 
 func (at target) fill(path string) string {
-	for _, route := range []string{"/v1/approvals/", "/v1/requests/", "/v1/user-input/{thread}/"} {
+	for _, route := range []string{"/v1/approvals/", "/v1/logins/", "/v1/requests/", "/v1/user-input/{thread}/"} {
 		path = strings.Replace(path, route+"{id}", route+at.request, 1)
 	}
 	path = strings.NewReplacer("{id}", at.thread, "{thread}", at.thread, "{turn}", at.turn).Replace(path)

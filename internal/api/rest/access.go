@@ -17,18 +17,22 @@ import (
 
 // authenticate lets in a token, or a browser's login. If end is not nil, it is called once that stops working.
 func (s *server) authenticate(r *http.Request, end func()) (service.Principal, error) {
-	if key := r.Header.Get(loginHeader); key != "" {
-		return s.Service.UseLogin(r.Context(), key, loginCookies(r), end)
-	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") {
-		return service.Principal{}, service.ErrUnknownToken
-	}
-	who, err := s.Service.Authenticate(r.Context(), token)
-	if err == nil && end != nil && who.Role != service.Operator {
-		s.Service.Outlast(r.Context(), token, end)
+	proof := proofOf(r)
+	who, err := s.Service.Authenticate(r.Context(), proof)
+	if err == nil && end != nil && (who.Role != service.Operator || who.Login != "") {
+		s.Service.Outlast(r.Context(), proof, end)
 	}
 	return who, err
+}
+
+func proofOf(r *http.Request) (proof service.Proof) {
+	if key := r.Header.Get(loginHeader); key != "" {
+		return service.Proof{LoginKey: key, Cookies: loginCookies(r)}
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		proof.Token = strings.TrimSpace(token)
+	}
+	return proof
 }
 
 // guarded keeps web pages away. A foreign Host on a loopback bind is how DNS
@@ -93,9 +97,12 @@ const (
 	cookieLifetime = 400 * 24 * time.Hour
 )
 
-func (s *server) newLoginLink(ctx context.Context, who service.Caller) (thread.LoginLink, error) {
-	link, err := s.Service.NewLoginLink(ctx, who)
-	link.Address = outwardAddress(s.Address)
+func (s *server) newLoginLink(ctx context.Context, who service.Caller, draft thread.LoginLinkDraft,
+) (thread.LoginLink, error) {
+	link, err := s.Service.NewLoginLink(ctx, who, draft)
+	if who.Role == service.Operator {
+		link.Address = outwardAddress(s.Address)
+	}
 	return link, err
 }
 
@@ -130,7 +137,7 @@ type loginGrant struct {
 }
 
 func (s *server) logIn(ctx context.Context, x *exchange, link loginCode) (loginGrant, error) {
-	login, given, err := s.Service.LogIn(ctx, link.Code, x.request.UserAgent())
+	login, given, err := s.Service.LogIn(ctx, link.Code, x.request.UserAgent(), proofOf(x.request))
 	if err == nil {
 		http.SetCookie(x, loginCookie(x.request, given.Cookie))
 	}

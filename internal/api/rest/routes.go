@@ -114,6 +114,7 @@ func (s *server) supervisionRoutes() []*route {
 		at("GET /v1/audit", "listAudit", "List who allowed what, oldest first", do.AuditLog),
 		at("GET /v1/usage", "getUsage", "Sum the tokens and cost of model calls", do.Usage),
 
+		at("GET /v1/me", "getIdentity", "Say who the caller is, and what it may do", do.Identity),
 		at("POST /v1/login-links", "createLoginLink", "Make a one-time link for a browser", s.newLoginLink).
 			answers(created),
 		at("POST /v1/logins", "logIn", "Trade a link's code for a login", s.logIn).answers(created).withoutToken(),

@@ -4,8 +4,6 @@ package tokens
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"fmt"
 	"sync"
 	"time"
 
@@ -58,9 +56,6 @@ func New(s *store.Store) *Tokens {
 	return &Tokens{store: s, known: cache, erased: erased}
 }
 
-// digest needs no salt or stretching, since every secret is 128 random bits.
-func digest(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
-
 // Mint makes a token, and forgets some that have expired.
 func (t *Tokens) Mint(ctx context.Context, by thread.Actor, access thread.Access, lifetime time.Duration,
 ) (thread.MintedToken, error) {
@@ -68,18 +63,38 @@ func (t *Tokens) Mint(ctx context.Context, by thread.Actor, access thread.Access
 		now := tx.Now().UTC().Truncate(time.Millisecond)
 		minted := thread.MintedToken{Secret: Prefix + rand.Text(), Token: thread.Token{
 			ID: thread.TokenID("tok_" + store.NewID()), Access: access, CreatedAt: now, ExpiresAt: now.Add(lifetime),
+			LoginID: by.LoginID,
 		}}
+		if by.LoginID != "" && !HoldLogin(tx, by.LoginID) {
+			tx.Refuse(thread.CodeUnauthorized, "this browser's login was revoked")
+		}
 		store.CheckNotErasing(tx, access.Owner)
 		tx.Exec(`DELETE FROM tokens WHERE id IN (SELECT id FROM tokens WHERE expires_at <= $1 LIMIT 8`+
 			tx.UnlessLocked()+`)`, now.UnixMilli())
-		tx.Exec(`INSERT INTO tokens (id, secret, owner_id, created_at, expires_at, record)
-			VALUES ($1, $2, $3, $4, $5, $6)`, minted.ID, digest(minted.Secret), access.Owner, now.UnixMilli(),
-			minted.ExpiresAt.UnixMilli(), tx.Encode(minted.Token))
+		tx.Exec(`INSERT INTO tokens (id, secret, owner_id, created_at, expires_at, record, login_id)
+			VALUES ($1, $2, $3, $4, $5, $6, nullif($7, ''))`, minted.ID, store.Digest(minted.Secret), access.Owner,
+			now.UnixMilli(), minted.ExpiresAt.UnixMilli(), tx.Encode(minted.Token), by.LoginID)
 		store.Audit(tx, thread.AuditEntry{
 			At: now, Actor: by, Action: thread.AuditTokenMinted, Owner: access.Owner, TokenID: minted.ID,
 			Detail: &thread.AuditDetail{Token: &minted.Token},
 		})
 		return minted
+	})
+}
+
+// HoldLogin reports whether a login is there, and makes its revocation wait for the transaction.
+func HoldLogin(tx *db.Tx, id thread.LoginID) bool {
+	return tx.Exists(`SELECT 1 FROM logins WHERE id = $1`+tx.Pick("", ` FOR UPDATE`), id)
+}
+
+// Get returns a live token.
+func (t *Tokens) Get(ctx context.Context, id thread.TokenID) (thread.Token, error) {
+	return db.Read(ctx, t.store.DB(), func(tx *db.Tx) (token thread.Token) {
+		if !tx.Query(`SELECT record FROM tokens WHERE id = $1 AND expires_at > $2`, id, tx.Now().UnixMilli()).
+			Decode(&token, "a token") {
+			tx.Refuse(thread.CodeNotFound, "there is no token %.80q", id)
+		}
+		return token
 	})
 }
 
@@ -89,7 +104,7 @@ func (t *Tokens) Find(ctx context.Context, secret string) (_ thread.Token, live 
 	if err != nil {
 		return thread.Token{}, false, err
 	}
-	key := digest(secret)
+	key := store.Digest(secret)
 	token, found := t.known.Get(key)
 	if !found || token.revocations != seen.revocations {
 		token = known{revocations: seen.revocations}
@@ -153,27 +168,44 @@ func (t *Tokens) List(ctx context.Context, owner thread.OwnerID, page store.Page
 	})
 }
 
-// Revoke ends a token: at once on this node, and within [Staleness] on the others.
+// Revoke ends a token and the logins under it: at once on this node, and within [Staleness] on the others.
 func (t *Tokens) Revoke(ctx context.Context, by thread.Actor, id thread.TokenID) error {
 	defer t.Forget()
 	return db.Do(ctx, t.store.DB(), func(tx *db.Tx) {
-		entry := thread.AuditEntry{Actor: by, Action: thread.AuditTokenRevoked, TokenID: id}
-		if !tx.Query(`DELETE FROM tokens WHERE id = $1 RETURNING coalesce(owner_id, '')`, id).Scan(&entry.Owner) {
+		if !revoke(tx, by, id) {
 			tx.Refuse(thread.CodeNotFound, "there is no token %.80q", id)
 		}
-		CountRevocation(tx)
-		store.Audit(tx, entry)
 	})
 }
 
-// RevokeAll ends an owner's tokens.
-func RevokeAll(tx *db.Tx, owner thread.OwnerID) {
-	tx.Exec(`DELETE FROM tokens WHERE owner_id = $1`, owner)
-	CountRevocation(tx)
+func revoke(tx *db.Tx, by thread.Actor, id thread.TokenID) bool {
+	entry := thread.AuditEntry{Actor: by, Action: thread.AuditTokenRevoked, TokenID: id}
+	if !tx.Query(`DELETE FROM tokens WHERE id = $1 RETURNING coalesce(owner_id, '')`, id).Scan(&entry.Owner) {
+		return false
+	}
+	tx.Exec(`DELETE FROM logins WHERE token_id = $1`, id)
+	countRevocation(tx)
+	store.Audit(tx, entry)
+	return true
 }
 
-// CountRevocation belongs in each transaction that deletes a live token.
-func CountRevocation(tx *db.Tx) {
+// RevokeMadeBy ends the tokens that a login has made.
+func RevokeMadeBy(tx *db.Tx, by thread.Actor, login thread.LoginID) {
+	for _, id := range db.Column[thread.TokenID](tx, `SELECT id FROM tokens WHERE login_id = $1`, login) {
+		revoke(tx, by, id)
+	}
+}
+
+// RevokeAll ends an owner's tokens, and the logins under them.
+func RevokeAll(tx *db.Tx, owner thread.OwnerID) {
+	tx.Exec(`DELETE FROM tokens WHERE owner_id = $1`, owner)
+	tx.Exec(`DELETE FROM logins WHERE token_id IS NOT NULL
+		AND NOT EXISTS (SELECT 1 FROM tokens t WHERE t.id = token_id)`)
+	countRevocation(tx)
+}
+
+// countRevocation belongs in each transaction that deletes a live token.
+func countRevocation(tx *db.Tx) {
 	tx.Exec(`INSERT INTO revocations (id, total) VALUES (0, 1)
 		ON CONFLICT (id) DO UPDATE SET total = revocations.total + 1`)
 }

@@ -151,10 +151,7 @@ export function sender() {
  * @param {string} code
  */
 export async function logIn(code) {
-  const old = currentLogin();
   /** @type {{login: Api.Login, key: string}} */
   const { login, key } = await change('POST', 'logins', { code });
   save('login', { id: login.id, key });
-  // Its cookie is gone, so at worst it stays in the list until it expires.
-  if (old.id) await change('DELETE', `logins/${old.id}`).catch(() => {});
 }
