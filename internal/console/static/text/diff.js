@@ -119,7 +119,7 @@ const remark = (text) => text && h('p.diff-remark', text);
 
 /**
  * A patch's lines, below whatever must be known before they are read.
- * @param {Patch} patch
+ * @param {Pick<Patch, 'path' | 'cut' | 'lines'>} patch
  * @param {{first?: number, each?: (element: HTMLElement, line: Line) => void}} [options] each follows a line's drawing
  */
 export function patchBody({ path, cut, lines }, { first = FIRST_LINES, each } = {}) {

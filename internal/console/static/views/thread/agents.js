@@ -2,11 +2,11 @@
 
 import { h, refresh } from '../../lib/dom.js';
 import { cost, plural } from '../../lib/format.js';
-import { throttled } from '../../lib/signal.js';
 import { get } from '../../net/api.js';
-import { feed } from '../../net/feed.js';
+import { Live } from '../../net/live.js';
 import { isOpen } from '../../state/replica.js';
 import { needsPerson } from '../../state/inbox.js';
+import { staleNotice } from '../../ui/live.js';
 import { STATES, dot, threadLink } from '../../ui/parts.js';
 
 /** @import { Conversation } from '../../state/conversation.js' */
@@ -38,21 +38,12 @@ export function agentsView(until, conversation) {
     }
     return rows.length > 0 ? [h('ul', rows)] : [];
   }
-  // After a failure the old tree stays, until the next event or connection.
-  const reload = throttled(700, () =>
-    peek(conversation.id)
-      .then(branches)
-      .then(
-        (tree) => refresh(element, tree),
-        () => {},
-      ),
-  );
-  conversation.changes.listen(
-    until,
-    (event) => (event ? event.event.startsWith('agent.') : conversation.thread) && reload(),
-  );
-  feed.listen(until, (event) => (event ? known.has(event.thread_id) : known.size > 0) && reload());
-  return element;
+  /** @param {Api.Event} event */
+  const on = (event) =>
+    event.thread_id === conversation.id ? event.event.startsWith('agent.') : known.has(event.thread_id);
+  const live = new Live(until, () => peek(conversation.id).then(branches), { on, gap: 700 });
+  live.watch(until, ({ value = [] }) => refresh(element, value));
+  return [staleNotice(until, live), element];
 }
 
 /** @param {Api.Snapshot} snapshot */

@@ -2,18 +2,18 @@
 
 import { fill, h, refresh } from '../../lib/dom.js';
 import { cost, count, plural, tokenCount } from '../../lib/format.js';
-import { throttled } from '../../lib/signal.js';
-import { change, get } from '../../net/api.js';
-import { toastError } from '../../ui/notices.js';
-import { MODES, POSTURES, field, section, threadLink } from '../../ui/parts.js';
+import { get } from '../../net/api.js';
+import { Live } from '../../net/live.js';
+import { liveView } from '../../ui/live.js';
+import { MODES, POSTURES, section, threadLink } from '../../ui/parts.js';
 import { sized } from '../charts.js';
 import { actionsView } from './actions.js';
 import { agentsView } from './agents.js';
 import { rulesView } from './rules.js';
+import { settingField } from './setting.js';
 
 /** @import { Signal } from '../../lib/signal.js' */
 /** @import { Conversation } from '../../state/conversation.js' */
-/** @import { Choice } from '../../ui/parts.js' */
 
 /** From this share of the window on, the gauge warns. */
 const NEARLY_FULL = 0.8;
@@ -21,6 +21,7 @@ const NEARLY_FULL = 0.8;
 /** @param {AbortSignal} until @param {Conversation} conversation @param {Signal<string>} title */
 export function detailsView(until, conversation, title) {
   const gauge = h('div');
+  const spent = h('div');
   const settings = [
     settingField(conversation, 'Mode', 'mode', MODES),
     settingField(conversation, 'Permissions', 'permission_posture', POSTURES),
@@ -32,8 +33,8 @@ export function detailsView(until, conversation, title) {
   fill(
     element,
     section('Context', gauge),
-    section('Cost', spending(until, conversation)),
-    section('Agents', agentsView(until, conversation)),
+    section('Cost', spent),
+    section('Agents', ...agentsView(until, conversation)),
     section('Settings', ...settings.map((setting) => setting.element), origin),
     section('Actions', actions.element),
   );
@@ -41,6 +42,7 @@ export function detailsView(until, conversation, title) {
   function draw() {
     const { thread } = conversation;
     if (!thread) return;
+    if (!spent.hasChildNodes()) spent.append(spending(until, conversation));
     refresh(gauge, gaugeParts(thread));
     for (const setting of settings) setting.draw(thread);
     refresh(
@@ -80,54 +82,23 @@ function gaugeParts({ context_tokens: used, context_window: size }) {
 /**
  * The ledger counts a child under its root, so a child goes by its one turn.
  * @param {Conversation} conversation
- * @returns {Promise<Api.TurnTotals | undefined>}
+ * @returns {Promise<Api.TurnTotals | null>}
  */
 async function totalsOf({ id, thread, rows }) {
   if (!thread?.parent_thread_id) return (await get('usage', { thread_id: id, group_by: 'model' })).totals;
   const last = [...rows.values()].pop();
-  return last && 'turn' in last ? last.turn.tree_totals : undefined;
+  return last && 'turn' in last ? (last.turn.tree_totals ?? null) : null;
 }
 
 /** @param {AbortSignal} until @param {Conversation} conversation */
 function spending(until, conversation) {
-  const element = h('div');
-  const reload = throttled(1500, async () => {
-    if (until.aborted || !conversation.thread) return;
-    // After a failure the old figure stays.
-    const totals = await totalsOf(conversation).catch(() => undefined);
-    if (totals?.model_calls) {
-      refresh(element, [figureLine(cost(totals), `${tokenCount(totals)}, ${plural(totals.model_calls, 'call')}`)]);
-    } else if (!element.hasChildNodes()) {
-      fill(element, h('p.hint', 'Nothing counted yet.'));
-    }
-  });
-  conversation.changes.listen(until, (event) => event?.event === 'item.delta' || reload());
-  return element;
-}
-
-/**
- * @param {Conversation} conversation
- * @param {string} label
- * @param {'mode' | 'permission_posture'} name
- * @param {Choice[]} choices
- */
-function settingField(conversation, label, name, choices) {
-  const select = h(
-    'select',
-    { onchange },
-    choices.map(([value, text, hint]) => h('option', { value, title: hint }, text)),
+  /** @param {Api.Event} event */
+  const on = (event) => event.thread_id === conversation.id;
+  const live = new Live(until, () => totalsOf(conversation), { on, gap: 1500 });
+  conversation.changes.listen(until, (event) => event?.event === 'turn.completed' && live.reload());
+  return liveView(until, live, (totals) =>
+    totals?.model_calls
+      ? figureLine(cost(totals), `${tokenCount(totals)}, ${plural(totals.model_calls, 'call')}`)
+      : h('p.hint', 'Nothing counted yet.'),
   );
-  let shown = '';
-  function onchange() {
-    change('PATCH', conversation.path, { [name]: select.value }).catch((error) => {
-      select.value = shown;
-      toastError(error);
-    });
-  }
-  /** @param {Api.Thread} thread */
-  function draw(thread) {
-    if (shown !== thread[name]) select.value = shown = thread[name];
-    select.disabled = Boolean(thread.parent_thread_id);
-  }
-  return { element: field(label, select), draw };
 }
