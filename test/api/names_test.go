@@ -64,7 +64,7 @@ func TestNearMissesAreRefusedByName(t *testing.T) {
 		}
 	})
 	for path, cause := range map[string]string{
-		threads + "?status=x":                             `"status": this route takes limit, cursor`,
+		threads + "?colour=x":                             `"colour": this route takes limit, cursor`,
 		threads + "/summary?q=x":                          `mean "search"`,
 		threads + "?includeArchived=true":                 `mean "include_archived"`,
 		"/v1/inbox?thread_id=x":                           `no parameter "thread_id"`,

@@ -1,12 +1,14 @@
 // Shows the view that the address names.
 
-import { currentAddress, pageTitle } from './lib/address.js';
+import { currentAddress, noteList, noteVisit, pageTitle, wasVisited } from './lib/address.js';
 import { fill, h } from './lib/dom.js';
 import { bring, servedBuild } from './lib/modules.js';
 import { load, save } from './lib/saved.js';
 import { scope, sleep } from './lib/signal.js';
 import { ROUTES } from './routes.js';
+import { may, me } from './state/me.js';
 import { button, emptyState, loading, pageFrame } from './ui/parts.js';
+import { notePlace, places, returnTo } from './ui/place.js';
 
 /** @import { Route } from './routes.js' */
 /** @typedef {(until: AbortSignal, params: object) => HTMLElement} View */
@@ -42,25 +44,48 @@ function match(route, path) {
 /** @param {AbortSignal} until @param {(view: HTMLElement) => void} show */
 export function startRouter(until, show) {
   let visit = scope(until);
-  const go = () => {
+  /** @type {{path: string, route?: Route} | undefined} */
+  let shown;
+  /** @param {HashChangeEvent} [change] */
+  function go(change) {
     if (LOGIN_LINK.test(location.hash)) return;
+    const path = currentAddress().path || ROUTES[0].path;
+    const route = ROUTES.find((candidate) => match(candidate, path));
+    if (shown && change) notePlace(shown.path, new URL(change.oldURL).hash);
+    if (shown?.route?.nav && change) noteList(shown.path);
+    // One comes back with the browser's Back, or from a page that the navigation does not list.
+    const isBack = wasVisited() || (shown && !shown.route?.nav);
+    const place = isBack ? places.get(path) : undefined;
+    const isBare = !wasVisited() && route?.nav && !location.hash.includes('?');
+    noteVisit(place && isBare ? place.hash : location.hash);
+    shown = { path, route };
     visit.abort();
-    visit = scope(until);
+    const { signal } = (visit = scope(until));
     document.querySelector('dialog')?.close();
-    open(visit.signal, show);
-  };
+    open(signal, route, path, (view) => {
+      show(view);
+      if (place?.hash === location.hash && view.matches('.page')) returnTo(signal, view, place);
+    });
+  }
   addEventListener('hashchange', go, { signal: until });
   go();
 }
 
-/** @param {AbortSignal} until @param {(view: HTMLElement) => void} show */
-async function open(until, show) {
-  const { path, query } = currentAddress();
-  const route = path ? ROUTES.find((candidate) => match(candidate, path)) : ROUTES[0];
+/**
+ * @param {AbortSignal} until
+ * @param {Route | undefined} route
+ * @param {string} path
+ * @param {(view: HTMLElement) => void} show
+ */
+async function open(until, route, path, show) {
   pageTitle.set(route?.title ?? 'Not found');
   if (!route) {
     const nothing = emptyState('search', 'There is no such page', 'The address may have been cut short.');
     return show(pageFrame('Not found', [], nothing));
+  }
+  if (route.right && !may(route.right)) {
+    const refusal = emptyState('key', 'This page is not for this login', `It is logged in as ${me().role}.`);
+    return show(pageFrame(route.title, [], refusal));
   }
   if (!views.has(route)) {
     show(loading());
@@ -70,7 +95,8 @@ async function open(until, show) {
     );
   }
   if (until.aborted) return;
-  show(views.get(route)?.(until, { ...match(route, path), query }) ?? missingView(until, route));
+  const params = { ...match(route, path), query: currentAddress().query };
+  show(views.get(route)?.(until, params) ?? missingView(until, route));
 }
 
 /**

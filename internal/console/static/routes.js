@@ -1,5 +1,7 @@
 // The pages of the console.
 
+import { may } from './state/me.js';
+
 /** @import { IconName } from './ui/icons.js' */
 
 /**
@@ -9,7 +11,14 @@
  * @property {string} title
  * @property {string} module is loaded when the page is first shown
  * @property {string} view is the name that the module exports
- * @property {{icon: IconName, key: string}} [nav] lists it in the navigation, with the key that follows "g"
+ * @property {Api.Right} [right] is what a login needs for it
+ * @property {Nav} [nav] lists it in the navigation
+ */
+/**
+ * @typedef {object} Nav
+ * @property {IconName} icon
+ * @property {string} key goes there after "g". A page with none is about access, and is listed apart.
+ * @property {string} [short] is its label on a phone
  */
 
 // prettier-ignore
@@ -19,12 +28,20 @@ export const ROUTES = [
   { path: 'threads', title: 'Threads', module: 'views/threads.js', view: 'threadsView',
     nav: { icon: 'threads', key: 't' } },
   { path: 'threads/:id', title: 'Thread', module: 'views/thread/route.js', view: 'threadRoute' },
-  { path: 'new', title: 'New thread', module: 'views/new-thread.js', view: 'newThreadView',
-    nav: { icon: 'plus', key: 'n' } },
+  { path: 'new', title: 'New thread', module: 'views/new-thread.js', view: 'newThreadView', right: 'create',
+    nav: { icon: 'plus', key: 'n', short: 'New' } },
   { path: 'usage', title: 'Usage', module: 'views/usage.js', view: 'usageView', nav: { icon: 'usage', key: 'u' } },
   { path: 'settings', title: 'Settings', module: 'views/settings.js', view: 'settingsView',
     nav: { icon: 'settings', key: 's' } },
 ];
 
-/** The pages that the navigation lists. */
-export const navPages = () => ROUTES.flatMap(({ path, title, nav }) => (nav ? { href: `#/${path}`, title, nav } : []));
+const listed = () =>
+  ROUTES.flatMap(({ path, title, right, nav }) =>
+    nav && (!right || may(right)) ? { href: `#/${path}`, title, nav } : [],
+  );
+
+/** The pages that the navigation lists for this login. */
+export const navPages = () => listed().filter(({ nav }) => nav.key);
+
+/** The pages on who has access. */
+export const accessPages = () => listed().filter(({ nav }) => !nav.key);

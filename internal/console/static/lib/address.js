@@ -22,11 +22,25 @@ export function currentAddress() {
   return { path, query: new URLSearchParams(query) };
 }
 
-/** Notes a view's choices in its address, for Back and for a reload. The view stays. @param {Query} query */
-export function setQuery(query) {
+/** Says if the browser's Back or Forward has led here, or a reload, and not a link. */
+export const wasVisited = () => history.state === 'visited';
+
+/** Marks this entry of the history, and gives it an address. The view stays. @param {string} hash */
+export function noteVisit(hash) {
   try {
-    history.replaceState(history.state, '', `#/${currentAddress().path}${search(query)}`);
+    history.replaceState('visited', '', hash || location.href);
   } catch {
     // Safari limits how often this may be done. The next change is noted.
   }
+}
+
+/** Notes a view's choices in its address, for Back and for a reload. @param {Query} query */
+export const setQuery = (query) => noteVisit(`#/${currentAddress().path}${search(query)}`);
+
+/** Where a thread's way back leads: to the page that listed it. */
+export let listAddress = '#/threads';
+
+/** @param {string} path of a page of the navigation, which is being left */
+export function noteList(path) {
+  listAddress = ['inbox', 'schedules', 'usage'].includes(path) ? `#/${path}` : '#/threads';
 }

@@ -3,12 +3,14 @@
 import { get, page } from '../net/api.js';
 import { feed } from '../net/feed.js';
 
-/** @import { Query } from '../net/api.js' */
+/** @import { Page, Query } from '../net/api.js' */
 
 const MAX_KNOWN = 5000;
+/** So many of the longest ids still fit an address that any proxy takes. */
+const IDS_PER_CALL = 50;
 
 /** The events that change a list of threads. */
-export const LIST_EVENTS = /^(thread\.|turn\.(started|completed))/;
+export const LIST_EVENTS = /^(thread\.|turn\.(started|completed|lifecycle))/;
 
 /** @type {Map<string, Api.Summary>} */
 const known = new Map();
@@ -31,12 +33,25 @@ function remember(summary) {
   return summary;
 }
 
-/** @param {Query} query @returns {Promise<{value: Api.Summary[], more: boolean}>} */
+/** @param {Query} query */
 export async function listSummaries(query) {
-  /** @type {{value: Api.Summary[], more: boolean}} */
+  /** @type {Page<Api.Summary[]>} */
   const found = await page('threads/summary', query);
   found.value.forEach(remember);
   return found;
+}
+
+/**
+ * Reads summaries anew, by their ids. A thread that the answer lacks has been deleted.
+ * @param {(string | undefined)[]} wanted
+ */
+export async function fetchSummaries(wanted) {
+  const ids = [...new Set(wanted)].filter(Boolean);
+  const all = { include_archived: true, include_children: true, limit: IDS_PER_CALL };
+  const calls = [];
+  while (ids.length > 0) calls.push(listSummaries({ ...all, ids: ids.splice(0, IDS_PER_CALL).join() }));
+  const pages = await Promise.all(calls);
+  return new Map(pages.flatMap(({ value }) => value.map((summary) => [summary.id, summary])));
 }
 
 /**
@@ -45,5 +60,24 @@ export async function listSummaries(query) {
  */
 export const fetchSummary = (id) => get(`threads/${id}/summary`).then(remember, () => undefined);
 
-/** @param {string} id */
-export const summaryOf = async (id) => known.get(id) ?? fetchSummary(id);
+/** @type {{ids: string[], found: Promise<Map<string, Api.Summary> | undefined>} | undefined} */
+let batch;
+
+/**
+ * Like fetchSummary, for what does not change with a turn. Those who ask together share a call.
+ * @param {string} id
+ */
+export async function summaryOf(id) {
+  if (known.has(id)) return known.get(id);
+  if (!batch) {
+    /** @type {string[]} */
+    const ids = [];
+    const found = Promise.resolve().then(() => {
+      batch = undefined;
+      return fetchSummaries(ids).catch(() => undefined);
+    });
+    batch = { ids, found };
+  }
+  batch.ids.push(id);
+  return (await batch.found)?.get(id);
+}

@@ -60,10 +60,17 @@ export function barChart(points) {
     points.map((point) =>
       h(
         'li',
-        h(point.href ? 'a' : 'span', { class: 'name', href: point.href, title: point.label }, point.label),
+        h(point.href ? 'a' : 'span', { class: 'name', href: point.href || undefined, title: point.label }, point.label),
         h('span.figure', point.text),
         h('span.track', bar(point, most)),
       ),
     ),
   );
 }
+
+/**
+ * One figure of a `dl.tiles`.
+ * @param {string} name @param {string} value @param {string} remark @param {Node} [gauge]
+ */
+export const tile = (name, value, remark, gauge) =>
+  h('div.panel', h('dt', name), h('dd', h('strong', value), h('span.hint', remark), gauge));

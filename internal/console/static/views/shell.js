@@ -1,18 +1,14 @@
-// The frame around every view: navigation, recent threads, and the state of the connection.
+// The frame around every view: the navigation, the state of the connection, and the keys.
 
 import { pageTitle } from '../lib/address.js';
-import { fill, h, refresh } from '../lib/dom.js';
-import { titleOf } from '../lib/format.js';
-import { throttled } from '../lib/signal.js';
-import { connected, reloadOn } from '../net/feed.js';
+import { fill, h } from '../lib/dom.js';
+import { connected } from '../net/feed.js';
 import { navPages } from '../routes.js';
-import { inbox, threadWaits, waitingCount } from '../state/inbox.js';
-import { LIST_EVENTS, listSummaries } from '../state/summaries.js';
+import { inbox, waitingCount } from '../state/inbox.js';
 import { icon } from '../ui/icons.js';
 import { announce, announcer, toasts } from '../ui/notices.js';
-import { dot, threadLink } from '../ui/parts.js';
+import { identityView, navView } from './nav.js';
 
-const RECENT_THREADS = 12;
 const RECONNECTED_MS = 2500;
 
 export { pageTitle };
@@ -21,19 +17,12 @@ export { pageTitle };
 export function shellView(until) {
   const main = h('main', { tabindex: -1 });
   const badge = h('span.badge');
-  const links = navPages().map(({ href, title, nav }) =>
-    h('a', { href }, icon(nav.icon), h('span', title), href === '#/inbox' && badge),
-  );
+  const nav = navView(until, badge);
   const element = h(
     'div.shell',
     h('button.button.skip', { onclick: () => main.focus() }, 'Skip to the content'),
-    h(
-      'header.sidebar',
-      h('div.brand', h('span.logo', icon('mark')), 'holdfast'),
-      h('nav.pages', { 'aria-label': 'Pages' }, links),
-      recentThreads(until),
-    ),
-    h('div.stage', connectionNotice(until), main),
+    nav.element,
+    h('div.stage', identityView(), connectionNotice(until), main),
     toasts,
     announcer,
   );
@@ -54,50 +43,13 @@ export function shellView(until) {
     const isFirst = !hasShown;
     hasShown ||= !view.matches('.loading');
     fill(main, view);
-    for (const link of links) link.ariaCurrent = link.hash === (location.hash || '#/inbox') ? 'page' : null;
+    nav.markCurrent();
     // A field that takes the focus would raise a phone's keyboard.
     const field = matchMedia('(pointer: coarse)').matches ? null : view.querySelector('[data-focus]');
     const target = field ?? (isFirst ? null : view.querySelector('h1'));
     if (target instanceof HTMLElement) target.focus({ preventScroll: true });
   }
   return { element, show };
-}
-
-/** @param {AbortSignal} until */
-function recentThreads(until) {
-  const list = h('div');
-  const element = h('nav.recent', { 'aria-label': 'Recent threads', hidden: true }, h('h2.eyebrow', 'Recent'), list);
-  /** @type {Api.Summary[]} */
-  let threads = [];
-  const draw = () => {
-    element.hidden = threads.length === 0;
-    refresh(
-      list,
-      threads.map((thread) =>
-        h(
-          'a',
-          { href: threadLink(thread.id), 'aria-current': location.hash === threadLink(thread.id) && 'page' },
-          dot(threadWaits(thread.id) ? 'needs_you' : (thread.latest_turn_status ?? 'new')),
-          h('span', titleOf(thread)),
-        ),
-      ),
-    );
-  };
-  inbox.listen(until, draw);
-  addEventListener('hashchange', draw, { signal: until });
-  reloadOn(
-    until,
-    LIST_EVENTS,
-    throttled(500, async () => {
-      // The old list will do until the connection is back.
-      threads = await listSummaries({ limit: RECENT_THREADS }).then(
-        ({ value }) => value,
-        () => threads,
-      );
-      draw();
-    }),
-  );
-  return element;
 }
 
 /** @param {AbortSignal} until */

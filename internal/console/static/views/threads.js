@@ -1,147 +1,110 @@
-import { fill, h, refresh } from '../lib/dom.js';
-import { baseName, titleOf } from '../lib/format.js';
-import { throttled } from '../lib/signal.js';
-import { reloadOn } from '../net/feed.js';
-import { inbox, threadWaits } from '../state/inbox.js';
+import { setQuery } from '../lib/address.js';
+import { fill, h } from '../lib/dom.js';
+import { Live } from '../net/live.js';
+import { inbox } from '../state/inbox.js';
+import { may } from '../state/me.js';
 import { LIST_EVENTS, listSummaries } from '../state/summaries.js';
 import { icon } from '../ui/icons.js';
-import {
-  button,
-  emptyState,
-  errorState,
-  loading,
-  pageFrame,
-  pill,
-  segments,
-  threadLink,
-  timeAgo,
-} from '../ui/parts.js';
+import { liveView } from '../ui/live.js';
+import { button, emptyState, pageFrame, segments } from '../ui/parts.js';
+import { keptRows, linkRow, narrowedTo, whenUntouched } from '../ui/rows.js';
+import { describeThread } from './thread-rows.js';
 
-/** @import { Choice, State } from '../ui/parts.js' */
+/** @import { Query } from '../net/api.js' */
+/** @import { Choice } from '../ui/parts.js' */
+/** @typedef {{q: string, show: string, owner: string, limit: string}} Asked */
 
 const PAGE_SIZE = 50;
 const MAX_LISTED = 1000;
 
-/** @type {Choice[]} */
+/** @type {[name: string, label: string, filter: Query, none: string][]} */
 const SHELVES = [
-  ['false', 'Active'],
-  ['true', 'Archived'],
+  ['', 'All', {}, ''],
+  ['working', 'At work', { latest_turn_status: 'in_progress' }, 'No thread is at work'],
+  ['failed', 'Failed', { latest_turn_status: 'failed' }, 'No thread’s last turn has failed'],
+  ['archived', 'Archived', { archived_only: true }, 'Nothing is archived'],
 ];
 
-/** @param {Api.Summary} thread @returns {State} */
-export const stateOf = (thread) => (threadWaits(thread.id) ? 'needs_you' : (thread.latest_turn_status ?? 'new'));
+/** @param {Asked} asked */
+const shelfOf = ({ show }) => SHELVES.find(([name]) => name === show) ?? SHELVES[0];
 
-/** The list is as it was left, when one comes back from a thread. */
-let query = { search: '', archived_only: false, limit: PAGE_SIZE };
+/** @param {Asked} asked */
+const limitOf = ({ limit }) => Math.min(Math.max(parseInt(limit, 10) || 0, PAGE_SIZE), MAX_LISTED);
 
-/** @param {AbortSignal} until */
-export function threadsView(until) {
-  const list = h('ul.thread-list.panel');
-  const rest = h('div.centered', { role: 'status' }, loading());
-  /** @type {Api.Summary[]} */
-  let threads = [];
-  let searched = '';
-  const draw = () =>
-    refresh(
-      list,
-      threads.map((thread) => threadRow(thread, searched)),
-    );
-
-  const reload = throttled(200, async () => {
-    const asked = query;
-    try {
-      const { value, more } = await listSummaries(asked);
-      if (asked !== query) return;
-      [threads, searched] = [value, asked.search];
-      fill(rest, value.length === 0 ? nothingFound() : more && moreButton());
-    } catch (error) {
-      fill(rest, errorState(error, reload));
-    }
-    draw();
-  });
-  /** @param {Partial<typeof query>} change */
-  function ask(change) {
-    query = { ...query, limit: PAGE_SIZE, ...change };
-    return reload();
-  }
-  const moreButton = () =>
-    query.limit < MAX_LISTED
-      ? button('Show more', () => ask({ limit: Math.min(2 * query.limit, MAX_LISTED) }))
-      : h('p.hint', 'Search to find older threads.');
-
-  const shelf = segments('Which threads', SHELVES, String(query.archived_only), (value) =>
-    ask({ archived_only: value === 'true' }),
-  );
-  const search = searchField((text) => ask({ search: text }));
-  inbox.listen(until, draw);
-  reloadOn(until, LIST_EVENTS, reload);
-  return pageFrame('Threads', [shelf], search, list, rest);
+/** @param {Asked} asked */
+async function find(asked) {
+  const { q: search, owner } = asked;
+  return {
+    asked,
+    ...(await listSummaries({ ...shelfOf(asked)[2], search, ...(owner && { owner }), limit: limitOf(asked) })),
+  };
 }
 
-/** @param {(text: string) => unknown} find */
-function searchField(find) {
+/** @param {AbortSignal} until @param {{query: URLSearchParams}} params */
+export function threadsView(until, { query }) {
+  /** @type {Asked} */
+  let asked = { q: '', show: '', owner: '', limit: '', ...Object.fromEntries(query) };
+  const live = new Live(until, () => find(asked), { on: LIST_EVENTS, gap: 300 });
+  /** @param {Partial<Asked>} change */
+  function ask(change) {
+    asked = { ...asked, limit: '', ...change };
+    setQuery(asked);
+    return live.reload();
+  }
+
+  const list = h('ul.thread-list.panel');
+  const rest = h('div.centered', { role: 'status' });
+  const body = h(
+    'div.finder',
+    searchField(asked.q, (q) => ask({ q })),
+  );
+  const row = linkRow((/** @type {Api.Summary} */ thread) => describeThread(thread, live.value?.asked.q));
+  const show = keptRows(row, whenUntouched(until, body));
+  const more = button('Show more', () => ask({ limit: String(2 * limitOf(asked)) }));
+  const found = liveView(until, live, (answer) => {
+    const ending = limitOf(answer.asked) < MAX_LISTED ? more : h('p.hint', 'Search to find older threads.');
+    show([list, answer.value]);
+    if (answer.value.length === 0) fill(rest, nothingFound(answer.asked));
+    else if (!answer.more || !ending.isConnected) fill(rest, answer.more && ending);
+    return [list, rest];
+  });
+  inbox.listen(until, () => live.value && show([list, live.value.value]));
+
+  const shelves = SHELVES.map(([name, label]) => /** @type {Choice} */ ([name, label]));
+  const shelf = segments('Which threads', shelves, shelfOf(asked)[0], (name) => ask({ show: name }));
+  if (asked.owner) body.append(narrowedTo(['Only ', h('strong', asked.owner)], 'Show everyone’s', '#/threads'));
+  body.append(found);
+  return pageFrame('Threads', [shelf], body);
+}
+
+/** @param {string} value @param {(text: string) => unknown} search */
+function searchField(value, search) {
   const input = h('input', {
     type: 'search',
     placeholder: 'Search titles and messages',
     'aria-label': 'Search threads',
     maxlength: 500,
-    value: query.search,
+    value,
     'data-focus': true,
   });
-  input.addEventListener('input', () => find(input.value.trim()));
+  input.addEventListener('input', () => search(input.value.trim()));
   return h('div.search', { role: 'search' }, icon('search'), input);
 }
 
-function nothingFound() {
-  if (query.search) {
-    return emptyState(
-      'search',
-      'No thread matches',
-      `Nothing ${query.archived_only ? 'archived' : 'active'} holds “${query.search}”.`,
-    );
+/** @param {Asked} asked */
+function nothingFound(asked) {
+  const [name, label, , none] = shelfOf(asked);
+  if (asked.q) {
+    const where = name ? `under “${label}”` : 'outside the archive';
+    return emptyState('search', 'No thread matches', `Nothing ${where} holds “${asked.q}”.`);
   }
-  if (query.archived_only) {
-    return emptyState('archive', 'Nothing is archived', 'Archive a thread to put it away and keep its history.');
-  }
+  if (name === 'archived') return emptyState('archive', none, 'Archive a thread to put it away and keep its history.');
+  if (none) return emptyState('threads', none, '');
+  if (asked.owner || !may('create')) return emptyState('threads', 'No threads yet', '');
   return emptyState(
     'threads',
     'No threads yet',
     'Give an agent a task. It keeps working when you close this page.',
     h('a.button.primary', { href: '#/new' }, icon('plus'), 'New thread'),
-  );
-}
-
-/** @param {string} text */
-const withoutMarkdown = (text) => text.replace(/\*\*|```\w*|`|\|(?!\S)|(?<!\S)(#+|:?-{3,}:?)(?!\S)/g, '');
-
-/**
- * Marks the searched words, which are text and never a pattern.
- * @param {string} text
- * @param {string} search
- */
-function marked(text, search) {
-  if (!search) return [text];
-  const words = search.split(/\s+/).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
-  return text.split(new RegExp(`(${words.join('|')})`, 'i')).map((part, i) => (i % 2 ? h('mark', part) : part));
-}
-
-/** @param {Api.Summary} thread @param {string} search */
-function threadRow(thread, search) {
-  const excerpt = thread.match || thread.preview;
-  const facts = [baseName(thread.workspace), thread.agent || thread.model].filter(Boolean);
-  return h(
-    'li',
-    h(
-      'a',
-      { href: threadLink(thread.id) },
-      h('strong', marked(titleOf(thread), search)),
-      pill(stateOf(thread)),
-      h('p', excerpt !== thread.title && marked(withoutMarkdown(excerpt), search)),
-      h(
-        'div.meta',
-        timeAgo(thread.updated_at),
-        facts.map((fact) => h('span', fact)),
-      ),
-    ),
   );
 }

@@ -1,14 +1,20 @@
-import { fill, h, refresh } from '../lib/dom.js';
+import { address } from '../lib/address.js';
+import { h, refresh } from '../lib/dom.js';
 import { cost, count, dollars, isUnmetered, plural, titleOf, tokenCount, tokens } from '../lib/format.js';
 import { load, save } from '../lib/saved.js';
 import { throttled } from '../lib/signal.js';
 import { get } from '../net/api.js';
-import { reloadOn } from '../net/feed.js';
-import { summaryOf } from '../state/summaries.js';
-import { emptyState, errorState, loading, pageFrame, segments, threadLink } from '../ui/parts.js';
-import { barChart, columnChart } from './charts.js';
+import { feed } from '../net/feed.js';
+import { Live } from '../net/live.js';
+import { may, me } from '../state/me.js';
+import { fetchSummaries } from '../state/summaries.js';
+import { liveView } from '../ui/live.js';
+import { emptyState, pageFrame, segments, threadLink } from '../ui/parts.js';
+import { narrowedTo } from '../ui/rows.js';
+import { barChart, columnChart, tile } from './charts.js';
 
 /** @import { Child } from '../lib/dom.js' */
+/** @import { Choice } from '../ui/parts.js' */
 /** @import { Point } from './charts.js' */
 
 const DAY = 24 * 3600_000;
@@ -46,99 +52,101 @@ const MEASURES = {
   },
 };
 
-/** @param {AbortSignal} until */
-export function usageView(until) {
+/** @type {Choice[]} */
+const UNITS = [
+  ['cost', 'Cost'],
+  ['tokens', 'Tokens'],
+];
+
+/** @type {Choice[]} */
+const PERIODS = [
+  ['7', '7 days'],
+  ['30', '30 days'],
+  ['90', '90 days'],
+];
+
+/** @param {AbortSignal} until @param {{query: URLSearchParams}} params */
+export function usageView(until, { query }) {
   const choice = load('usage', { days: '30', measure: 'cost' });
-  const body = h('div.usage', loading());
-  const reload = throttled(300, async () => {
-    try {
-      refresh(body, await report(Number(choice.days), MEASURES[choice.measure]));
-    } catch (error) {
-      fill(body, errorState(error, reload));
-    }
-  });
+  const owner = query.get('owner') ?? '';
+  const live = new Live(until, () => loadReport(Number(choice.days), MEASURES[choice.measure], owner));
+  // A report is too much work to make after every turn.
+  const reload = throttled(5000, () => live.reload());
+  feed.listen(until, (event) => /^(turn\.completed|thread\.deleted)$/.test(event?.event ?? '') && reload());
   /** @param {'days' | 'measure'} name */
   const choose = (name) => (/** @type {string} */ value) => {
     choice[name] = value;
     save('usage', choice);
-    reload();
+    live.reload();
   };
-  reloadOn(until, /^turn\.completed$/, throttled(5000, reload));
+  const body = h('div.usage');
   return pageFrame(
     'Usage',
     [
-      segments(
-        'Measure',
-        [
-          ['cost', 'Cost'],
-          ['tokens', 'Tokens'],
-        ],
-        choice.measure,
-        choose('measure'),
-      ),
-      segments(
-        'Period',
-        [
-          ['7', '7 days'],
-          ['30', '30 days'],
-          ['90', '90 days'],
-        ],
-        choice.days,
-        choose('days'),
-      ),
+      segments('Measure', UNITS, choice.measure, choose('measure')),
+      segments('Period', PERIODS, choice.days, choose('days')),
     ],
-    body,
+    owner && narrowedTo(['Only ', h('strong', owner)], 'Show everyone’s', '#/usage'),
+    liveView(until, live, (report) => {
+      refresh(body, reportView(report));
+      return body;
+    }),
   );
 }
 
-/** @param {number} days @param {Measure} measure */
-async function report(days, measure) {
+/** @param {Api.Usage} usage @param {Measure} measure */
+const top = ({ buckets }, measure) =>
+  buckets.toSorted((a, b) => measure.point(b).value - measure.point(a).value || tokens(b) - tokens(a)).slice(0, TOP);
+
+/** @param {number} days @param {Measure} measure @param {string} owner */
+async function loadReport(days, measure, owner) {
   const since = (Math.floor(Date.now() / DAY) - days + 1) * DAY;
-  /** @type {Api.Usage[]} */
-  const [byDay, byModel, byThread] = await Promise.all(
-    ['day', 'model', 'thread'].map((group) => get('usage', { group_by: group, since: new Date(since).toISOString() })),
-  );
+  /** @type {(group: string) => Promise<Api.Usage>} */
+  const by = (group) =>
+    get('usage', { group_by: group, since: new Date(since).toISOString(), ...(owner && { owner }) });
+  const [byDay, byModel, byThread, byOwner] = await Promise.all([
+    by('day'),
+    by('model'),
+    by('thread'),
+    owner || me().owner ? undefined : by('owner'),
+  ]);
+  const threads = await fetchSummaries(top(byThread, measure).map(({ key }) => key));
+  return { days, measure, since, byDay, byModel, byThread, byOwner, threads };
+}
+
+/** @param {Awaited<ReturnType<typeof loadReport>>} report */
+function reportView({ days, measure, since, byDay, byModel, byThread, byOwner, threads }) {
   if (byDay.buckets.length === 0) {
     return [emptyState('usage', 'Nothing used yet', `No model was called in the last ${days} days.`)];
   }
-
   const daily = Array.from({ length: days }, (_, i) => {
     const day = new Date(since + i * DAY);
     const bucket = byDay.buckets.find(({ key }) => key === day.toISOString().slice(0, 10));
     return { label: dayName.format(day), ...(bucket ? measure.point(bucket) : { value: 0, text: '' }) };
   });
-  /** @param {Api.Usage} usage */
-  const top = ({ buckets }) =>
-    buckets.toSorted((a, b) => measure.point(b).value - measure.point(a).value || tokens(b) - tokens(a)).slice(0, TOP);
-  const threads = await Promise.all(
-    top(byThread).map(async (bucket) => {
-      const summary = await summaryOf(bucket.key);
-      return {
-        label: summary ? titleOf(summary) : bucket.key,
-        href: summary && threadLink(bucket.key),
-        ...measure.point(bucket),
-      };
-    }),
-  );
-  /** @param {Api.Usage} usage */
-  const share = ({ buckets }) => (buckets.length > TOP ? `top ${TOP} of ${buckets.length.toLocaleString('en')}` : '');
+  /** @param {string} title @param {Api.Usage} usage @param {(key: string) => {label: string, href?: string}} name */
+  const ranking = (title, usage, name) =>
+    chartPanel(
+      title,
+      usage.buckets.length > TOP ? `top ${TOP} of ${usage.buckets.length.toLocaleString('en')}` : '',
+      barChart(top(usage, measure).map((bucket) => ({ ...name(bucket.key), ...measure.point(bucket) }))),
+    );
+  const rankings = [
+    ranking('By model', byModel, (key) => ({ label: key || 'unknown' })),
+    ranking('By thread', byThread, (id) =>
+      threads.has(id) ? { label: titleOf(threads.get(id)), href: threadLink(id) } : { label: 'A deleted thread' },
+    ),
+    byOwner?.buckets.some(({ key }) => key) &&
+      ranking('By owner', byOwner, (id) => ({
+        label: id || 'No owner',
+        href: id && (may('administer') ? address(['owners', id]) : address(['usage'], { owner: id })),
+      })),
+  ];
+  const unknown = measure.point(byDay.totals).unknown && legend(measure.whyUnknown(byDay.totals));
   return [
     tiles(byDay.totals),
-    chartPanel(
-      'By day',
-      'UTC',
-      columnChart(daily, measure.tick),
-      measure.point(byDay.totals).unknown && legend(measure.whyUnknown(byDay.totals)),
-    ),
-    h(
-      'div.pair',
-      chartPanel(
-        'By model',
-        share(byModel),
-        barChart(top(byModel).map((bucket) => ({ label: bucket.key || 'unknown', ...measure.point(bucket) }))),
-      ),
-      chartPanel('By thread', share(byThread), barChart(threads)),
-    ),
+    chartPanel('By day', 'UTC', columnChart(daily, measure.tick), unknown),
+    h('div.pair', rankings),
   ];
 }
 
@@ -150,9 +158,6 @@ function tiles(totals) {
   const read = tokens(totals) - totals.output_tokens;
   const counted = totals.model_calls - totals.unknown_usage_calls;
   const amount = (/** @type {number} */ n) => (counted === 0 ? 'Unknown' : count(n));
-  /** @param {string} name @param {string} value @param {string} remark */
-  const tile = (name, value, remark) =>
-    h('div.panel', h('dt', name), h('dd', h('strong', value), h('span.hint', remark)));
   return h(
     'dl.tiles',
     tile('Cost', ...costFigure(totals)),

@@ -1,0 +1,59 @@
+// How a thread looks in a list.
+
+import { address } from '../lib/address.js';
+import { h } from '../lib/dom.js';
+import { baseName, titleOf } from '../lib/format.js';
+import { threadWaits } from '../state/inbox.js';
+import { waitLine } from '../text/waits.js';
+import { icon } from '../ui/icons.js';
+import { pill, timeAgo } from '../ui/parts.js';
+
+/** @import { State } from '../ui/parts.js' */
+
+/** A thread whose child agents are at work is at work too. @param {Api.Summary} thread @returns {State} */
+export function stateOf({ id, latest_turn_status: status, waiting_for: waits = [], latest_turn: turn }) {
+  if (status !== 'in_progress') return status ?? 'new';
+  if (threadWaits(id)) return 'needs_you';
+  if (turn?.phase === 'stopping') return 'stopping';
+  return waits.length > 0 && !waits.some(({ kind }) => kind === 'child') ? 'waiting' : status;
+}
+
+/** @param {string} text */
+export const withoutMarkdown = (text) => text.replace(/\*\*|```\w*|`|\|(?!\S)|(?<!\S)(#+|:?-{3,}:?)(?!\S)/g, '');
+
+/**
+ * Marks the searched words, which are text and never a pattern.
+ * @param {string} text
+ * @param {string} search
+ */
+function marked(text, search) {
+  if (!search) return [text];
+  const words = search.split(/\s+/).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  return text.split(new RegExp(`(${words.join('|')})`, 'i')).map((part, i) => (i % 2 ? h('mark', part) : part));
+}
+
+/** @param {Api.Summary} thread */
+export const titleView = ({ title, forked_from }, search = '') =>
+  h('strong', forked_from && h('span.tag.fork', icon('fork'), 'Fork'), marked(titleOf({ title }), search));
+
+/** Where a thread works, and for whom. @param {Api.Summary} thread */
+export const whereabouts = ({ owner, workspace }) => owner || baseName(workspace);
+
+/** A search's hit leads to the message that matched. @param {Api.Summary} thread */
+export function describeThread(thread, search = '') {
+  const excerpt = thread.match || waitLine(thread.waiting_for) || thread.preview;
+  const facts = [whereabouts(thread), thread.agent || thread.model].filter(Boolean);
+  return {
+    href: address(['threads', thread.id], thread.match_item_id ? { item: thread.match_item_id, q: search } : {}),
+    parts: [
+      titleView(thread, search),
+      pill(stateOf(thread)),
+      h('p', { class: thread.match && 'match' }, excerpt !== thread.title && marked(withoutMarkdown(excerpt), search)),
+      h(
+        'div.meta',
+        timeAgo(thread.updated_at),
+        facts.map((fact) => h('span', fact)),
+      ),
+    ],
+  };
+}
