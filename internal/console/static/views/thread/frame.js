@@ -1,7 +1,7 @@
 // What every page of a thread has: its header and tabs, and word of a failure to load it.
 // Styles: css/thread.css css/thread-frame.css
 
-import { address, pageTitle } from '../../lib/address.js';
+import { address, listAddress, pageTitle } from '../../lib/address.js';
 import { eachFrame, fill, h, refresh } from '../../lib/dom.js';
 import { baseName, plural, titleOf } from '../../lib/format.js';
 import { Signal, throttled } from '../../lib/signal.js';
@@ -132,7 +132,7 @@ function tabsView(until, id, current, jobs) {
 
 /** @param {Conversation} conversation @param {HTMLElement} tabs @param {HTMLElement} [tool] */
 function headerView(conversation, tabs, tool) {
-  const back = h('a.button.quiet.icon-only.back', { href: '#/threads', 'aria-label': 'All threads' }, icon('back'));
+  const back = h('a.button.quiet.icon-only.back', { href: listAddress, 'aria-label': 'Back to the list' }, icon('back'));
   const heading = h('h1', { tabindex: -1 });
   const facts = h('div.meta');
   const status = h('div');
@@ -141,8 +141,8 @@ function headerView(conversation, tabs, tool) {
   function draw(thread, title, state) {
     const { parent_thread_id: parent, checkout } = thread;
     Object.assign(back, {
-      href: parent ? threadLink(parent) : '#/threads',
-      ariaLabel: parent ? 'The parent thread' : 'All threads',
+      href: parent ? threadLink(parent) : listAddress,
+      ariaLabel: parent ? 'The parent thread' : 'Back to the list',
     });
     back.classList.toggle('to-parent', Boolean(parent));
     heading.textContent = title || (conversation.rows.size === 0 ? titleOf(thread) : '\u00a0');
