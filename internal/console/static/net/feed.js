@@ -9,6 +9,8 @@ import { follow } from './stream.js';
 /** A leader passes on each keep-alive, so one that is silent for this long has gone. */
 const LEADER_SILENCE = 40_000;
 const REFUSED_DELAY = 5000;
+/** A connection that takes longer to open counts as lost. */
+const OPENING_MS = 3000;
 
 /** @typedef {{claim: number, connected?: boolean, event?: Api.Event, leaving?: boolean}} Message */
 
@@ -30,10 +32,14 @@ function deliver(message) {
 
 /** @param {AbortSignal} until @param {(message: Omit<Message, 'claim'>) => void} publish */
 async function relay(until, publish) {
+  const opening = setTimeout(() => publish({ connected: false }), OPENING_MS);
   while (!until.aborted) {
     await follow(until, {
       path: () => 'events?live=true',
-      opened: () => publish({ connected: true }),
+      opened: () => {
+        clearTimeout(opening);
+        publish({ connected: true });
+      },
       lost: () => publish({ connected: false }),
       heard: () => publish({}),
       event: (event) => event.event.startsWith('item.') || publish({ event }),
@@ -74,6 +80,7 @@ export function startFeed(until) {
   };
   // After a phone's sleep the old connection may be dead, so even a leader begins anew.
   document.addEventListener('visibilitychange', () => document.hidden || lead(), { signal: until });
+  for (const type of ['offline', 'online']) addEventListener(type, () => leadsFeed() && lead(), { signal: until });
   addEventListener(
     'pagehide',
     () => {

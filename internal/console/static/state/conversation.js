@@ -1,6 +1,6 @@
-import { Signal, scope } from '../lib/signal.js';
+import { Signal, scope, sleep } from '../lib/signal.js';
 import { codeOf, get } from '../net/api.js';
-import { feed } from '../net/feed.js';
+import { Live } from '../net/live.js';
 import { follow } from '../net/stream.js';
 import { noteEnding } from './inbox.js';
 import { Replica } from './replica.js';
@@ -11,6 +11,8 @@ const FIRST_WINDOW = 120;
 const KEPT_ROWS = 400;
 /** Queued turns have no items, yet count in a window of turns. */
 const MAX_QUEUE = 64;
+/** A stream that is back within this time goes on from its cursor. */
+const RESUME_MS = 1000;
 
 /**
  * The end of one thread: a snapshot, with every later event applied once. Whatever
@@ -23,7 +25,8 @@ export class Conversation extends Replica {
   changes = new Signal(/** @type {Api.Event | null} */ (null));
 
   #window = FIRST_WINDOW;
-  #until;
+  /** The stream is lost. */
+  #isCut = false;
   /** @type {AbortController | undefined} */
   #following;
 
@@ -32,12 +35,13 @@ export class Conversation extends Replica {
     super();
     this.id = id;
     this.path = `threads/${id}`;
-    this.#until = until;
+    this.until = until;
+    /** Says when the thread may be behind, and tries again. */
+    this.live = new Live(until, () => this.#catchUp());
     // A hidden tab gives its connection up, and catches up when it is shown.
     document.addEventListener('visibilitychange', () => (this.thread ? this.#follow() : this.load()), {
       signal: until,
     });
-    feed.listen(until, (event) => event === null && this.error && this.load());
   }
 
   get activeTurn() {
@@ -49,6 +53,19 @@ export class Conversation extends Replica {
   }
 
   async load() {
+    await this.#snapshot();
+    if (this.error || !this.live.value) this.live.reload();
+  }
+
+  /** Without a stream, snapshots keep the thread up to date. */
+  async #catchUp() {
+    if (this.#isCut) await sleep(RESUME_MS);
+    if (this.#isCut || this.error) await this.#snapshot();
+    if (this.error) throw this.error;
+    return this.thread;
+  }
+
+  async #snapshot() {
     const { signal } = this.#restart();
     try {
       /** @type {Api.Snapshot} */
@@ -82,7 +99,7 @@ export class Conversation extends Replica {
 
   #restart() {
     this.#following?.abort();
-    return (this.#following = scope(this.#until));
+    return (this.#following = scope(this.until));
   }
 
   async #follow() {
@@ -92,12 +109,19 @@ export class Conversation extends Replica {
       await follow(signal, {
         path: () => `${this.path}/events?since_seq=${this.seq}`,
         event: (event) => this.#receive(event),
+        opened: () => (this.#isCut = false),
+        heard: () => (this.live.asOf = Date.now()),
+        lost: () => {
+          this.#isCut = true;
+          this.live.reload();
+        },
       });
     } catch (error) {
       // The cursor is past the end if the daemon has come back from an older backup.
       if (codeOf(error) === 'invalid_request') return this.load();
       this.error = error;
       this.changes.set(null);
+      this.live.reload();
     }
   }
 

@@ -9,7 +9,7 @@ import { endedRequest } from './replica.js';
 const PAGE_SIZE = 100;
 const MAX_ENDINGS = 1000;
 
-/** The oldest pending requests. They are undefined until the first answer. */
+/** The oldest requests that need a person. They are undefined until the first answer. */
 export const inbox = new Signal(
   /** @type {{requests?: Api.Request[], more: boolean, error?: string, stale?: boolean}} */ ({ more: false }),
 );
@@ -91,7 +91,7 @@ export let liveInbox;
 /** @param {AbortSignal} until */
 export function startInbox(until) {
   feed.listen(until, noteEnding);
-  liveInbox = new Live(until, () => page('inbox', { limit: PAGE_SIZE }), {
+  liveInbox = new Live(until, () => page('inbox', { limit: PAGE_SIZE, kind: 'approval,user_input,limit' }), {
     on: (event) => /^(approval|user_input)\./.test(event.event) || changesLimits(event),
     gap: 150,
   });

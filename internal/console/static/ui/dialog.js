@@ -1,8 +1,10 @@
-import { h, uniqueID } from '../lib/dom.js';
+import { fill, h, uniqueID } from '../lib/dom.js';
 import { explain } from '../lib/format.js';
-import { newKey } from '../net/api.js';
+import { codeOf, newKey } from '../net/api.js';
 import { toastError } from './notices.js';
 import { busy, button } from './parts.js';
+
+const CHANGED = 'This has changed since you saw it, so nothing was done. Look again first.';
 
 /**
  * @typedef {object} Confirmation
@@ -30,23 +32,24 @@ export function confirmAction({ title, text, verb, danger, fields = [], action }
   /** @param {SubmitEvent} event */
   function onsubmit(event) {
     event.preventDefault();
-    // Cancelling could not call the action back, and would hide how it ends.
-    cancel.disabled = true;
     busy(submit, async () => {
+      // The action can no longer be called back.
+      fill(cancel, 'Close');
+      fill(problem);
       try {
         await action(key);
         dialog.close('done');
       } catch (error) {
-        if (dialog.open) problem.textContent = explain(error);
-        else toastError(error);
+        const cause = codeOf(error) === 'precondition_failed' ? CHANGED : error;
+        if (dialog.open) problem.textContent = explain(cause);
+        else toastError(cause);
       }
-      cancel.disabled = false;
+      fill(cancel, 'Cancel');
     });
   }
   const oninput = () => (key = newKey());
   const actions = h('div.actions.end', cancel, submit);
   dialog.append(h('form', { onsubmit, oninput }, heading, text && h('p.muted', text), fields, problem, actions));
-  dialog.addEventListener('cancel', (event) => cancel.disabled && event.preventDefault());
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {

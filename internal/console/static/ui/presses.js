@@ -7,7 +7,7 @@ const DOUBLE_PX = 24;
 
 /** A press on one of these is undone by the next. */
 const LIGHT = '[data-light], [aria-expanded], [aria-pressed], summary, input, select, textarea';
-/** A link with `data-row` is a row of a live list, and is the same target whatever it says. */
+/** `data-row` names what a control is about, in place of its words. A link is guarded only if it has one. */
 const GUARDED = `button:not(${LIGHT}), a[data-row]`;
 
 /** @typedef {{x: number, y: number}} Point */
@@ -76,9 +76,15 @@ function judge(event) {
   event.stopImmediatePropagation();
 }
 
-/** A held Enter would press whatever takes the focus next. @param {KeyboardEvent} event */
-function dropRepeat(event) {
-  if (!event.repeat || event.key !== 'Enter' || event.target instanceof HTMLTextAreaElement) return;
+/**
+ * A held Enter would press whatever takes the focus next, and Enter on a choice would send its form half done.
+ * @param {KeyboardEvent} event
+ */
+function judgeEnter(event) {
+  const { key, repeat, target } = event;
+  if (key !== 'Enter' || !(target instanceof Element)) return;
+  if (!target.matches(repeat ? ':not(textarea)' : '[type=radio], [type=checkbox]')) return;
+  if (!repeat && target instanceof HTMLElement) target.click();
   event.preventDefault();
   event.stopImmediatePropagation();
 }
@@ -112,4 +118,4 @@ for (const type of ['scroll', 'input', 'load', 'focusin', 'transitionend'])
   document.addEventListener(type, watch, true);
 addEventListener('resize', watch);
 addEventListener('click', judge, true);
-addEventListener('keydown', dropRepeat, true);
+addEventListener('keydown', judgeEnter, true);

@@ -1,99 +1,71 @@
 import { fill, h } from '../lib/dom.js';
 import { explain } from '../lib/format.js';
-import { keepDraft, load, save, saveDraft } from '../lib/saved.js';
-import { change, get, isTransient, newKey } from '../net/api.js';
-import { submitPrompt } from '../state/prompt.js';
-import { listSummaries } from '../state/summaries.js';
+import { keepDraft, saveDraft } from '../lib/saved.js';
+import { isTransient, sender } from '../net/api.js';
+import { Attachments } from '../state/attachments.js';
+import { offerPrompt, sendDraft } from '../state/prompt.js';
+import { confirmFullAccess } from '../ui/dialog.js';
 import { icon } from '../ui/icons.js';
-import { toastError } from '../ui/notices.js';
-import { MODES, POSTURES, field, pageFrame, segments, submitOnEnter, suggesting, threadLink } from '../ui/parts.js';
-import { runnerFields } from './runner-fields.js';
+import { toast } from '../ui/notices.js';
+import { busy, field, pageFrame, submitOnEnter, threadLink } from '../ui/parts.js';
+import { settingsPanel } from './thread-settings.js';
+import { attachmentPicker } from './thread/attach.js';
 
-/** @import { Choice } from '../ui/parts.js' */
+/** No thread has this id. */
+const DRAFT = 'new thread';
 
-export function newThreadView() {
-  const prompt = h('textarea.task', { required: true, placeholder: 'Fix the failing test in…', 'data-focus': true });
-  const settings = settingsPanel();
+/** @param {AbortSignal} until */
+export function newThreadView(until) {
+  const prompt = h('textarea.task', { placeholder: 'Fix the failing test in…', 'data-focus': true });
+  const task = field('What should the agent do?', keepDraft(prompt, DRAFT));
+  const files = attachmentPicker(until, DRAFT, task);
+  const settings = settingsPanel(DRAFT);
   const problem = h('p.problem', { role: 'alert' });
   const submit = h('button.button.primary', 'Start', icon('send'));
-  let key = newKey();
+  const send = sender();
+
+  async function start() {
+    if (!prompt.value.trim() && !files.has()) {
+      prompt.focus();
+      throw new Error('say what the agent should do');
+    }
+    const attached = await Attachments.of(DRAFT).ready();
+    const chosen = settings.chosen();
+    if (chosen.permission_posture === 'full_access' && !(await confirmFullAccess(() => {}))) return;
+    /** @type {Api.Thread} */
+    const { id } = await send('POST', 'threads', chosen);
+    // From here the prompt is the thread's draft, where it stays if its turn is refused.
+    const stored = attached.flatMap((file) => file.stored ?? []);
+    offerPrompt(id, prompt.value, stored);
+    saveDraft(DRAFT, '');
+    Attachments.of(DRAFT).remove(attached);
+    settings.remember();
+    await sendDraft(id).catch((error) => toast(`${explain(error)} Your draft is kept.`, { failed: true }));
+    if (!until.aborted) location.hash = threadLink(id);
+  }
 
   /** @param {SubmitEvent} event */
-  async function onsubmit(event) {
+  function onsubmit(event) {
     event.preventDefault();
-    if (!prompt.value.trim()) return;
-    submit.disabled = true;
-    try {
-      /** @type {Api.Thread} */
-      const { id } = await change('POST', 'threads', settings.chosen(), key);
-      settings.remember();
-      // From here the text is the thread's draft, where it stays if its turn is refused.
-      saveDraft(id, prompt.value);
-      saveDraft('new', '');
-      await submitPrompt(id, prompt.value).then(() => saveDraft(id, ''), toastError);
-      location.hash = threadLink(id);
-    } catch (error) {
-      fill(problem, explain(error), isTransient(error) && ' Your draft is kept: try again.');
-    }
-    submit.disabled = false;
+    busy(submit, async () => {
+      fill(problem);
+      prompt.readOnly = true;
+      await start().catch((error) => {
+        fill(problem, explain(error), isTransient(error) && ' Your draft is kept: try again.');
+      });
+      prompt.readOnly = false;
+    });
   }
-  submitOnEnter(keepDraft(prompt, 'new'), () => submit.click());
+  submitOnEnter(prompt, () => submit.click());
+  files.button.classList.replace('icon-only', 'small');
+  files.button.append('Attach files');
+  task.append(files.list, h('div.actions', files.button));
   const form = h(
     'form.new-thread',
-    { onsubmit, oninput: () => (key = newKey()) },
-    field('What should the agent do?', prompt),
+    { onsubmit },
+    task,
     settings.element,
     h('div.start', problem, h('div.actions.end', submit)),
   );
   return pageFrame('New thread', [], form);
-}
-
-/** @type {Choice} */
-const CONFIGURED = ['', 'Default', 'The posture in the daemon’s config, or Ask if it names none.'];
-
-function settingsPanel() {
-  // The posture is not remembered: full access should be chosen each time.
-  const last = load('new-thread', { workspace: '', runner: '', model: '' });
-  const workspace = workspaceField(last.workspace);
-  const runner = runnerFields(last);
-  const mode = choiceField('Mode', MODES);
-  const posture = choiceField('Permissions', [CONFIGURED, ...POSTURES]);
-  return {
-    element: h('div.panel.form-grid', workspace.element, runner.elements, mode.element, posture.element),
-    chosen: () => ({
-      ...runner.settings(),
-      workspace: workspace.value() || undefined,
-      mode: mode.value(),
-      permission_posture: posture.value() || undefined,
-    }),
-    remember: () => save('new-thread', { workspace: workspace.value(), ...runner.choice() }),
-  };
-}
-
-/** @param {string} label @param {Choice[]} choices */
-function choiceField(label, choices) {
-  let [chosen, , explanation] = choices[0];
-  const hint = h('p.hint', { 'aria-live': 'polite' }, explanation);
-  const control = segments(label, choices, chosen, (value) => {
-    chosen = value;
-    fill(hint, choices.find(([candidate]) => candidate === value)?.[2]);
-  });
-  return { element: h('div.field', h('span.label', label), control, hint), value: () => chosen };
-}
-
-/** @param {string} last */
-function workspaceField(last) {
-  const { input, list, suggest } = suggesting('The daemon’s own');
-  async function offer() {
-    input.placeholder = (await get('workspace/status')).workspace;
-    const recent = await listSummaries({ limit: 100 });
-    suggest(recent.value.map((thread) => thread.workspace));
-  }
-  // These are only suggestions, so a failure goes unsaid.
-  offer().catch(() => {});
-  input.value = last;
-  const element = field('Workspace', input, 'A directory on the daemon’s machine.');
-  element.classList.add('wide');
-  element.append(list);
-  return { element, value: () => input.value.trim() };
 }

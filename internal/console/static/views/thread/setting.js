@@ -23,11 +23,21 @@ export function settingField(conversation, label, name, choices) {
   );
   let shown = '';
 
-  async function onchange() {
-    const patch = { [name]: select.value };
-    const send = () => change('PATCH', conversation.path, patch);
+  /** Arrow keys choose each value on their way, so changes go one at a time. */
+  let changing = Promise.resolve();
+
+  function onchange() {
+    changing = changing.then(apply);
+  }
+  async function apply() {
+    const [wanted, seen] = [select.value, shown];
+    if (wanted === seen) return;
+    async function send() {
+      await change('PATCH', conversation.path, { [name]: wanted, expect: { [name]: seen } });
+      if (shown === seen) shown = wanted;
+    }
     try {
-      if (select.value !== 'full_access') await send();
+      if (wanted !== 'full_access') await send();
       else if (!(await confirmFullAccess(send))) select.value = shown;
     } catch (error) {
       select.value = shown;
