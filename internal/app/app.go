@@ -234,7 +234,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	}
 	a.Service = service.New(a.Worker, service.Config{
 		Runtime: a, Routes: a.live.routes, Metrics: a.metrics, Token: a.Token, Workspace: a.opts.Workspace,
-		Files: a.machine, Worktrees: a.machine, KeepEnv: a.environments.Keep,
+		Files: a.machine, Worktrees: a.machine, KeepEnv: a.environments.Keep, Home: a.getenv("HOME"),
 	})
 	a.webhooks.Start(a.Store(), a.finishCall, opts.Log)
 	a.Repeat("remove unused secrets", worker.Pace{Before: 2 * time.Second, After: 10 * time.Minute, Wake: a.deleted},

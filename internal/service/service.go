@@ -33,8 +33,8 @@ type Config struct {
 	Metrics *telemetry.Metrics
 	// Token is the operator's.
 	Token string
-	// Workspace is for threads that name none.
-	Workspace string
+	// Workspace is for threads that name none. Home is what ~ stands for in one that they name.
+	Workspace, Home string
 	// Files is where an undo restores them.
 	Files workspace.Files
 	// Worktrees makes, merges and removes those of threads.

@@ -167,7 +167,9 @@ func (s *Service) findWorkspace(path string, tools []string) (string, error) {
 	if strings.TrimSpace(path) == "" || strings.ContainsRune(path, 0) || len(path) > maxPathBytes {
 		return "", invalid("workspace must be a path of up to %d bytes, and not empty", maxPathBytes)
 	}
-	if !filepath.IsAbs(path) {
+	if rest, fromHome := strings.CutPrefix(path+"/", "~/"); fromHome && s.cfg.Home != "" {
+		path = filepath.Join(s.cfg.Home, rest)
+	} else if !filepath.IsAbs(path) {
 		path = filepath.Join(s.cfg.Workspace, path)
 	}
 	if path = filepath.Clean(path); s.worker.Alone() && s.worker.Engine.NeedsWorkspace(tools) {
