@@ -20,7 +20,9 @@ func deskBehind(t *testing.T, site *harness.Site) (*desk, *gateway) {
 	return d, g
 }
 
-func holds(text string) string { return fmt.Sprintf("find(%q)?.value === %s", message, harness.JSON(text)) }
+func holds(text string) string {
+	return fmt.Sprintf("find(%q)?.value === %s", message, harness.JSON(text))
+}
 
 func (d *desk) queue(id thread.ID, prompt string) thread.Turn {
 	body := harness.JSON(thread.Prompt{Prompt: prompt, Queue: true})

@@ -59,13 +59,8 @@ export function newThreadView(until) {
   submitOnEnter(prompt, () => submit.click());
   files.button.classList.replace('icon-only', 'small');
   files.button.append('Attach files');
-  task.append(files.list, h('div.actions', files.button));
-  const form = h(
-    'form.new-thread',
-    { onsubmit },
-    task,
-    settings.element,
-    h('div.start', problem, h('div.actions.end', submit)),
-  );
+  // Below the settings, Start would be out of a phone's view.
+  task.append(files.list, h('div.actions.apart', files.button, submit), problem);
+  const form = h('form.new-thread', { onsubmit }, task, settings.element);
   return pageFrame('New thread', [], form);
 }
