@@ -119,6 +119,8 @@ declare namespace Api {
     metadata?: {
       tool_name?: string;
       input?: unknown;
+      edited_input?: unknown;
+      todos?: Todo[];
       check?: boolean;
       move?: { from: Partial<Turn>; to: Partial<Turn> };
       agent_id?: string;

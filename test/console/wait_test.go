@@ -1,8 +1,13 @@
 package console_test
 
 import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/holdfast-runtime/holdfast/internal/model/scripted"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -19,9 +24,74 @@ func TestAWaitShowsAndALimitIsACard(t *testing.T) {
 
 	turn := d.Start(d.NewThread(""), `wait {"signal":"ci","seconds":3600}`)
 	d.Go(page(turn.ThreadID))
-	d.Sees(".waits", "signal ci", "Waiting until")
+	d.Sees(".waits", "signal ci", "Sleeping until", "the first of these")
+	d.Shot("cards-wait")
 	d.Post(harness.ThreadPath(turn.ThreadID)+"/signals", `{"name":"ci","payload":"green"}`)
 	d.Click(open+"button", "Go on")
 	d.said(t, turn, "green")
-	d.Lacks(".waits p", "")
+	d.Lacks(".waits", "")
+}
+
+func TestAWaitingTurnCanBeMadeToGoOn(t *testing.T) {
+	var calls atomic.Int32
+	d := newDesk(t, harness.NewSite(t, func(r *scripted.Request) scripted.Reply {
+		if r.LastUser() != "outage" || r.Model == "other" {
+			return obey(r)
+		}
+		return scripted.Reply{
+			Status: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {"300"}},
+			Body: fmt.Sprintf(`{"error":{"message":"Overloaded %d"}}`, calls.Add(1)),
+		}
+	}))
+	turn := d.Start(d.NewThread(""), `wait {"seconds":7200}`)
+	d.Go(page(turn.ThreadID))
+	d.Sees(".waits", "Sleeping until")
+	d.Until(`/^in (2 h|1 h 59)/.test(find('.left').dataset.left)`)
+	d.Press("Stop waiting")
+	d.said(t, turn, "ended this wait early")
+
+	id := d.NewThread("")
+	d.Post(harness.ThreadPath(id)+"/turns",
+		`{"prompt":"glob {\"pattern\":\"*\"}","budget":{"max_tokens":5,"on_limit":"ask"}}`)
+	d.Go(page(id))
+	d.Sees(open, "Stopped at a limit")
+	d.Inspect("cards-limit")
+	d.Press("Set the budget…")
+	d.Type("dialog input", "6\n")
+	d.Sees("dialog .problem", "still waits")
+	d.Type("dialog input", "900000\n")
+	d.Sees(".turn-end", "Done")
+
+	turn = d.Start(d.NewThread(""), "outage")
+	d.Go(page(turn.ThreadID))
+	d.Sees(".waits", "The model service is failing", "next try by", "Overloaded 1")
+	d.Click(".waits button", "Try now")
+	d.Sees(".waits", "Overloaded 2")
+	d.Inspect("cards-outage")
+	d.Press("Another model…")
+	d.Sees("dialog select", "test")
+	d.Type("dialog input", "other\n")
+	d.said(t, turn, "outage")
+	d.Sees(".status", "Moved from")
+}
+
+func TestAThreadOpensAtAnItem(t *testing.T) {
+	d := newDesk(t, harness.NewSite(t, obey))
+	var messages []thread.Message
+	for i := range 600 {
+		text := fmt.Sprint("message ", i)
+		if i == 50 {
+			text = strings.Repeat("a long prompt\n", 300) + "the Needle"
+		}
+		messages = append(messages, thread.Message{
+			Role:    []thread.Role{thread.RoleUser, thread.RoleAssistant}[i%2],
+			Content: []thread.Block{{Type: thread.BlockText, Text: text}},
+		})
+	}
+	id := d.NewThread(`{"messages":` + harness.JSON(messages) + `}`)
+	d.Go(page(id) + "?q=needle&item=" + string(d.Snapshot(id).Items[50].ID))
+	d.Until(`document.activeElement.matches('.found') && [...CSS.highlights.get('found')].some((match) =>
+		String(match) === 'Needle' && match.getBoundingClientRect().top > 0 &&
+		match.getBoundingClientRect().bottom < innerHeight)`)
+	d.Shot("cards-found")
 }

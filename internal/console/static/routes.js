@@ -25,6 +25,7 @@ import { may } from './state/me.js';
 /** @type {Route[]} */
 export const ROUTES = [
   { path: 'inbox', title: 'Inbox', module: 'views/inbox.js', view: 'inboxView', nav: { icon: 'inbox', key: 'i' } },
+  { path: 'requests/:id', title: 'Request', module: 'views/requests/page.js', view: 'requestPage' },
   { path: 'threads', title: 'Threads', module: 'views/threads.js', view: 'threadsView',
     nav: { icon: 'threads', key: 't' } },
   { path: 'threads/:id', title: 'Thread', module: 'views/thread/route.js', view: 'threadRoute' },

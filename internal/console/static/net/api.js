@@ -80,13 +80,14 @@ export async function send(path, init) {
 async function call(path, init) {
   for (let attempt = 0; ; attempt++) {
     try {
-      const response = await send(path, { ...init, signal: AbortSignal.timeout(CALL_TIMEOUT) });
+      const signal = AbortSignal.any([AbortSignal.timeout(CALL_TIMEOUT), ...(init.signal ? [init.signal] : [])]);
+      const response = await send(path, { ...init, signal });
       const value =
         response.status === 204 ? null : await response.json().catch(() => Promise.reject(lostConnection()));
       const next = /[?&]cursor=([^&>]*)/.exec(response.headers.get('Link') ?? '')?.[1] ?? '';
       return { value, more: next !== '', next: decodeURIComponent(next.replaceAll('+', ' ')) };
     } catch (error) {
-      if (!isTransient(error) || attempt === RETRY_DELAYS.length) throw error;
+      if (!isTransient(error) || attempt === RETRY_DELAYS.length || init.signal?.aborted) throw error;
       await sleep(RETRY_DELAYS[attempt]);
     }
   }
@@ -120,11 +121,12 @@ export const get = async (path, query = {}) => /** @type {T} */ ((await page(pat
  * @param {string} path
  * @param {object} [body]
  * @param {string} [key]
+ * @param {AbortSignal} [signal] ends the attempts, of which one may have arrived
  * @returns {Promise<T>}
  */
-export async function change(method, path, body = {}, key = newKey()) {
+export async function change(method, path, body = {}, key = newKey(), signal = undefined) {
   const headers = { 'Content-Type': 'application/json', 'Idempotency-Key': key };
-  return /** @type {T} */ ((await call(path, { method, headers, body: JSON.stringify(body) })).value);
+  return /** @type {T} */ ((await call(path, { method, headers, body: JSON.stringify(body), signal })).value);
 }
 
 /** Returns a `change` that keeps its key until it has an answer, so that a person's second try is not a second act. */
@@ -135,12 +137,13 @@ export function sender() {
    * @param {Parameters<typeof change>[0]} method
    * @param {string} path
    * @param {object} [body]
+   * @param {AbortSignal} [signal]
    * @returns {Promise<T>}
    */
-  return async (method, path, body) => {
+  return async (method, path, body, signal) => {
     const request = JSON.stringify([method, path, body]);
     if (unanswered.request !== request) unanswered = { request, key: newKey() };
-    const value = /** @type {T} */ (await change(method, path, body, unanswered.key));
+    const value = /** @type {T} */ (await change(method, path, body, unanswered.key, signal));
     unanswered.request = '';
     return value;
   };

@@ -46,15 +46,15 @@ function optionGroups(all) {
   });
 }
 
-/** @param {{runner: string, model: string}} last */
-export function runnerFields(last) {
+/** @param {{runner: string, model: string}} last @param {{agents?: boolean}} [offered] */
+export function runnerFields(last, { agents = true } = {}) {
   const model = suggesting('Default');
   const select = h('select', h('option', { value: '' }, 'Default'));
   const notice = h('p.callout.wide', { hidden: true }, icon('alert'), NO_DEFAULT);
 
   /** @param {Api.Providers} listed */
   function offer(listed) {
-    const all = runners(listed);
+    const all = runners(agents ? listed : { ...listed, agents: [] });
     const usable = all.filter(({ lack }) => !lack);
     const first = usable.find(({ value }) => value === last.runner) ?? usable.find(({ isDefault }) => isDefault);
     const offerModels = () => {

@@ -1,49 +1,33 @@
-import { h } from '../../lib/dom.js';
-import { keepDraft } from '../../lib/saved.js';
+import { fill, h } from '../../lib/dom.js';
+import { loadDraft, saveDraft } from '../../lib/saved.js';
+import { may, me } from '../../state/me.js';
+import { summaryOf } from '../../state/summaries.js';
 import { diffView } from '../../text/diff.js';
-import { highlight } from '../../text/highlight.js';
 import { revealed } from '../../text/plain.js';
+import { entriesOf, entryView } from '../../text/rules.js';
+import { confirmFullAccess } from '../../ui/dialog.js';
 import { icon } from '../../ui/icons.js';
 import { button } from '../../ui/parts.js';
-import { entriesOf, entryView } from '../thread/rules.js';
+import { commandOf, commandView, exactInput, hasLongNumber, inputEditor, inputView } from './input.js';
+import { draftField, onlooker } from './parts.js';
 
-/** @import { Answer, Parts } from './list.js' */
+/** @import { Entry } from '../../text/rules.js' */
+/** @import { Desk, Parts } from './card.js' */
 
-const SHORT_INPUT = 60;
-
-/** The command in a call's input, if it has one. @param {unknown} input */
-export function commandOf(input) {
-  return input instanceof Object && 'command' in input && typeof input.command === 'string' ? input.command : undefined;
-}
-
-/** A command is shown whole and wrapped, so that no part of it can hide. @param {string} command */
-export const commandView = (command) => h('pre.command', h('code', highlight(command, 'sh')));
-
-/** @param {unknown} input */
-export function inputView(input) {
-  const line = JSON.stringify(input ?? {});
-  const text = line.length <= SHORT_INPUT ? line : JSON.stringify(input, null, 2);
-  return text !== '{}' && h('pre.output', { tabindex: 0 }, h('code', highlight(text, 'json')));
-}
-
-/**
- * A field for an answer's text, which outlives the page.
- * @param {string} name
- * @param {string} label
- */
-export const draftField = (name, label) =>
-  keepDraft(h('textarea', { rows: 1, placeholder: label, 'aria-label': label, 'data-draft': name }), name);
+/** The daemon keeps this many characters of what the model said. */
+const MAX_INTENT = 2000;
 
 /**
  * What is to be approved.
  * @param {Api.Approval} approval
- * @param {string} headline
  * @returns {Parts}
  */
-function subject({ tool_name: tool, input, diff }, headline) {
+function subject({ tool_name: tool, input, diff, description }) {
+  const [headline] = description.split('\n');
   // Another tool's input may hold a command and more besides, so all of it is shown.
   const command = tool === 'bash' && commandOf(input);
-  if (command) return { icon: 'command', title: 'Run a command', content: [commandView(command), ...settingViews(input)] };
+  if (command)
+    return { icon: 'command', title: 'Run a command', content: [commandView(command), ...settingViews(input)] };
   if (diff) return { icon: 'edit', title: headline, content: [diffView(diff)] };
   const repeatsInput = headline.startsWith(`${tool} {`);
   return {
@@ -53,7 +37,7 @@ function subject({ tool_name: tool, input, diff }, headline) {
   };
 }
 
-/** @param {{text: string, reach: string}} need */
+/** @param {Entry} need */
 const needView = ({ text, reach }) =>
   h('p.callout', icon('alert'), h('span', 'It needs ', h('strong', revealed(text)), ` (${reach}).`));
 
@@ -63,62 +47,145 @@ const settingViews = (input) =>
     .filter(([name]) => !['command', 'needs', 'outside_sandbox', 'timeout_seconds'].includes(name))
     .map(([name, value]) => h('p', revealed(`${name}: `), h('code', revealed(JSON.stringify(value)))));
 
-/** @param {Api.Approval} approval @param {Answer} answer @returns {Parts} */
-export function approvalParts(approval, answer) {
-  const [headline, ...caution] = approval.description.split('\n');
-  const { icon: name, title, content } = subject(approval, headline);
+/** @param {Api.Approval} approval @param {Desk} desk @returns {Parts} */
+export function approvalParts(approval, desk) {
+  const { intent_summary: intent } = approval;
+  const caution = approval.description.split('\n').slice(1).join('\n');
+  const { icon: name, title, content } = subject(approval);
+  const call = h('div.call', content);
+  if (hasLongNumber(approval.input)) {
+    exactInput(approval).then(
+      (input) => fill(call, subject({ ...approval, input }).content),
+      () => call.prepend(h('p.callout', icon('alert'), 'A long number in this call is shown rounded.')),
+    );
+  }
   return {
     icon: name,
     title,
     content: [
-      approval.intent_summary && h('p.intent', approval.intent_summary),
-      ...content,
-      caution.length > 0 && h('p.callout', icon('alert'), h('span', revealed(caution.join('\n')))),
+      intent && h('p.intent', intent, [...intent].length >= MAX_INTENT && h('span.hint', ' The thread has the rest.')),
+      call,
+      caution && h('p.callout', icon('alert'), h('span', revealed(caution))),
       ...entriesOf([], approval.needs).map(needView),
-      ...choices(approval, answer),
+      ...(may('approve') ? choices(approval, desk, call) : [onlooker()]),
     ],
   };
 }
 
-/** @param {Api.Approval} approval @param {Answer} answer */
-function choices(approval, answer) {
-  const { id } = approval;
-  const note = draftField(id, 'Tell the agent what to do instead');
-  /** @param {string} [scope] */
-  const allow = (scope) => answer(`approvals/${id}`, { decision: 'allow', remember: Boolean(scope), scope }, 'Allowed');
-  const remembered = entriesOf(approval.rules, approval.needs).map((entry) => entryView(entry));
-  const deny = () => answer(`approvals/${id}`, { decision: 'deny', message: note.value.trim() }, 'Denied');
+/** @param {Api.Approval} approval @param {Desk} desk @param {HTMLElement} call is what an editor replaces */
+function choices(approval, desk, call) {
+  const note = draftField(approval.id, 'A note for the agent');
+  /** @param {'allow' | 'deny'} decision @param {object} [more] */
+  const decide = (decision, more) =>
+    desk.answer(
+      `approvals/${approval.id}`,
+      { decision, message: note.value.trim() || undefined, ...more },
+      decision === 'allow' ? 'Allowed' : 'Denied',
+    );
+  const deny = () => decide('deny');
+  const lasting = h(
+    'div.lasting',
+    me().role === 'operator' && lastingChoices(approval, (more) => decide('allow', more)),
+  );
   const more = h(
     'div.more',
     { hidden: !note.value },
     h('div.note', note, button('Deny with this note', deny)),
-    remembered.length > 0 && [h('p.hint', 'Always allow adds this to the thread:'), h('ul.rules', remembered)],
-    h(
-      'div.actions',
-      remembered.length > 0 && button('Always allow', () => allow('call'), { look: 'small' }),
-      approval.edits && button('Allow all edits in the workspace', () => allow('edits'), { look: 'small' }),
-      button('Give this thread full access', () => allow('thread'), { look: 'small' }),
-    ),
+    h('p.hint', 'The agent gets the note with your answer, whichever that is.'),
+    lasting,
   );
-  const toggle = button(
-    'More',
-    () => {
-      more.hidden = !more.hidden;
-      toggle.ariaExpanded = String(!more.hidden);
-    },
-    { look: 'quiet' },
-  );
-  toggle.ariaExpanded = String(!more.hidden);
+  const toggle = button('More', () => showMore(more.hidden), { look: 'quiet toggle' });
+  /** A note that will be sent stays in view. @param {boolean} wanted */
+  function showMore(wanted) {
+    more.hidden = !wanted && !note.value.trim();
+    toggle.ariaExpanded = String(!more.hidden);
+  }
+  showMore(false);
   toggle.append(icon('chevron'));
-  return [
+
+  const allow = button('Allow', () => decide('allow'), { icon: 'check', look: 'primary' });
+  const edit = editing(approval, desk, [call, allow, lasting], (input) => decide('allow', { input }));
+  const actions = h('div.actions.main', allow, edit.allow, button('Deny', deny, { icon: 'cross' }), edit.open, toggle);
+  return [edit.element, actions, more];
+}
+
+/**
+ * Each way to stop being asked, below the rules that it would store.
+ * @param {Api.Approval} approval
+ * @param {(more: object) => unknown} allow
+ */
+function lastingChoices({ rules, needs, edits }, allow) {
+  /** @param {string} label @param {string} scope @param {Entry[]} entries */
+  const choice = (label, scope, entries) =>
+    entries.length > 0 &&
     h(
-      'div.actions.main',
-      button('Allow', () => allow(), { icon: 'check', look: 'primary' }),
-      button('Deny', deny, { icon: 'cross' }),
-      toggle,
+      'div.lasting-choice',
+      h(
+        'ul.rules',
+        entries.map((entry) => entryView(entry)),
+      ),
+      button(label, () => allow({ remember: true, scope }), { look: 'small' }),
+    );
+  const grantAll = async () => (await confirmFullAccess(() => {})) && allow({ remember: true, scope: 'thread' });
+  return [
+    h('h3.eyebrow', 'Allow, and add to the thread'),
+    choice('Always allow', 'call', entriesOf(rules, needs)),
+    edits &&
+      choice('Allow all edits in the workspace', 'edits', entriesOf([{ effect: 'allow', path: '**', tool: 'edits' }])),
+    h(
+      'div.lasting-choice',
+      h('p.hint', 'No more questions about edits, commands or tools.'),
+      button('Give this thread full access', grantAll, { look: 'small' }),
     ),
-    more,
   ];
+}
+
+/**
+ * @param {Api.Approval} approval
+ * @param {Desk} desk
+ * @param {HTMLElement[]} replaced are about the call as the model made it, and are hidden while it is edited
+ * @param {(input: object) => unknown} send
+ */
+function editing(approval, desk, replaced, send) {
+  const draftName = `${approval.id}:edit`;
+  const element = h('div.editing', { hidden: true });
+  /** @type {ReturnType<typeof inputEditor> | undefined} */
+  let editor;
+  const allow = button('Allow as edited', () => desk.trying(() => editor && send(editor.value())), { look: 'primary' });
+  const open = button('Edit the call', () => begin().then(() => element.querySelector('textarea')?.focus()), {
+    icon: 'edit',
+    look: 'quiet edit',
+    iconOnly: true,
+  });
+  const isEditable = approval.input instanceof Object && Object.keys(approval.input).length > 0;
+  let isOffered = isEditable && !Array.isArray(approval.input);
+
+  function show() {
+    for (const part of replaced) part.hidden = Boolean(editor);
+    element.hidden = allow.hidden = !editor;
+    open.hidden = !isOffered || Boolean(editor);
+  }
+  async function begin() {
+    editor = inputEditor(Object(await exactInput(approval)), draftName);
+    const hint = h('p.hint', 'The edited call is checked again, and the agent is told of the change.');
+    fill(element, editor.element, h('div.editing-end', hint, button('Discard the edit', end, { look: 'small' })));
+    show();
+  }
+  function end() {
+    editor = undefined;
+    saveDraft(draftName, '');
+    fill(element);
+    show();
+    open.focus();
+  }
+  show();
+  if (loadDraft(draftName, []).length > 0) desk.trying(begin);
+  // An external agent's call can only be allowed or denied.
+  summaryOf(approval.root_thread_id).then((summary) => {
+    isOffered &&= !summary?.agent;
+    show();
+  });
+  return { element, allow, open };
 }
 
 /** @param {Api.ClientCall} call @returns {Parts} */
@@ -127,8 +194,8 @@ export function clientCallParts(call) {
     icon: 'tool',
     title: `Waiting for ${[call.namespace, call.tool].filter(Boolean).join(' · ')}`,
     content: [
-      h('p.intent', 'The program that offers this tool answers it. There is nothing for you to do.'),
       inputView(call.arguments),
+      h('p.onlooker', 'The program that offers this tool answers it. There is nothing for you to do.'),
     ],
   };
 }

@@ -9,7 +9,7 @@ import { MODES, POSTURES, section, threadLink } from '../../ui/parts.js';
 import { sized } from '../charts.js';
 import { actionsView } from './actions.js';
 import { agentsView } from './agents.js';
-import { rulesView } from './rules.js';
+import { rulesSection } from './rules.js';
 import { settingField } from './setting.js';
 
 /** @import { Signal } from '../../lib/signal.js' */
@@ -25,8 +25,8 @@ export function detailsView(until, conversation, title) {
   const settings = [
     settingField(conversation, 'Mode', 'mode', MODES),
     settingField(conversation, 'Permissions', 'permission_posture', POSTURES),
-    rulesView(conversation.path),
   ];
+  const rules = rulesSection(until, conversation);
   const origin = h('div.origin');
   const element = h('aside.details', { 'aria-label': 'Details' });
   const actions = actionsView(conversation, title);
@@ -36,6 +36,7 @@ export function detailsView(until, conversation, title) {
     section('Cost', spent),
     section('Agents', ...agentsView(until, conversation)),
     section('Settings', ...settings.map((setting) => setting.element), origin),
+    rules.element,
     section('Actions', actions.element),
   );
 
@@ -51,6 +52,7 @@ export function detailsView(until, conversation, title) {
         ? [h('a', { href: threadLink(thread.forked_from) }, 'The thread that this was forked from')]
         : [],
     );
+    rules.draw();
     actions.draw(thread);
   }
   return { element, draw };

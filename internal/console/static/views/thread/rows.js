@@ -1,14 +1,17 @@
 // How each kind of item looks, and the end of a turn.
 
 import { fill, h } from '../../lib/dom.js';
-import { cost, duration, plural, sentence, tokenCount } from '../../lib/format.js';
+import { cost, duration, sentence, tokenCount } from '../../lib/format.js';
 import { isOpen } from '../../state/replica.js';
-import { diffStat, diffView, parseDiff } from '../../text/diff.js';
+import { diffStat, diffView } from '../../text/diff.js';
 import { markdownView } from '../../text/markdown.js';
 import { revealed, terminalText } from '../../text/plain.js';
+import { todoList } from '../../text/todos.js';
 import { icon } from '../../ui/icons.js';
 import { STATES, copyButton, dot, threadLink } from '../../ui/parts.js';
-import { commandOf, commandView, inputView } from '../requests/approval.js';
+import { commandOf, commandView, inputView } from '../requests/input.js';
+import { attachedView } from './attached.js';
+import { turnChangesLink } from './turn-changes.js';
 
 /** @import { Child } from '../../lib/dom.js' */
 /** @import { Row } from '../../state/replica.js' */
@@ -23,14 +26,14 @@ const SHORT_DIFF = 1500;
 /** @typedef {{element: HTMLElement, update: (row: Row) => void}} RowView */
 /**
  * Fills an element, and returns what brings it up to date.
- * @typedef {(element: HTMLElement) => (item: Api.Item) => void} ItemView
+ * @typedef {(element: HTMLElement, thread: string) => (item: Api.Item) => void} ItemView
  */
 
-/** @param {Row} row @returns {RowView} */
-export function rowView(row) {
+/** @param {string} thread @param {Row} row @returns {RowView} */
+export function rowView(thread, row) {
   if ('turn' in row) return { element: turnEnd(row.turn), update() {} };
   const element = h('div', { class: `row ${row.item.kind}`, 'data-id': row.item.id });
-  const update = (VIEWS[row.item.kind] ?? note)(element);
+  const update = (VIEWS[row.item.kind] ?? note)(element, thread);
   return {
     element,
     update(latest) {
@@ -45,15 +48,14 @@ export function rowView(row) {
 const spoken = (who) => h('span.spoken', `${who}: `);
 
 /** @type {ItemView} */
-const userMessage =
-  (element) =>
-  ({ detail, metadata: { image_count: images } = {} }) => {
-    const bubble = h('div.bubble', detail.slice(0, LONG_PROMPT));
-    if (detail.length > LONG_PROMPT) {
-      bubble.append(h('button.diff-more', { onclick: () => fill(bubble, detail) }, 'Show all'));
-    }
-    fill(element, spoken('You'), bubble, images ? h('p.hint.attached', icon('image'), plural(images, 'image')) : null);
-  };
+const userMessage = (element, thread) => (item) => {
+  const { detail } = item;
+  const bubble = h('div.bubble', detail.slice(0, LONG_PROMPT));
+  if (detail.length > LONG_PROMPT) {
+    bubble.append(h('button.diff-more', { onclick: () => fill(bubble, detail) }, 'Show all'));
+  }
+  fill(element, spoken('You'), detail && bubble, attachedView(thread, item));
+};
 
 /** @type {ItemView} */
 const agentMessage = (element) => {
@@ -81,7 +83,7 @@ const agentMessage = (element) => {
  * @param {ItemView} body
  * @returns {ItemView}
  */
-const folded = (line, body) => (element) => {
+const folded = (line, body) => (element, thread) => {
   const summary = h('summary');
   const content = h('div.unfolded');
   const details = element.appendChild(h('details', summary, content));
@@ -89,12 +91,14 @@ const folded = (line, body) => (element) => {
   let latest;
   /** @type {((item: Api.Item) => void) | undefined} */
   let updateBody;
-  const drawBody = () => details.open && latest && (updateBody ??= body(content))(latest);
+  const drawBody = () => details.open && latest && (updateBody ??= body(content, thread))(latest);
   details.addEventListener('toggle', drawBody);
   return (item) => {
     if (item.status !== latest?.status || item.summary !== latest.summary) {
       fill(summary, line(item), icon('chevron'));
-      details.open ||= isShortDiff(item);
+      details.open ||= isWorthUnfolding(item);
+      details.nextSibling?.remove();
+      element.append(attachedView(thread, item) ?? '');
       // The child has a row of its own.
       const delegated = item.metadata?.tool_name === 'spawn_agent' && !item.metadata.is_error;
       element.hidden = delegated || Boolean(item.metadata?.superseded);
@@ -105,7 +109,7 @@ const folded = (line, body) => (element) => {
 };
 
 /** @param {Api.Item} item */
-const isShortDiff = ({ metadata }) => Boolean(metadata?.diff && metadata.diff.length <= SHORT_DIFF);
+const isWorthUnfolding = ({ metadata: { diff, todos } = {} }) => Boolean(todos || (diff && diff.length <= SHORT_DIFF));
 
 const reasoning = folded(
   (item) => [icon('thought'), h('span.what', isOpen(item) ? 'Thinking…' : 'Thought')],
@@ -126,6 +130,11 @@ const TOOL_ICONS = new Map([
   ['request_user_input', 'question'],
   ['spawn_agent', 'agent'],
   ['wait_agents', 'agent'],
+  ['wait', 'clock'],
+  ['job', 'command'],
+  ['todo', 'check'],
+  ['skill', 'thought'],
+  ['web_fetch', 'screen'],
 ]);
 
 /** @param {Api.Item} item */
@@ -135,28 +144,46 @@ function callOutcome({ status, metadata = {} }) {
   if (status !== 'completed' || metadata.is_error) {
     return h('span.tag.failed', STATES[status === 'completed' ? 'failed' : status]);
   }
-  return metadata.diff ? diffStat(parseDiff(metadata.diff).lines) : undefined;
+  return metadata.diff ? diffStat(metadata.diff) : undefined;
 }
 
 /** @param {Api.Item} item */
 function callLine(item) {
   const { kind, summary, metadata = {} } = item;
-  const command = kind === 'command_execution' && !metadata.check && commandOf(metadata.input)?.slice(0, MAX_SUMMARY);
+  const command =
+    kind === 'command_execution' && commandOf(metadata.edited_input ?? metadata.input)?.slice(0, MAX_SUMMARY);
   const picture = icon(TOOL_ICONS.get(kind) ?? TOOL_ICONS.get(metadata.tool_name) ?? 'tool');
-  return [picture, h('span.what', revealed(command || summary)), callOutcome(item)];
+  return [
+    picture,
+    metadata.check && h('span.tag', 'check'),
+    h('span.what', revealed(command || summary)),
+    Boolean(metadata.edited_input) && h('span.tag.edited', 'edited'),
+    callOutcome(item),
+  ];
+}
+
+/** What a call was given, or what stands for that. @param {Api.Item} item */
+function callSubject({ kind, metadata: { input, edited_input: edited, diff, todos } = {} }) {
+  /** @param {unknown} given */
+  function view(given) {
+    const command = kind === 'command_execution' && commandOf(given);
+    return command ? commandView(command) : inputView(given);
+  }
+  const done = diff ? diffView(diff, { titled: false }) : todos ? todoList(todos) : view(edited ?? input);
+  if (!edited) return [done];
+  return [h('p.hint', 'The agent asked for:'), view(input), h('p.hint', 'The approver changed that to:'), done];
 }
 
 /** @type {ItemView} */
 function callBody(content) {
   const output = h('pre.output', { tabindex: 0 });
   let drawn = '';
-  return ({ kind, status, detail, metadata = {} }) => {
-    if (drawn !== status) {
-      const command = kind === 'command_execution' && commandOf(metadata.input);
-      if (metadata.diff) fill(content, diffView(metadata.diff, { titled: false }));
-      else fill(content, command ? commandView(command) : inputView(metadata.input), output);
-      drawn = status;
-    }
+  return (item) => {
+    const { status, detail, metadata = {} } = item;
+    // A result of one line only repeats the diff or the list. More is a hook's word, or a warning.
+    const isRepeat = (metadata.diff || metadata.todos) && !metadata.is_error && !detail.trim().includes('\n');
+    if (drawn !== status) fill(content, callSubject(item), !isRepeat && output);
+    drawn = status;
     const wasAtEnd = status === 'in_progress' && output.scrollHeight - output.scrollTop - output.clientHeight < 20;
     const text = detail || metadata.error || '';
     const cut = text.length > MAX_OUTPUT ? '[… earlier output is not shown]\n' : '';
@@ -178,6 +205,8 @@ const note = (element) => (item) => {
   if (child) {
     const task = h('span.what', item.summary.replace(/^Agent: /, ''));
     fill(element, h('a.child', { href: threadLink(child) }, icon('agent'), task, dot(item.status)));
+  } else if (item.metadata?.todos) {
+    fill(element, h('div.unfolded', todoList(item.metadata.todos)));
   } else {
     fill(element, item.kind === 'error' ? failure(text) : h('p.aside', icon('info'), text));
   }
@@ -210,7 +239,8 @@ const VIEWS = {
 };
 
 /** @param {Api.Turn} turn */
-function turnEnd({ id, status, error, duration_ms: ms, tree_totals: totals }) {
+function turnEnd(turn) {
+  const { id, status, error, duration_ms: ms, tree_totals: totals } = turn;
   const spent = totals && totals.model_calls > 0 ? [tokenCount(totals), cost(totals)] : [];
   const facts = [STATES[status], ms !== undefined && duration(ms), ...spent];
   return h(
@@ -221,5 +251,6 @@ function turnEnd({ id, status, error, duration_ms: ms, tree_totals: totals }) {
       'div.meta',
       facts.map((fact) => fact && h('span', fact)),
     ),
+    turnChangesLink(turn),
   );
 }

@@ -1,9 +1,13 @@
-import { arrange, h, refresh } from '../../lib/dom.js';
+// Styles: css/timeline.css
+
+import { currentAddress } from '../../lib/address.js';
+import { arrange, h } from '../../lib/dom.js';
 import { limitsOf } from '../../state/inbox.js';
-import { revealed } from '../../text/plain.js';
 import { button, emptyState } from '../../ui/parts.js';
 import { requestList } from '../requests/list.js';
 import { rowView } from './rows.js';
+import { reach, showMatch } from './seek.js';
+import { waitsView } from './waits.js';
 
 /** @import { Conversation } from '../../state/conversation.js' */
 /** @import { RowView } from './rows.js' */
@@ -21,19 +25,36 @@ export function timelineView(until, conversation) {
   );
   const rows = h('div.rows');
   const requests = requestList({ within: conversation.id });
-  const waits = h('div.waits');
+  const waits = waitsView(until);
   const working = h('div.working', { 'aria-hidden': 'true' });
-  const column = h('div.column', earlier, empty, rows, working, waits, requests.element);
+  const column = h('div.column', earlier, empty, rows, working, waits.element, requests.element);
   const scroller = h('div.scroller', { tabindex: 0, role: 'region', 'aria-label': 'Conversation' }, column);
   const end = followEnd(until, scroller, column);
   /** @type {Map<string, RowView & {row?: object}>} */
   const views = new Map();
 
+  const { query } = currentAddress();
+  let sought = query.get('item');
+  let isSeeking = false;
+
+  /** The rows are drawn once, however many loads it takes. @param {string} item */
+  async function seek(item) {
+    [sought, isSeeking] = [null, true];
+    const isFound = await reach(until, conversation, item);
+    isSeeking = false;
+    if (isFound) end.leave();
+    draw();
+    const row = isFound && views.get(item)?.element;
+    if (row) showMatch(scroller, row, query.get('q') ?? '');
+  }
+
   function draw() {
+    if (sought && conversation.thread) seek(sought);
+    if (isSeeking) return;
     if (end.isFollowing()) conversation.trim();
     for (const id of views.keys()) if (!conversation.rows.has(id)) views.delete(id);
     const elements = [...conversation.rows].map(([id, row]) => {
-      const view = views.get(id) ?? { ...rowView(row), row: undefined };
+      const view = views.get(id) ?? { ...rowView(conversation.id, row), row: undefined };
       if (view.row !== row) view.update(row);
       views.set(id, Object.assign(view, { row }));
       return view.element;
@@ -44,21 +65,10 @@ export function timelineView(until, conversation) {
       arrange(rows, elements);
     });
     const limits = limitsOf(conversation.id);
-    const shown = new Set([...limits.map(({ id }) => id), ...conversation.requests.keys()]);
-    const parked = conversation.activeTurn?.waiting_for?.filter(
-      ({ kind, request_id = '' }) => kind !== 'child' && !shown.has(request_id),
-    );
-    refresh(waits, parked?.map(waitView) ?? []);
+    waits.draw(conversation.activeTurn, new Set([...limits.map(({ id }) => id), ...conversation.requests.keys()]));
     requests.update([...conversation.requests.values(), ...limits]);
   }
   return { element: h('div.timeline', scroller, end.button), draw, showEnd: end.show };
-}
-
-/** @param {Api.Waiting} wait */
-function waitView({ kind, until, detail }) {
-  const when = until && new Date(until).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
-  if (kind === 'provider') return h('p', h('strong', `Next try by ${when}`), ' · ', revealed(detail));
-  return h('p', h('strong', when ? `Waiting until ${when}` : 'Waiting'), ' · ', revealed(detail));
 }
 
 /**
@@ -104,5 +114,6 @@ function followEnd(until, scroller, content) {
     change();
     if (anchor.isConnected) scroller.scrollTop += anchor.getBoundingClientRect().top - top;
   }
-  return { button: jump, show, holding, isFollowing: () => following };
+  const leave = () => (following = false);
+  return { button: jump, show, leave, holding, isFollowing: () => following };
 }
