@@ -8,6 +8,7 @@ import (
 
 	json2 "github.com/go-json-experiment/json"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store/db"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -61,7 +62,7 @@ func decodeTurn(tx Tx, r row) *decide.Turn {
 	return turn
 }
 
-var turnDecoding = json2.JoinOptions(db.Decoding, json2.WithUnmarshalers(json2.UnmarshalFunc(decodeItemIDs)))
+var turnDecoding = json2.JoinOptions(rawjson.Decoding, json2.WithUnmarshalers(json2.UnmarshalFunc(decodeItemIDs)))
 
 // decodeItemIDs cuts the ids from one string, if that is all there is to do. A turn
 // lists all its items and is decoded at each step, which must not allocate for each.
@@ -71,7 +72,7 @@ func decodeItemIDs(data []byte, ids *[]thread.ItemID) error {
 	commas := strings.Count(list, `","`)
 	if !opened || !closed || strings.Contains(list, `\`) || strings.Count(list, `"`) != 2*commas ||
 		strings.Count(list, ",") != commas {
-		return json2.Unmarshal(data, ids, db.Decoding)
+		return json2.Unmarshal(data, ids, rawjson.Decoding)
 	}
 	*ids = make([]thread.ItemID, 0, commas+1)
 	for id := range strings.SplitSeq(list, `","`) {

@@ -35,9 +35,12 @@ func dataLimit() (uint64, error) {
 	return limit.Cur, err
 }
 
-// OwnMemory has the collector keep to the process's share, unless GOMEMLIMIT is set. That
-// changes the whole process, so a library must not call it.
+// OwnMemory has the collector keep to the process's share, unless GOMEMLIMIT is set, and paces it,
+// unless GOGC is. That changes the whole process, so a library must not call it.
 func OwnMemory() {
+	if os.Getenv("GOGC") == "" {
+		paceCollector(leastGrowth)
+	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(share()))
 	}

@@ -11,10 +11,16 @@ import (
 	"strings"
 	"unicode"
 
+	json2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	json1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 )
+
+// Decoding makes the successor of encoding/json read as that does. It takes a third of the time, since it makes no
+// first pass to validate.
+var Decoding = json2.JoinOptions(json1.DefaultOptionsV1(), json1.ReportErrorsWithLegacySemantics(false))
 
 // As decodes as much of a loosely specified value as fits T.
 func As[T any](raw json.RawMessage) T {

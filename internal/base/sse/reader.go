@@ -83,7 +83,7 @@ func (r *Reader) readLine() (line []byte, _ error) {
 			return line, err
 		}
 		part, _ := r.source.Peek(r.source.Buffered()) // These bytes are there to see, and to discard.
-		end := bytes.IndexAny(part, "\r\n")
+		end := lineEnd(part)
 		if end >= 0 {
 			part = part[:end+1]
 		}
@@ -96,4 +96,13 @@ func (r *Reader) readLine() (line []byte, _ error) {
 		}
 	}
 	return line, nil
+}
+
+// lineEnd finds the first CR or LF. Two searches for a byte take a tenth of the time of [bytes.IndexAny].
+func lineEnd(text []byte) int {
+	line, _, found := bytes.Cut(text, []byte("\n"))
+	if end := bytes.IndexByte(line, '\r'); end >= 0 || !found {
+		return end
+	}
+	return len(line)
 }

@@ -16,8 +16,8 @@ import (
 // chunk is one event of a stream, or a whole reply. Members whose type differs
 // between servers stay encoded.
 type chunk struct {
-	Choices []choice
-	Groq    report `json:"x_groq"`
+	Choices []choice `json:"choices"`
+	Groq    report   `json:"x_groq"`
 	report
 }
 
@@ -25,7 +25,7 @@ type chunk struct {
 type report struct{ Usage, Error json.RawMessage }
 
 type choice struct {
-	Delta   delta
+	Delta   delta `json:"delta"`
 	Message *delta
 	Finish  string `json:"finish_reason"`
 	// Native is the reason of the service behind OpenRouter, whose own may say less.
@@ -35,7 +35,7 @@ type choice struct {
 
 type delta struct {
 	// Content is a string or a list of [contentPart].
-	Content          json.RawMessage
+	Content          json.RawMessage `json:"content"`
 	Reasoning        json.RawMessage
 	ReasoningContent json.RawMessage `json:"reasoning_content"`
 	Details          json.RawMessage `json:"reasoning_details"`

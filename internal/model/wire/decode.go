@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	json1 "github.com/go-json-experiment/json/v1"
+	json2 "github.com/go-json-experiment/json"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
 	"github.com/holdfast-runtime/holdfast/internal/base/sse"
@@ -43,7 +43,7 @@ func tooLarge() *model.Error {
 // does not decode could leave a hole in a call's arguments, so that is an error, unless it is the
 // torn end of the stream, or JSON whose type starts with none of those given.
 func Decode[T any](event sse.Event, into *T, types ...string) (ok bool, err error) {
-	if err = json1.Unmarshal(event.Data, into); err == nil {
+	if err = json2.Unmarshal(event.Data, into, rawjson.Decoding); err == nil {
 		return true, nil
 	}
 	kind := rawjson.As[struct{ Type string }](event.Data).Type

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	json2 "github.com/go-json-experiment/json"
-	json1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -20,13 +19,9 @@ func (tx *Tx) Encode(record any) []byte {
 	return encoded
 }
 
-// Decoding makes the successor of encoding/json read as that does. It takes a third of the time, since it makes no
-// first pass to validate.
-var Decoding = json2.JoinOptions(json1.DefaultOptionsV1(), json1.ReportErrorsWithLegacySemantics(false))
-
 // Decode reads a record. The format and its arguments name it, should it be unreadable.
 func (tx *Tx) Decode(data []byte, record any, format string, args ...any) {
-	if err := json2.Unmarshal(data, record, Decoding); err != nil {
+	if err := json2.Unmarshal(data, record, rawjson.Decoding); err != nil {
 		tx.Fail(Unreadable(err, format, args...))
 	}
 }
