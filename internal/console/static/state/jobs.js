@@ -1,5 +1,5 @@
 import { get } from '../net/api.js';
-import { Live } from '../net/live.js';
+import { threadLive } from './thread-live.js';
 
 /** @import { Conversation } from './conversation.js' */
 
@@ -7,15 +7,10 @@ import { Live } from '../net/live.js';
 const POLL_MS = 3000;
 
 /** A thread's jobs, and those of its child agents. @param {AbortSignal} until @param {Conversation} conversation */
-export function liveJobs(until, { id, path }) {
-  /** @param {Api.Event} event */
-  const on = (event) =>
-    event.thread_id === id &&
-    (event.event === 'item.completed'
-      ? event.payload.item.kind === 'command_execution'
-      : /^(agent\.|turn\.completed)/.test(event.event));
-  /** @type {Live<Api.Job[]>} */
-  const live = new Live(until, () => get(`${path}/jobs`), { on, gap: 1000 });
+export function liveJobs(until, conversation) {
+  /** @returns {Promise<Api.Job[]>} */
+  const load = () => get(`${conversation.path}/jobs`);
+  const live = threadLive(conversation, load, { after: (item) => item.kind === 'command_execution', gap: 1000 });
   let timer = 0;
   live.watch(until, ({ value, error }) => {
     clearTimeout(timer);

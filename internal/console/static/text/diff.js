@@ -83,10 +83,11 @@ function changedText(line, other, language) {
   };
   if (!other || text.length + other.text.length > 2 * MAX_COMPARED) return ending(text);
   const [head, middle, tail] = compared(text, bare(other));
-  const isUnseen = UNSEEN.test(middle);
-  if (!middle || !(isUnseen || (head + tail).trim())) return ending(text);
-  const marked = isUnseen ? blanksView(middle) : tail ? plain(middle) : ending(middle);
-  return [...plain(head), h('span.diff-word', marked), ...ending(tail)];
+  if (!middle) return ending(text);
+  const rest = UNSEEN.test(middle) ? '' : head.trim() ? middle : middle.trimStart();
+  const differing = [...blanksView(middle.slice(0, middle.length - rest.length)), ...(tail ? plain : ending)(rest)];
+  const isAlike = !rest || (head + tail).trim();
+  return [...plain(head), h(isAlike ? 'span.diff-word' : 'span', differing), ...ending(tail)];
 }
 
 /** @param {Line} line @param {Line | undefined} other @param {string} language */
@@ -127,7 +128,7 @@ export function patchBody({ path, cut, lines }, { first = FIRST_LINES, each } = 
   const pairs = counterparts(lines);
   const body = h('div.diff-lines', { hidden: lines.length === 0 });
   const highest = lines.reduce((most, { before = 0, after = 0 }) => Math.max(most, before, after), 0);
-  body.style.setProperty('--digits', String(highest && String(highest).length + 1));
+  body.style.setProperty('--digits', String(highest && Math.max(String(highest).length, 3) + 1));
   const folded = h('p.diff-remark');
   const more = h('button.diff-more', { type: 'button', onclick: () => show(MORE_LINES) });
   let shown = 0;

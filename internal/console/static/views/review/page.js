@@ -4,9 +4,9 @@
 import { address } from '../../lib/address.js';
 import { fill, h, refresh } from '../../lib/dom.js';
 import { plural } from '../../lib/format.js';
-import { Live } from '../../net/live.js';
 import { Conversation } from '../../state/conversation.js';
 import { may } from '../../state/me.js';
+import { threadLive } from '../../state/thread-live.js';
 import { revealed } from '../../text/plain.js';
 import { icon } from '../../ui/icons.js';
 import { liveView } from '../../ui/live.js';
@@ -25,17 +25,11 @@ import { worktreeView } from './worktree.js';
 /** An edit of the user's own in a worktree is no event. */
 const WORKTREE_POLL_MS = 15_000;
 
-/** @param {Conversation} conversation @param {AbortSignal} until @param {string} turn */
-function liveChanges({ id, path }, until, turn) {
-  /** @param {Api.Event} event */
-  const on = (event) =>
-    event.thread_id === id &&
-    ('item' in Object(event.payload)
-      ? event.event !== 'item.started' && 'tool_name' in (Object(event.payload).item.metadata ?? {})
-      : /^(agent\.|turn\.completed)/.test(event.event));
-  if (turn === WORKTREE) return new Live(until, worktreeLoader(path), { on, gap: 2000, every: WORKTREE_POLL_MS });
-  return new Live(until, turnsLoader(path, turn), { on, gap: 2000 });
-}
+/** @param {Conversation} conversation @param {string} turn */
+const liveChanges = (conversation, turn) =>
+  turn === WORKTREE
+    ? threadLive(conversation, worktreeLoader(conversation.path), { gap: 2000, every: WORKTREE_POLL_MS })
+    : threadLive(conversation, turnsLoader(conversation.path, turn), { gap: 2000 });
 
 /** Counts the files that differ. @param {Changes} a @param {Changes} b */
 function differing(a, b) {
@@ -71,7 +65,7 @@ export function changesView(until, { id, turn }) {
 
 /** @param {AbortSignal} until @param {Conversation} conversation @param {string} turn @param {Comments} [comments] */
 function reviewView(until, conversation, turn, comments) {
-  const live = liveChanges(conversation, until, turn);
+  const live = liveChanges(conversation, turn);
   /** @param {string} path */
   const isLinked = (path) => !path.startsWith('/') && !comments?.root;
   const files = fileList(until, conversation.id, comments, isLinked);

@@ -3,7 +3,7 @@
 import { fill, h, refresh } from '../../lib/dom.js';
 import { cost, count, plural, tokenCount } from '../../lib/format.js';
 import { get } from '../../net/api.js';
-import { Live } from '../../net/live.js';
+import { threadLive } from '../../state/thread-live.js';
 import { liveView } from '../../ui/live.js';
 import { MODES, POSTURES, section, threadLink } from '../../ui/parts.js';
 import { sized } from '../charts.js';
@@ -94,10 +94,7 @@ async function totalsOf({ id, thread, rows }) {
 
 /** @param {AbortSignal} until @param {Conversation} conversation */
 function spending(until, conversation) {
-  /** @param {Api.Event} event */
-  const on = (event) => event.thread_id === conversation.id;
-  const live = new Live(until, () => totalsOf(conversation), { on, gap: 1500 });
-  conversation.changes.listen(until, (event) => event?.event === 'turn.completed' && live.reload());
+  const live = threadLive(conversation, () => totalsOf(conversation), { after: () => true, gap: 1500 });
   return liveView(until, live, (totals) =>
     totals?.model_calls
       ? figureLine(cost(totals), `${tokenCount(totals)}, ${plural(totals.model_calls, 'call')}`)

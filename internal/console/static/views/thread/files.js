@@ -8,6 +8,7 @@ import { get, send } from '../../net/api.js';
 import { contentOf, fetchFile, fileSize, saveFile } from '../../net/files.js';
 import { Live } from '../../net/live.js';
 import { Conversation } from '../../state/conversation.js';
+import { threadLive } from '../../state/thread-live.js';
 import { patchBody } from '../../text/diff.js';
 import { revealed } from '../../text/plain.js';
 import { icon } from '../../ui/icons.js';
@@ -34,18 +35,18 @@ function trailView(id, path) {
   return h('nav.trail', { 'aria-label': 'Folders' }, names.map(step));
 }
 
-/** @param {AbortSignal} until @param {string} id @param {HTMLElement[]} content */
-const filesPage = (until, id, ...content) =>
-  threadFrame(until, new Conversation(id, until), 'Files', () => ({
+/** @param {Conversation} conversation @param {HTMLElement[]} content */
+const filesPage = (conversation, ...content) =>
+  threadFrame(conversation.until, conversation, 'Files', () => ({
     elements: [h('div.thread-page', h('div.thread-column', content))],
   }));
 
 /** @param {AbortSignal} until @param {{id: string, path: string}} params */
 export function folderView(until, { id, path }) {
-  /** @param {Api.Event} event */
-  const on = (event) => event.thread_id === id && /^(item|turn|agent)\.completed$/.test(event.event);
-  /** @type {Live<Api.Directory>} */
-  const live = new Live(until, () => get(`threads/${id}/files`, path ? { path } : {}), { on, gap: 2000 });
+  const conversation = new Conversation(id, until);
+  /** @returns {Promise<Api.Directory>} */
+  const load = () => get(`${conversation.path}/files`, path ? { path } : {});
+  const live = threadLive(conversation, load, { gap: 2000 });
   const list = h('ul.panel.entries');
   const note = h('p.callout');
   const none = emptyState('file', 'This folder is empty', 'Secret files and links are not listed.');
@@ -65,7 +66,7 @@ export function folderView(until, { id, path }) {
     return entries.length > 0 ? [note, list, more] : none;
   }
   const content = liveView(until, live, (directory) => draw(directory, room));
-  return filesPage(until, id, h('div.file-bar', trailView(id, path)), content);
+  return filesPage(conversation, h('div.file-bar', trailView(id, path)), content);
 }
 
 /** @param {string} id @param {NonNullable<Api.Directory['entries']>[number]} entry */
@@ -89,7 +90,7 @@ export function fileView(until, { id, path }) {
   const live = new Live(until, async () => (shown ??= await preview(await send(source, { signal: until }), path)));
   const save = button('Download', async () => saveFile(await fetchFile(source), baseName(path)), { icon: 'down' });
   const content = liveView(until, live, (element) => element);
-  return filesPage(until, id, h('div.file-bar', trailView(id, path), save), content);
+  return filesPage(new Conversation(id, until), h('div.file-bar', trailView(id, path), save), content);
 }
 
 /** Unlike `Blob.text`, this knows a byte order mark. @param {Blob} blob @returns {Promise<string>} */

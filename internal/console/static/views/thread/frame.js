@@ -61,8 +61,8 @@ export function threadFrame(until, conversation, tab, makeBody) {
     const wasHidden = Boolean(content.hidden);
     const state = stateOf(conversation);
     content.hidden = tabs.element.hidden = !thread || codeOf(error) === 'not_found';
-    trouble.hidden = !error && Boolean(thread);
-    if (error) fill(trouble, troubleView(conversation));
+    trouble.hidden = !content.hidden;
+    if (error && content.hidden) fill(trouble, troubleView(conversation));
     if (!thread || content.hidden) return;
     element.dataset.state = state;
     header.draw(thread, title.value, state);
@@ -132,7 +132,11 @@ function tabsView(until, id, current, jobs) {
 
 /** @param {Conversation} conversation @param {HTMLElement} tabs @param {HTMLElement} [tool] */
 function headerView(conversation, tabs, tool) {
-  const back = h('a.button.quiet.icon-only.back', { href: listAddress, 'aria-label': 'Back to the list' }, icon('back'));
+  const back = h(
+    'a.button.quiet.icon-only.back',
+    { href: listAddress, 'aria-label': 'Back to the list' },
+    icon('back'),
+  );
   const heading = h('h1', { tabindex: -1 });
   const facts = h('div.meta');
   const status = h('div');

@@ -2,7 +2,7 @@
 
 import { fill, h } from '../../lib/dom.js';
 import { get } from '../../net/api.js';
-import { Live } from '../../net/live.js';
+import { threadLive } from '../../state/thread-live.js';
 import { todoList } from '../../text/todos.js';
 import { icon } from '../../ui/icons.js';
 import { staleNotice } from '../../ui/live.js';
@@ -10,12 +10,10 @@ import { staleNotice } from '../../ui/live.js';
 /** @import { Conversation } from '../../state/conversation.js' */
 
 /** @param {AbortSignal} until @param {Conversation} conversation */
-export function todosView(until, { id, path }) {
-  /** @param {Api.Event} event */
-  const on = (event) =>
-    event.thread_id === id && event.event === 'item.completed' && 'todos' in (event.payload.item.metadata ?? {});
-  /** @type {Live<Api.Todo[]>} */
-  const live = new Live(until, () => get(`${path}/todos`), { on });
+export function todosView(until, conversation) {
+  /** @returns {Promise<Api.Todo[] | null>} */
+  const load = () => get(`${conversation.path}/todos`);
+  const live = threadLive(conversation, load, { after: (item) => 'todos' in (item.metadata ?? {}) });
   const summary = h('summary');
   const list = h('div');
   const sheet = h('div.todo-sheet', { tabindex: 0, role: 'group', 'aria-label': 'To-do list' });
