@@ -68,9 +68,16 @@ func TestDemoInTheConsole(t *testing.T) {
 	p := u.terminal("demo", "--web")
 	get := visit(t, p.await(p.stdout, loginLink))
 	waiting := map[thread.RequestKind]int{}
+	ended := map[thread.Status]int{}
 	for _, summary := range harness.As[[]thread.Summary](get("/v1/threads/summary"), http.StatusOK) {
-		path := harness.TurnPath(thread.Turn{ThreadID: summary.ID, ID: summary.LatestTurnID})
-		harness.As[thread.Turn](get(path+"?wait=60"), http.StatusOK)
+		// One waits for a signal, and the schedule's takes its time.
+		if !strings.HasPrefix(summary.Title, "Tag") && !strings.HasPrefix(summary.Title, "Keep") {
+			path := harness.TurnPath(thread.Turn{ThreadID: summary.ID, ID: summary.LatestTurnID})
+			ended[harness.As[thread.Turn](get(path+"?wait=60"), http.StatusOK).Status]++
+		}
+	}
+	if ended[thread.Completed] != 1 || ended[thread.Failed] != 1 {
+		t.Errorf("the demo's turns are %v", ended)
 	}
 	p.shows("Ctrl-C ends").types("\n").shows("kill -9", "is up")
 	diffs := ""
@@ -83,7 +90,7 @@ func TestDemoInTheConsole(t *testing.T) {
 	usage := harness.As[thread.UsageReport](get("/v1/usage"), http.StatusOK).Totals
 	if waiting[thread.RequestApproval] != 2 || waiting[thread.RequestUserInput] != 1 ||
 		!strings.Contains(diffs, "total + n") ||
-		len(threads) != 7 || usage.CostUSD == 0 || usage.CostComplete {
+		len(threads) != 10 || usage.CostUSD == 0 || usage.CostComplete {
 		t.Errorf("the demo has the requests %v, the diffs %q, %d threads and the usage %+v", waiting, diffs,
 			len(threads), usage)
 	}

@@ -3,18 +3,15 @@
 package demo
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/client"
-	"github.com/holdfast-runtime/holdfast/internal/base/pause"
 	"github.com/holdfast-runtime/holdfast/internal/cli/command"
 	"github.com/holdfast-runtime/holdfast/internal/tui/follow"
 	"github.com/holdfast-runtime/holdfast/internal/tui/tty"
@@ -159,54 +156,4 @@ func (s *stage) report(ctx context.Context, id thread.ID) error {
 	s.Print(tty.Line{}, verdict,
 		tty.Plain.Line("Next, with a model of your own: ").And(tty.Bold, `holdfast run "fix the failing test"`))
 	return nil
-}
-
-// RunWeb starts several agents, has open show them in the console, and serves until
-// ctx ends. Each line of keys kills the daemon and starts another.
-func RunWeb(ctx context.Context, term *tty.Terminal, keys io.Reader, open func(*client.Client) error) error {
-	return perform(term, func(s *stage) error {
-		s.Print(tty.Bold.Line("Four agents are at work in a temporary project, and three will need you."),
-			tty.Plain.Line(disclosure), tty.Plain.Line("Its prices are made up."), tty.Line{})
-		if err := s.startDaemon(ctx, anyPort); err != nil {
-			return err
-		}
-		settings := map[string]thread.Overrides{
-			reviewTask: {Mode: new(thread.ModeOperate)}, syntaxTask: {Model: new(uncountedModel)},
-		}
-		for _, task := range []string{fixTask, reviewTask, featureTask, syntaxTask} {
-			if _, err := s.assign(ctx, task, thread.Patch{Overrides: settings[task]}); err != nil {
-				return err
-			}
-		}
-		if err := open(s.api); err != nil {
-			return err
-		}
-		s.Print(tty.Line{}, tty.Plain.Line("Press ").And(tty.Bold, "Enter").And(tty.Plain,
-			" to kill -9 the daemon (pid %d) and watch the page carry on. Ctrl-C ends the demo.", s.daemon.Pid))
-		return s.serve(ctx, keys)
-	})
-}
-
-func (s *stage) serve(ctx context.Context, keys io.Reader) error {
-	pressed := make(chan struct{}, 1)
-	go func() {
-		for lines := bufio.NewScanner(keys); lines.Scan(); {
-			pressed <- struct{}{}
-		}
-	}()
-	// The address stays, since the browser looks for the daemon there.
-	for address := strings.TrimPrefix(s.api.URL(), "http://"); ; {
-		select {
-		case <-pressed:
-		case <-s.exited:
-			pause.For(ctx, stepPace) // Ctrl-C reaches the daemon too, and may get there first.
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil {
-			return nil //nolint:nilerr // Ctrl-C is how the demo ends.
-		}
-		if err := s.replaceDaemon(ctx, 2*stepPace, address); err != nil && ctx.Err() == nil {
-			return err
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -9,7 +10,9 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/pause"
+	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
 	"github.com/holdfast-runtime/holdfast/internal/model/scripted"
+	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 // The prompts that the model knows: the viewer's, and then those it gives its children.
@@ -18,14 +21,22 @@ const (
 	featureTask = "Teach sum.sh to print a mean."
 	syntaxTask  = "Is sum.sh valid POSIX shell?"
 	reviewTask  = "Review the project before we release it."
+	releaseTask = "Tag the release once CI is green."
+	guideTask   = "Keep the guide up to date with sum.sh."
+	portTask    = "Port sum.sh to PowerShell."
 
 	edgesTask   = "Look for edge cases in sum.sh."
 	callersTask = "Find who calls sum.sh."
 	testsTask   = "Judge how much check.sh covers."
 )
 
-// uncountedModel reports no usage, so its cost is unknown.
-const uncountedModel = "scripted-uncounted"
+const (
+	// uncountedModel reports no usage, so its cost is unknown, and retiredModel refuses every call.
+	uncountedModel, retiredModel = "scripted-uncounted", "scripted-retired"
+	// ponderWords is how long the model takes over each step of the guide, in the time of a word.
+	ponderWords = 400
+	guideName   = "GUIDE.md"
+)
 
 // startModel serves the script, with a delay of pace before each word. While outage is set, the
 // service fails once, after the first step.
@@ -34,16 +45,23 @@ func startModel(pace time.Duration, outage *atomic.Bool) (*scripted.Server, erro
 		if err := request.Decode(); err != nil {
 			return scripted.Reply{Status: http.StatusBadRequest, Body: err.Error()}
 		}
+		if request.Model == retiredModel {
+			return scripted.Reply{Status: http.StatusNotFound, Body: `{"error":{"message":"this model is retired"}}`}
+		}
 		if request.Step() > 0 && outage.Swap(false) {
 			return scripted.Reply{Status: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {"3"}},
 				Body: `{"error":{"message":"overloaded"}}`}
 		}
 		results := append([]string{""}, request.Results()...)
-		steps := script(strings.TrimSpace(request.LastUser()), results[len(results)-1])
+		prompt := strings.TrimSpace(request.LastUser())
+		steps := script(prompt, results[len(results)-1])
 		reply := steps[min(request.Step(), len(steps)-1)]
 		reply.Pace = func(ctx context.Context, word string) string {
 			pause.For(ctx, pace)
 			return word
+		}
+		if prompt == guideTask && request.Step() > 0 {
+			reply.Pause = func(ctx context.Context) { pause.For(ctx, ponderWords*pace) }
 		}
 		if request.Model == uncountedModel {
 			reply.Usage = new(scripted.Usage)
@@ -92,6 +110,15 @@ func script(prompt, last string) []scripted.Reply {
 			spawn(edgesTask), call("spawn_agent", `{"prompt":%q,"model":"scripted-mini"}`, testsTask))
 		split.Reasoning = say("The code and its check can be judged apart, so two agents can work side by side.").Text
 		return []scripted.Reply{split, say(review)}
+	case releaseTask:
+		wait := call("wait", `{"signal":"ci","seconds":3600}`)
+		return []scripted.Reply{say("I'll wait for CI to report.", wait), say("This is a demo, so I tag nothing.")}
+	case guideTask:
+		write := call("write", `{"path":%q,"content":%q}`, guideName, guide)
+		return []scripted.Reply{
+			say("", plan(0), read(scriptName)), say("", plan(1), read("check.sh")), say("", plan(2), write),
+			say("", plan(3)), say("The guide says how to call the script, and how to check it."),
+		}
 	case edgesTask:
 		found := say("`08` is read as octal, and a word counts as zero.")
 		return []scripted.Reply{say("", read(scriptName)), say("", spawn(callersTask)), found}
@@ -102,6 +129,18 @@ func script(prompt, last string) []scripted.Reply {
 	}
 	return []scripted.Reply{say(unscripted)}
 }
+
+// plan is the guide's to-do list, with so many entries done.
+func plan(done int) scripted.Call {
+	var items []thread.Todo
+	for i, text := range []string{"Read the script", "See what the check covers", "Write the guide"} {
+		status := map[int]thread.TodoStatus{-1: thread.TodoCompleted, 0: thread.TodoInProgress, 1: thread.TodoPending}
+		items = append(items, thread.Todo{Text: text, Status: status[cmp.Compare(i, done)]})
+	}
+	return call("todo", `{"items":%s}`, rawjson.Of(items))
+}
+
+const guide = "# sum.sh\n\n`sh sum.sh 1 2 3` prints the sum of its arguments.\n\n`sh check.sh` checks it.\n"
 
 const roundingQuestion = `{"questions":[{"id":"rounding","header":"Rounding",
 	"question":"What should the mean of 1 and 2 be?","allow_free_text":true,"options":[

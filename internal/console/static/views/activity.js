@@ -66,14 +66,14 @@ function describe(thread) {
   };
 }
 
-/** One of the page's lists, which is hidden while it is empty. @param {string} name @param {string} title */
-function group(name, title) {
+/** One of the page's lists, which is hidden while it is empty. @param {string} title */
+function group(title) {
   const heading = h('h2.eyebrow', { tabindex: -1 }, title);
   const remark = h('span.hint');
   const header = h('header', heading, remark);
   const list = h('ul.glance.panel');
   const rest = h('p.hint.centered');
-  return { element: h('section', { class: `group ${name}` }, header, list, rest), header, heading, remark, list, rest };
+  return { element: h('section.group', header, list, rest), header, heading, remark, list, rest };
 }
 
 /** @param {string} text @param {string} label @param {string} [show] */
@@ -82,9 +82,9 @@ const andMore = (text, label, show) => [`${text} `, h('a', { href: address(['thr
 /** @param {AbortSignal} until @param {Live<Activity>} live */
 export function activityView(until, live) {
   const [working, waiting, ended] = [
-    group('working', 'Working'),
-    group('waiting', 'Waiting'),
-    group('ended', 'Finished'),
+    group('Working'),
+    group('Waiting'),
+    group('Finished'),
   ];
   const element = h('div.activity', working.element, waiting.element, ended.element);
   const show = keptRows(linkRow(describe), whenUntouched(until, element));
