@@ -9,23 +9,28 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
+func labelled(label string) string {
+	return `all('label').find((label) => label.textContent === ` + harness.JSON(label) + `)?.control`
+}
+
 // choose picks an option of the list that has a label.
 func (d *desk) choose(label, value string) {
 	d.Until(`((select) => select && (select.value = ` + harness.JSON(value) + `,
 		['input', 'change'].every((type) => select.dispatchEvent(new Event(type, { bubbles: true })))))
-		(all('label').find((l) => l.textContent === ` + harness.JSON(label) + `)?.control)`)
+		(` + labelled(label) + `)`)
 }
 
 // enter types in the field that has a label.
 func (d *desk) enter(label, text string) {
 	d.Sees("label", label)
-	d.Type("#"+browser.Eval[string](d.Tab, `all('label').find((l) => l.textContent === `+harness.JSON(label)+`).htmlFor`),
-		text)
+	d.Type("#"+browser.Eval[string](d.Tab, labelled(label)+".id"), text)
 }
 
 func TestSchedulesInTheConsole(t *testing.T) {
 	d := newDesk(t, pricedSite(t, ""))
-	schedules := func() []thread.Schedule { return harness.As[[]thread.Schedule](d.Get("/v1/schedules"), http.StatusOK) }
+	schedules := func() []thread.Schedule {
+		return harness.As[[]thread.Schedule](d.Get("/v1/schedules"), http.StatusOK)
+	}
 	d.AsPhone()
 	d.Click(".pages a", "Schedules")
 	d.Click("a", "New schedule")
@@ -54,7 +59,8 @@ func TestSchedulesInTheConsole(t *testing.T) {
 	d.Press("Save")
 	d.Sees(".schedules li", "Every 1 h 30 min")
 	saved := schedules()[0]
-	equal(t, []any{saved.Paused, saved.StartedCount, saved.Cron, *saved.Budget.MaxCostUSD}, []any{true, int64(1), "", 2.5})
+	equal(t, []any{saved.Paused, saved.StartedCount, saved.Cron, *saved.Budget.MaxCostUSD},
+		[]any{true, int64(1), "", 2.5})
 
 	d.Press("Delete")
 	d.Click("dialog button", "Delete")
@@ -64,7 +70,7 @@ func TestSchedulesInTheConsole(t *testing.T) {
 
 func TestOwnersTokensAndAudit(t *testing.T) {
 	const owner = "acme/eu <b>#1?"
-	d := newDesk(t, pricedSite(t, "[profiles.default.limits]\nmax_cost_usd = 5\n"))
+	d := newDesk(t, pricedSite(t, "[profiles.default]\nmax_cost_usd = 5\n"))
 	d.Sees(".empty", "Nothing needs you")
 	d.Lacks(".sidebar a", "Owners")
 	d.begin(`{"title":"Where is my order?","owner":`+harness.JSON(owner)+`}`, "On its way.")

@@ -78,8 +78,8 @@ func TestFirstPageSaysWhatIsHappening(t *testing.T) {
 	d.Sees(".tally", "3\n1 failed")
 	d.Go("#/usage")
 	d.Sees("h1", "Usage")
-	browser.Eval[bool](d.Tab, `((key) => (localStorage[key] = JSON.stringify({ ...JSON.parse(localStorage[key]), at: 0 }),
-		true))('holdfast:' + location.pathname + ':looked')`)
+	browser.Eval[bool](d.Tab, `((key) => !!(localStorage[key] =
+		JSON.stringify({ ...JSON.parse(localStorage[key]), at: 0 })))('holdfast:' + location.pathname + ':looked')`)
 	d.begin(titled("Count the lines"), "Twelve.")
 	d.Go("#/inbox")
 	d.Sees(".tally", "1\nFinished")

@@ -31,9 +31,22 @@ export const ROUTES = [
   { path: 'threads/:id', title: 'Thread', module: 'views/thread/route.js', view: 'threadRoute' },
   { path: 'new', title: 'New thread', module: 'views/new-thread.js', view: 'newThreadView', right: 'create',
     nav: { icon: 'plus', key: 'n', short: 'New' } },
+  { path: 'schedules', title: 'Schedules', module: 'views/schedules/list.js', view: 'schedulesView', right: 'change',
+    nav: { icon: 'calendar', key: 'c' } },
+  { path: 'schedules/new', title: 'New schedule', module: 'views/schedules/form.js', view: 'newScheduleView',
+    right: 'change' },
+  { path: 'schedules/:id', title: 'Edit a schedule', module: 'views/schedules/form.js', view: 'scheduleView',
+    right: 'change' },
   { path: 'usage', title: 'Usage', module: 'views/usage.js', view: 'usageView', nav: { icon: 'usage', key: 'u' } },
   { path: 'settings', title: 'Settings', module: 'views/settings.js', view: 'settingsView',
     nav: { icon: 'settings', key: 's' } },
+  { path: 'owners', title: 'Owners', module: 'views/access/owners.js', view: 'ownersView', right: 'administer',
+    nav: { icon: 'people', key: '' } },
+  { path: 'owners/:id*', title: 'Owner', module: 'views/access/owner.js', view: 'ownerView', right: 'administer' },
+  { path: 'tokens', title: 'Tokens', module: 'views/access/tokens.js', view: 'tokensView', right: 'administer',
+    nav: { icon: 'key', key: '' } },
+  { path: 'audit', title: 'Audit log', module: 'views/access/audit.js', view: 'auditView', right: 'administer',
+    nav: { icon: 'log', key: '' } },
 ];
 
 const listed = () =>

@@ -81,11 +81,7 @@ const andMore = (text, label, show) => [`${text} `, h('a', { href: address(['thr
 
 /** @param {AbortSignal} until @param {Live<Activity>} live */
 export function activityView(until, live) {
-  const [working, waiting, ended] = [
-    group('Working'),
-    group('Waiting'),
-    group('Finished'),
-  ];
+  const [working, waiting, ended] = [group('Working'), group('Waiting'), group('Finished')];
   const element = h('div.activity', working.element, waiting.element, ended.element);
   const show = keptRows(linkRow(describe), whenUntouched(until, element));
   let isEndInView = false;

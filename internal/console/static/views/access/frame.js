@@ -11,8 +11,12 @@ import { pageFrame } from '../../ui/parts.js';
 /** Owners and tokens have no events of their own. */
 export const POLL_MS = 15_000;
 
-/** A phone's navigation has no room for these pages, so each leads to the others.
- * @param {string} title @param {Child[]} tools @param {Child[]} content */
+/**
+ * A phone's navigation has no room for these pages, so each leads to the others.
+ * @param {string} title
+ * @param {Child[]} tools
+ * @param {Child[]} content
+ */
 export function accessFrame(title, tools, ...content) {
   const here = `#/${currentAddress().path}`;
   const tabs = accessPages().map(({ href, title: label }) =>

@@ -82,7 +82,12 @@ function standingParts({ standing, keys, used }) {
     h(
       'dl.tiles',
       tile(`Cost ${now}`, dollars(spent), maxCost ? `of ${dollars(maxCost)}` : 'no limit', gauge(spent, maxCost)),
-      tile(`Tokens ${now}`, count(counted), maxTokens ? `of ${count(maxTokens)}` : 'no limit', gauge(counted, maxTokens)),
+      tile(
+        `Tokens ${now}`,
+        count(counted),
+        maxTokens ? `of ${count(maxTokens)}` : 'no limit',
+        gauge(counted, maxTokens),
+      ),
       tile('Running', String(running), `of ${places}, ${standing.waiting_turns} in line`, gauge(running, places)),
       tile('30 days', used.cost_usd > 0 || used.model_calls === 0 ? dollars(used.cost_usd) : '–', usageRemark(used)),
     ),

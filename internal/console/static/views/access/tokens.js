@@ -43,7 +43,9 @@ export function tokensView(until, { query }) {
   }
   const list = h('ul.records.panel');
   const pages = pager();
-  const show = keptRows((/** @type {Api.Token} */ token) => ({ element: tokenRow(token, () => live.reload(), reveal) }));
+  const show = keptRows((/** @type {Api.Token} */ token) => ({
+    element: tokenRow(token, () => live.reload(), reveal),
+  }));
   const none = emptyState(
     'key',
     'No tokens',
@@ -152,7 +154,14 @@ async function confirmMinting(given) {
   await confirmAction({
     title: 'New token',
     text: 'It also ends if this browser is logged out. For a lasting one, call the API with the operator’s token.',
-    fields: [field('Role', role), staffField, ownerField, profileField, field('Who holds it', name), field('Lasts', lifetime)],
+    fields: [
+      field('Role', role),
+      staffField,
+      ownerField,
+      profileField,
+      field('Who holds it', name),
+      field('Lasts', lifetime),
+    ],
     verb: 'Make the token',
     action: async () => {
       made = await mintOnce({

@@ -52,6 +52,7 @@ function scheduleForm(old) {
   }
   async function save() {
     await (old ? send('PATCH', `schedules/${old.id}`, chosen()) : send('POST', 'schedules', chosen()));
+    target?.remember();
     dropDrafts(form);
     toast(old ? 'The schedule is saved.' : 'The schedule is made.');
     if (form.isConnected) location.hash = '#/schedules';
@@ -100,6 +101,7 @@ function targetFields(draft) {
   return {
     field: field('Run in', select, 'One thread remembers its earlier runs.'),
     settings: settings.element,
+    remember: settings.remember,
     chosen: () => (select.value ? { thread_id: select.value } : { settings: settings.chosen() }),
   };
 }

@@ -137,7 +137,10 @@ function lastRun({ ticks, latest, latest_turn_id: turn }) {
   if (last.outcome === 'skipped') return [timeAgo(last.at), h('span.skipped', skipWords(last))];
   if (!latest) return [timeAgo(last.at), h('span.muted', 'Its thread was deleted.')];
   // A thread's status is that of its latest turn, which may be another's.
-  return [h('a', { href: threadLink(latest.id) }, timeAgo(last.at)), latest.latest_turn_id === turn && pill(stateOf(latest))];
+  return [
+    h('a', { href: threadLink(latest.id) }, timeAgo(last.at)),
+    latest.latest_turn_id === turn && pill(stateOf(latest)),
+  ];
 }
 
 /** @param {Api.Tick} tick */
