@@ -70,7 +70,7 @@ func TestSchedulesInTheConsole(t *testing.T) {
 
 func TestOwnersTokensAndAudit(t *testing.T) {
 	const owner = "acme/eu <b>#1?"
-	d := newDesk(t, pricedSite(t, "[profiles.default]\nmax_cost_usd = 5\n"))
+	d := newDesk(t, pricedSite(t, "[profiles.default.limits]\nmax_cost_usd = 5\n"))
 	d.Sees(".empty", "Nothing needs you")
 	d.Lacks(".sidebar a", "Owners")
 	d.begin(`{"title":"Where is my order?","owner":`+harness.JSON(owner)+`}`, "On its way.")

@@ -1,1 +1,0 @@
-export { threadView as threadRoute } from './page.js';
