@@ -104,7 +104,10 @@ func TestFirstPageSaysWhatIsHappening(t *testing.T) {
 	outage = g.Fail(`GET /($|console/)`)
 	d.Go("#/schedules")
 	d.Sees(".empty", "The daemon cannot be reached")
+	opened := g.Hold("GET /v1/schedules")
 	outage.End()
+	opened.Hit()
+	opened.End()
 	d.Sees(".empty", "No schedules")
 }
 
