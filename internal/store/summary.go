@@ -21,6 +21,9 @@ func (tx Tx) AddTurn(summary *thread.Summary) {
 		if turn.Status == thread.InProgress {
 			call, list = tx.recentItem(turn, stepItems, `"tool_name":`), tx.recentItem(turn, todoItems, `"todos":[`)
 		}
+		if call.Metadata.Todos != nil {
+			call.Summary = "" // The list says more than the call that wrote it.
+		}
 		if tx.OK() {
 			summary.LatestTurn = turn.Summary(call.Summary, list.Metadata.Todos)
 		}

@@ -1,4 +1,5 @@
 // The frame around every view: the navigation, the state of the connection, and the keys.
+// Styles: css/pages.css css/text.css
 
 import { pageTitle } from '../lib/address.js';
 import { fill, h } from '../lib/dom.js';

@@ -66,7 +66,7 @@ function scheduleForm(old) {
   const cost = field('Most that a run may cost', keepDraft(limit, `${draft}:cost`), 'In dollars. Optional.');
   const form = h(
     'form.new-thread',
-    { onsubmit },
+    { onsubmit, oninput: () => fill(problem) },
     field('What should the agent do each time?', keepDraft(prompt, draft)),
     h('div.panel.form-grid', times.elements, cost, target?.field),
     target?.settings,
