@@ -15,7 +15,7 @@ func TestConsoleSaysWhatOtherClientsDoOfPostures(t *testing.T) {
 			setting.Allows(thread.Ask), setting.Allows(thread.AutoReview), setting.Allows(thread.FullAccess),
 			setting.PlanAllows,
 		},
-		"static/views/thread/rules.js": {setting.EditsAllow},
+		"static/text/rules.js": {setting.EditsAllow},
 	} {
 		source, err := os.ReadFile(file)
 		for _, text := range texts {

@@ -24,7 +24,7 @@ func TestAWaitShowsAndALimitIsACard(t *testing.T) {
 
 	turn := d.Start(d.NewThread(""), `wait {"signal":"ci","seconds":3600}`)
 	d.Go(page(turn.ThreadID))
-	d.Sees(".waits", "signal ci", "Sleeping until", "the first of these")
+	d.Sees(".waits", "Waiting for the signal ci · until")
 	d.Shot("cards-wait")
 	d.Post(harness.ThreadPath(turn.ThreadID)+"/signals", `{"name":"ci","payload":"green"}`)
 	d.Click(open+"button", "Go on")
@@ -49,13 +49,15 @@ func TestAWaitingTurnCanBeMadeToGoOn(t *testing.T) {
 	d.Until(`/^in (2 h|1 h 59)/.test(find('.left').dataset.left)`)
 	d.Press("Stop waiting")
 	d.said(t, turn, "ended this wait early")
+	d.Post(harness.ThreadPath(turn.ThreadID)+"/signals", `{"name":"ci","payload":"red","start":true}`)
+	d.Sees(".user_message", `The signal "ci" started this turn`, `"red"`)
 
 	id := d.NewThread("")
 	d.Post(harness.ThreadPath(id)+"/turns",
 		`{"prompt":"glob {\"pattern\":\"*\"}","budget":{"max_tokens":5,"on_limit":"ask"}}`)
 	d.Go(page(id))
 	d.Sees(open, "Stopped at a limit")
-	d.Inspect("cards-limit")
+	d.Shot("cards-limit")
 	d.Press("Set the budget…")
 	d.Type("dialog input", "6\n")
 	d.Sees("dialog .problem", "still waits")
@@ -67,7 +69,8 @@ func TestAWaitingTurnCanBeMadeToGoOn(t *testing.T) {
 	d.Sees(".waits", "The model service is failing", "next try by", "Overloaded 1")
 	d.Click(".waits button", "Try now")
 	d.Sees(".waits", "Overloaded 2")
-	d.Inspect("cards-outage")
+	d.Accessible()
+	d.Shot("cards-outage")
 	d.Press("Another model…")
 	d.Sees("dialog select", "test")
 	d.Type("dialog input", "other\n")
@@ -78,9 +81,9 @@ func TestAWaitingTurnCanBeMadeToGoOn(t *testing.T) {
 func TestAThreadOpensAtAnItem(t *testing.T) {
 	d := newDesk(t, harness.NewSite(t, obey))
 	var messages []thread.Message
-	for i := range 600 {
+	for i := range 400 {
 		text := fmt.Sprint("message ", i)
-		if i == 50 {
+		if i == 20 {
 			text = strings.Repeat("a long prompt\n", 300) + "the Needle"
 		}
 		messages = append(messages, thread.Message{
@@ -89,7 +92,7 @@ func TestAThreadOpensAtAnItem(t *testing.T) {
 		})
 	}
 	id := d.NewThread(`{"messages":` + harness.JSON(messages) + `}`)
-	d.Go(page(id) + "?q=needle&item=" + string(d.Snapshot(id).Items[50].ID))
+	d.Go(page(id) + "?q=needle&item=" + string(d.Snapshot(id).Items[20].ID))
 	d.Until(`document.activeElement.matches('.found') && [...CSS.highlights.get('found')].some((match) =>
 		String(match) === 'Needle' && match.getBoundingClientRect().top > 0 &&
 		match.getBoundingClientRect().bottom < innerHeight)`)

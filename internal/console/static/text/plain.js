@@ -1,3 +1,5 @@
+// Styles: css/text.css
+
 import { h } from '../lib/dom.js';
 
 const ESCAPE_SEQUENCE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))/g;

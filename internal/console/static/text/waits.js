@@ -18,8 +18,11 @@ export function timeLeft(time) {
   const seconds = Math.ceil((Date.parse(time) - Date.now()) / 1000);
   if (seconds <= 0) return 'any moment now';
   if (seconds < 60) return `in ${seconds} s`;
-  if (seconds < 3540) return `in ${Math.round(seconds / 60)} min`;
-  return `in ${seconds < 48 * 3600 ? duration((seconds + 60) * 1000).replace(/ 0 min$/, '') : `${Math.round(seconds / 86_400)} days`}`;
+  const minutes = Math.round(seconds / 60);
+  if (minutes < 60) return `in ${minutes} min`;
+  return minutes < 48 * 60
+    ? `in ${duration(minutes * 60_000).replace(' 0 min', '')}`
+    : `in ${Math.round(minutes / 1440)} days`;
 }
 
 /**
@@ -29,6 +32,9 @@ export function timeLeft(time) {
  * @property {string} when says until when, or is empty
  * @property {string} why has the particulars, or is empty
  */
+
+/** A timer of the model's own says only how long it is. @param {Api.Waiting} wait */
+const isSleep = ({ kind, detail }) => kind === 'timer' && /^\S+$/.test(detail);
 
 /** @param {Api.Waiting} wait @returns {WaitWords} */
 export function describeWait({ kind, until, detail, request_id: asks }) {
@@ -47,7 +53,7 @@ export function describeWait({ kind, until, detail, request_id: asks }) {
     case 'tool_call':
       return words('tool', `Waiting for the tool ${detail}`, 'times out', '');
     case 'child':
-      return words('agent', 'Waiting for a child agent', 'until');
+      return words('agent', `Waiting for ${detail.includes('\n') ? 'its child agents' : 'a child agent'}`, 'until');
     case 'provider':
       return words('alert', asks ? 'The quota is spent' : 'The model service is failing', 'next try by');
     case 'budget':
@@ -55,8 +61,7 @@ export function describeWait({ kind, until, detail, request_id: asks }) {
     case 'place':
       return words('threads', 'In line behind its owner’s other turns', 'until');
     case 'timer':
-      // A timer of the model's own says only how long it is.
-      return /^\S+$/.test(detail) ? words('clock', 'Sleeping', 'until', '') : words('alert', 'Held back', 'until');
+      return isSleep({ kind, detail }) ? words('clock', 'Sleeping', 'until', '') : words('alert', 'Held back', 'until');
     case 'signal':
     case 'job':
       return words(kind === 'job' ? 'command' : 'bell', `Waiting for the ${detail}`, 'until', '');
@@ -70,16 +75,26 @@ export const plainLimit = (detail) =>
   detail.replace(/ To go on, raise budget\.\w+\.$| Steer it, wake it or stop it\.$/, '');
 
 /**
+ * Joins the waits that a person takes for one: a signal or a job with the timer that bounds it, and all children.
+ * @param {Api.Waiting[]} waits
+ * @returns {Api.Waiting[]}
+ */
+export function joined(waits) {
+  const isBounded = (/** @type {Api.Waiting} */ { kind }) => kind === 'signal' || kind === 'job';
+  const timer = waits.some(isBounded) ? waits.find(isSleep) : undefined;
+  const tasks = waits.filter(({ kind }) => kind === 'child').map(({ detail }) => detail.replace(/\s+/g, ' '));
+  return waits
+    .filter((wait) => wait !== timer && wait.kind !== 'child')
+    .map((wait) => (isBounded(wait) ? { ...wait, until: timer?.until } : wait))
+    .concat(tasks.length > 0 ? { kind: 'child', detail: tasks.join('\n') } : []);
+}
+
+/**
  * One line for all that a turn waits for, such as "Waiting for the signal ci · until 09:30".
  * @param {Api.Waiting[]} [waits]
  */
 export function waitLine(waits = []) {
-  const first = waits.find(({ kind }) => kind !== 'child' && kind !== 'timer') ?? waits[0];
-  if (!first) return '';
-  const children = waits.filter(({ kind }) => kind === 'child').length;
-  if (first.kind === 'child' && children > 1) return 'Waiting for its child agents';
-  // Beside a signal or a job, a timer says when the turn stops waiting.
-  const timer = ['signal', 'job'].includes(first.kind) ? waits.find(({ kind }) => kind === 'timer') : undefined;
-  const { what, when } = describeWait({ ...first, until: first.until ?? timer?.until });
+  if (waits.length === 0) return '';
+  const { what, when } = describeWait(joined(waits)[0]);
   return when ? `${what} · ${when}` : what;
 }

@@ -22,6 +22,8 @@ const MAX_SUMMARY = 280;
 const MAX_OUTPUT = 60_000;
 /** A diff of up to this many characters is shown unfolded. */
 const SHORT_DIFF = 1500;
+/** The prompt with which a signal starts a turn. No person said it. */
+const SIGNAL = /^The signal (".*") has come(?:, with no payload\.|\. The next line is its payload, .{1,90}\n(.*))$/;
 
 /** @typedef {{element: HTMLElement, update: (row: Row) => void}} RowView */
 /**
@@ -50,6 +52,11 @@ const spoken = (who) => h('span.spoken', `${who}: `);
 /** @type {ItemView} */
 const userMessage = (element, thread) => (item) => {
   const { detail } = item;
+  const [, signal, payload] = SIGNAL.exec(detail) ?? [];
+  if (signal) {
+    const line = h('p.aside.signal', icon('bell'), revealed(`The signal ${signal} started this turn.`));
+    return fill(element, line, payload && h('pre.output', { tabindex: 0 }, revealed(payload)));
+  }
   const bubble = h('div.bubble', detail.slice(0, LONG_PROMPT));
   if (detail.length > LONG_PROMPT) {
     bubble.append(h('button.diff-more', { onclick: () => fill(bubble, detail) }, 'Show all'));
@@ -157,6 +164,7 @@ function callLine(item) {
     picture,
     metadata.check && h('span.tag', 'check'),
     h('span.what', revealed(command || summary)),
+    command && summary.startsWith('Run in the background') && h('span.tag', 'job'),
     Boolean(metadata.edited_input) && h('span.tag.edited', 'edited'),
     callOutcome(item),
   ];

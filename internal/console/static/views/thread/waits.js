@@ -4,7 +4,7 @@ import { h, refresh } from '../../lib/dom.js';
 import { change } from '../../net/api.js';
 import { may } from '../../state/me.js';
 import { revealed } from '../../text/plain.js';
-import { describeWait, timeLeft } from '../../text/waits.js';
+import { describeWait, joined, timeLeft } from '../../text/waits.js';
 import { icon } from '../../ui/icons.js';
 import { toast } from '../../ui/notices.js';
 import { button } from '../../ui/parts.js';
@@ -69,9 +69,7 @@ export function waitsView(until) {
     if (next === drawn) return;
     drawn = next;
     element.hidden = waits.length === 0;
-    // The first of these that comes ends them all.
-    const isRace = waits.length > 1 && waits.every(({ kind }) => ['timer', 'signal', 'job'].includes(kind));
-    refresh(lines, [...waits.map(waitView), ...(isRace ? [h('p.hint', 'It goes on at the first of these.')] : [])]);
+    refresh(lines, joined(waits).map(waitView));
     tick();
     const offered = turn && may('change') ? controls(turn, waits) : [];
     for (const control of offered) control.dataset.id = turn?.id;
