@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -32,4 +33,11 @@ func switchedOn(name string, on bool) string {
 		return ""
 	}
 	return "?" + name + "=true"
+}
+
+// RemoveWorktreeIf is [Client.RemoveWorktree] if the worktree is still as it was seen.
+func (c *Client) RemoveWorktreeIf(ctx context.Context, id thread.ID, force bool, seen thread.WorkExpect) error {
+	path := threadPath(id) + "/worktree" + switchedOn("force", force)
+	_, err := write[struct{}](ctx, c, http.MethodDelete, path, thread.Removal{Expect: seen})
+	return err
 }

@@ -15,6 +15,8 @@ func useWorktrees(t *testing.T, site *harness.Site, u user) {
 	u.answer(turn)
 	contains(t, must(u.Work(ctx, turn.ThreadID, true))(t).Patch, "+++ b/made")
 	equal(t, must(u.MergeWorktree(ctx, turn.ThreadID, thread.Merge{}))(t).Into, "main")
+	stale := u.RemoveWorktreeIf(ctx, turn.ThreadID, true, thread.WorkExpect{State: "another"})
+	equal(t, thread.CodeOf(stale), thread.CodePreconditionFailed)
 	harness.Check(t, u.RemoveWorktree(ctx, turn.ThreadID, true))
 	harness.Check(t, u.ForceDeleteThread(ctx, turn.ThreadID))
 }

@@ -19,12 +19,9 @@ const MAX_COMPARED = 1000;
 const WORDS = /[\p{L}\p{M}\p{N}_]+|[^]/gu;
 const UNSEEN = /^[\s\p{Default_Ignorable_Code_Point}]+$/u;
 
-/** @param {string} diff */
-export const parseDiff = (diff) => ({ lines: parsePatches(diff).flatMap((patch) => patch.lines) });
-
 /** Counts the lines that come and go. @param {string | Line[]} diff */
 export function diffStat(diff) {
-  const { lines } = typeof diff === 'string' ? parseDiff(diff) : { lines: diff };
+  const lines = typeof diff === 'string' ? parsePatches(diff).flatMap((patch) => patch.lines) : diff;
   const count = (/** @type {Line['kind']} */ kind) => lines.filter((line) => line.kind === kind).length;
   return h('span.diff-stat', h('span.added', `+${count('added')}`), h('span.removed', `−${count('removed')}`));
 }

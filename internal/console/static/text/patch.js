@@ -22,6 +22,7 @@ const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/;
 const GIT = /^diff --git (?:("(?:\\.|[^"\\])*"|a\/.*?) )("(?:\\.|[^"\\])*"|b\/.*?)\r?$/;
 const HEADER = /^(index \w+\.\.|(new|deleted) file mode 100644|(dis)?similarity index |rename (from|to) )/;
 const CUT = /^\[(The diff is cut here; it has \d+ bytes|The change is too large to show: .*)\.\]$/;
+const MAX_NAMES = 10_000;
 const NOWHERE = '/dev/null';
 /** @type {Record<string, number>} */
 const ESCAPES = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12, r: 13 };
@@ -92,7 +93,7 @@ class Reader {
   /** Takes what it can of the next three lines, and says how many. @param {string[]} next */
   read(next) {
     const [raw] = next;
-    const git = GIT.exec(raw);
+    const git = raw.length < MAX_NAMES && GIT.exec(raw);
     if (git) {
       // Of a name that has " b/" in it, only the two halves' being equal tells the end.
       const same = /^diff --git (a\/(.*)) (b\/\2)$/.exec(raw);

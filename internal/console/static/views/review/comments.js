@@ -39,26 +39,26 @@ const where = ({ path, kind, number }) =>
 const promptOf = (comments) =>
   [
     'My comments on the changes. Each quotes the line as I saw it.',
-    ...comments.map((comment) => {
+    ...comments.map((comment, i) => {
       const line = comment.text.replace(/\r$/, '');
-      return `${where({ ...comment, path: comment.root + comment.path })}:\n> ${line}\n${comment.words.trim()}`;
+      return `${i + 1}. ${where({ ...comment, path: comment.root + comment.path })}:\n> ${line}\n\n${comment.words.trim()}`;
     }),
   ].join('\n\n');
 
 export class Comments {
   changes = new Signal(null);
-  /** Where the paths on screen start, unless at the workspace. */
-  root = '';
 
   #id;
+  #root;
   #list;
   /** @type {Map<Comment, HTMLElement>} */
   #editors = new Map();
   /** @type {Map<Comment, Line>} */
   #lines = new Map();
 
-  /** @param {string} id of the thread */
-  constructor(id) {
+  /** @param {string} id of the thread @param {() => string} root is that of the paths on screen */
+  constructor(id, root) {
+    this.#root = root;
     this.#id = id;
     this.#list = loadDraft(`${id}:comments`, /** @type {Comment[]} */ ([]));
   }
@@ -94,7 +94,7 @@ export class Comments {
   /** Puts the focus in a line's comment, which may be new. @param {Change} file @param {Line} line @param {Element} row */
   open({ path }, line, row) {
     if (this.#on(line).length === 0) {
-      const comment = { path, root: this.root, ...facts(line), words: '' };
+      const comment = { path, root: this.#root(), ...facts(line), words: '' };
       this.#list.push(comment);
       this.#lines.set(comment, line);
       row.after(this.#editor(comment));

@@ -1,5 +1,5 @@
 // The review of what a thread has changed. It learns of later changes at once, and shows them when the reader asks.
-// Styles: css/text.css css/review.css
+// Styles: css/review.css
 
 import { address } from '../../lib/address.js';
 import { fill, h, refresh } from '../../lib/dom.js';
@@ -31,6 +31,14 @@ const liveChanges = (conversation, turn) =>
     ? threadLive(conversation, worktreeLoader(conversation.path), { gap: 2000, every: WORKTREE_POLL_MS })
     : threadLive(conversation, turnsLoader(conversation.path, turn), { gap: 2000 });
 
+/**
+ * A worktree's paths start at its top. Returns that, if the workspace lies below it.
+ * @param {Conversation} conversation
+ * @param {string} turn
+ */
+const rootOf = ({ thread }, turn) =>
+  turn === WORKTREE && thread?.checkout && thread.checkout.path !== thread.workspace ? `${thread.checkout.path}/` : '';
+
 /** Counts the files that differ. @param {Changes} a @param {Changes} b */
 function differing(a, b) {
   const only = (/** @type {Changes} */ one, /** @type {Changes} */ other) => {
@@ -47,15 +55,12 @@ const factsOf = ({ warnings, work, isGone }) => JSON.stringify([warnings, work?.
 export function changesView(until, { id, turn }) {
   const conversation = new Conversation(id, until);
   return threadFrame(until, conversation, 'Changes', () => {
-    const comments = may('prompt') ? new Comments(id) : undefined;
+    const comments = may('prompt') ? new Comments(id, () => rootOf(conversation, turn)) : undefined;
     const picker = scopePicker(until, conversation, turn);
     const review = reviewView(until, conversation, turn, comments);
     const main = h('div.thread-main.review', h('div.review-bar', picker.element, review.tools), review.element);
     if (comments) main.append(sendBar(until, conversation, comments));
     function draw() {
-      const { checkout, workspace } = conversation.thread ?? {};
-      if (comments && turn === WORKTREE && checkout)
-        comments.root = checkout.path === workspace ? '' : `${checkout.path}/`;
       picker.draw();
       review.draw();
     }
@@ -67,7 +72,7 @@ export function changesView(until, { id, turn }) {
 function reviewView(until, conversation, turn, comments) {
   const live = liveChanges(conversation, turn);
   /** @param {string} path */
-  const isLinked = (path) => !path.startsWith('/') && !comments?.root;
+  const isLinked = (path) => !path.startsWith('/') && !rootOf(conversation, turn);
   const files = fileList(until, conversation.id, comments, isLinked);
   const [sum, warnings, none] = [h('div.review-sum'), h('div.warnings'), h('div')];
   const worktree = worktreeView(conversation, async (isDone) => {
@@ -90,7 +95,7 @@ function reviewView(until, conversation, turn, comments) {
       changes.warnings.map((text) => h('p.callout', icon('alert'), h('span', revealed(text)))),
     );
     fill(none, changes.files.length === 0 && nothingView(conversation.id, changes, turn));
-    worktree.draw(changes);
+    worktree.show(changes);
     files.show(changes.files);
     restore();
   }
@@ -154,7 +159,7 @@ function scopePicker(until, conversation, turn) {
     location.hash = address(['threads', conversation.id, 'changes', element.value]);
   });
   function draw() {
-    const choices = new Map(conversation.thread?.checkout ? [[WORKTREE, 'Worktree: what a merge takes']] : []);
+    const choices = new Map(conversation.thread?.checkout ? [[WORKTREE, 'The worktree']] : []);
     choices.set('', 'All turns');
     for (const { id, input_summary: prompt } of turns.value ?? []) choices.set(id, `Turn: ${prompt.slice(0, 80)}`);
     if (!choices.has(turn)) choices.set(turn, turn === WORKTREE ? 'Worktree' : 'One turn');

@@ -42,11 +42,16 @@ export function worktreeView(conversation, reload) {
   const panel = h('section.panel.work', { 'aria-label': 'Worktree' }, facts);
   if (may('change')) panel.append(h('div.actions', merge, remove, hint));
 
-  /** @param {Changes} [changes] */
-  function draw(changes = shown) {
-    const { work } = changes;
-    if (work && work !== shown.work) fill(facts, factsOf(work));
+  /** @param {Changes} changes */
+  function show(changes) {
+    if (changes.work && changes.work !== shown.work) fill(facts, factsOf(changes.work));
+    // How an act ended is no news of other files.
+    if (changes.work?.state !== shown.work?.state) fill(outcome);
     shown = changes;
+    draw();
+  }
+  function draw() {
+    const { work } = shown;
     const isBusy = Boolean(conversation.activeTurn);
     panel.hidden = !work;
     remove.disabled = isBusy;
@@ -54,7 +59,7 @@ export function worktreeView(conversation, reload) {
     fill(remove, work?.unmerged.length ? 'Throw away…' : 'Remove…');
     hint.textContent = isBusy ? 'The agent is at work.' : '';
   }
-  return { elements: [panel, outcome], draw };
+  return { elements: [panel, outcome], show, draw };
 }
 
 /** @param {Api.Work} work */

@@ -1,5 +1,5 @@
 // The folders and files of a thread's workspace.
-// Styles: css/text.css css/workspace.css
+// Styles: css/workspace.css
 
 import { address } from '../../lib/address.js';
 import { h, refresh } from '../../lib/dom.js';
@@ -88,7 +88,10 @@ export function fileView(until, { id, path }) {
   /** It is read once, so that it stays as it is under the reader. @type {HTMLElement | undefined} */
   let shown;
   const live = new Live(until, async () => (shown ??= await preview(await send(source, { signal: until }), path)));
-  const save = button('Download', async () => saveFile(await fetchFile(source), baseName(path)), { icon: 'down' });
+  const save = button('Download', async () => saveFile(await fetchFile(source), baseName(path)), {
+    icon: 'down',
+    iconOnly: true,
+  });
   const content = liveView(until, live, (element) => element);
   return filesPage(new Conversation(id, until), h('div.file-bar', trailView(id, path), save), content);
 }

@@ -3,7 +3,7 @@
 
 import { address, listAddress, pageTitle } from '../../lib/address.js';
 import { eachFrame, fill, h, refresh } from '../../lib/dom.js';
-import { baseName, plural, titleOf } from '../../lib/format.js';
+import { baseName, titleOf } from '../../lib/format.js';
 import { Signal, throttled } from '../../lib/signal.js';
 import { codeOf } from '../../net/api.js';
 import { isLimit, needsPerson } from '../../state/inbox.js';
@@ -118,8 +118,7 @@ function tabsView(until, id, current, jobs) {
   const count = running.appendChild(h('span.running'));
   jobs.watch(until, ({ value = [] }) => {
     const n = value.filter((job) => job.status === 'running').length;
-    count.textContent = n > 0 ? String(n) : '';
-    running.ariaLabel = n > 0 ? `Jobs: ${plural(n, 'job')} running` : null;
+    fill(count, n > 0 && [String(n), h('span.spoken', ' running')]);
   });
   /** A child's changes are its root's. @param {Api.Thread} thread */
   function draw({ root_thread_id: root, checkout }) {

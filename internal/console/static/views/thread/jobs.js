@@ -1,5 +1,5 @@
 // A thread's jobs, and what they write.
-// Styles: css/text.css css/workspace.css
+// Styles: css/workspace.css
 
 import { arrange, h, refresh } from '../../lib/dom.js';
 import { duration } from '../../lib/format.js';
