@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+
 	"github.com/holdfast-runtime/holdfast/internal/testkit/browser"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/harness"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -24,11 +27,10 @@ func holds(text string) string {
 	return fmt.Sprintf("find(%q)?.value === %s", message, harness.JSON(text))
 }
 
-func (d *desk) queue(id thread.ID, prompt string) thread.Turn {
-	body := harness.JSON(thread.Prompt{Prompt: prompt, Queue: true})
-	turn := harness.As[thread.Started](d.Post(harness.ThreadPath(id)+"/turns", body), http.StatusCreated).Turn
+func (d *desk) queue(id thread.ID, prompt string, files ...thread.Attachment) {
+	body := harness.JSON(thread.Prompt{Prompt: prompt, Queue: true, Files: files})
+	harness.As[thread.Started](d.Post(harness.ThreadPath(id)+"/turns", body), http.StatusCreated)
 	d.Sees(".queued", prompt)
-	return turn
 }
 
 func (d *desk) statuses(id thread.ID) (statuses []thread.Status) {
@@ -82,11 +84,15 @@ func TestATapDoesWhatItWasAimedAtAndOnlyOnce(t *testing.T) {
 	d.Sees(".toast", "was not stopped")
 	equal(t, d.statuses(id), []thread.Status{thread.Interrupted, thread.InProgress, thread.Canceled, thread.Canceled})
 
-	d.queue(id, "Fourth.")
+	d.queue(id, "Fourth.", thread.Attachment{File: thread.File{Name: "notes.txt"}, Data: []byte("notes")})
 	d.DoubleClick("button", "Stop")
 	d.Until(holds("Typed.\n\nThird.\n\nFourth."))
 	d.Sees(".pill", "Stopped")
 	equal(t, d.Snapshot(id).Turns[4].StartedAt.IsZero(), true)
+	d.Sees(".attachments", "notes.txt")
+	d.Press("Send")
+	d.Sees(".user_message", "Fourth.", "notes.txt")
+	d.Lacks(".attachments", "notes.txt")
 
 	d.Press("Details and actions")
 	d.DoubleClick("button", "Fork")
@@ -108,6 +114,15 @@ func TestADialogActsOnWhatItShowed(t *testing.T) {
 		d.Sees("dialog .problem", "changed since you saw it")
 		d.Keys("\x1b")
 	}
+
+	// A held Enter opens a dialog, and does not go on to press what is in it.
+	d.Reach("button", "Delete")
+	for _, repeat := range []bool{false, true} {
+		_, err := chromedp.Call(d.Context(), input.DispatchKeyEvent, input.DispatchKeyEventParams{
+			Type: "keyDown", Key: "Enter", Text: "\r", WindowsVirtualKeyCode: '\r', AutoRepeat: &repeat})
+		harness.Check(t, err)
+	}
+	d.Click("dialog button", "Cancel")
 
 	// Full access is asked about, and a refusal changes nothing.
 	const posture = `all('select').find((select) => select.querySelector('[value=full_access]'))`

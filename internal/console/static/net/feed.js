@@ -22,7 +22,7 @@ export const feed = new Signal(/** @type {Api.Event | null} */ (null));
 /** @type {AbortController | undefined} */
 let term;
 
-export const leadsFeed = () => term !== undefined && !term.signal.aborted;
+const leadsFeed = () => term !== undefined && !term.signal.aborted;
 
 /** @param {Omit<Message, 'claim'>} message */
 function deliver(message) {
@@ -94,15 +94,4 @@ export function startFeed(until) {
     tabs.close();
   });
   lead();
-}
-
-/**
- * Calls reload now, after events whose names match, and whenever some may have been missed.
- * @param {AbortSignal} until
- * @param {RegExp} names
- * @param {() => unknown} reload
- */
-export function reloadOn(until, names, reload) {
-  feed.listen(until, (event) => (event === null || names.test(event.event)) && reload());
-  reload();
 }

@@ -54,7 +54,7 @@ export class Conversation extends Replica {
 
   async load() {
     await this.#snapshot();
-    if (this.error || !this.live.value) this.live.reload();
+    if (this.error) this.live.reload();
   }
 
   /** Without a stream, snapshots keep the thread up to date. */
@@ -62,7 +62,7 @@ export class Conversation extends Replica {
     if (this.#isCut) await sleep(RESUME_MS);
     if (this.#isCut || this.error) await this.#snapshot();
     if (this.error) throw this.error;
-    return this.thread;
+    return true;
   }
 
   async #snapshot() {
@@ -120,6 +120,7 @@ export class Conversation extends Replica {
       // The cursor is past the end if the daemon has come back from an older backup.
       if (codeOf(error) === 'invalid_request') return this.load();
       this.error = error;
+      this.#isCut = true;
       this.changes.set(null);
       this.live.reload();
     }
