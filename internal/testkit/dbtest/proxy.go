@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/testkit/must"
 )
@@ -24,6 +25,8 @@ type Proxy struct {
 	Lost atomic.Int64
 	// Flights counts the times that a client has sent something.
 	Flights atomic.Int64
+	// Delay is added to each of those, in nanoseconds.
+	Delay atomic.Int64
 
 	target string
 	mu     sync.Mutex
@@ -89,6 +92,7 @@ func (p *Proxy) serve(client net.Conn) {
 				return data[:0]
 			}
 			p.Flights.Add(1)
+			time.Sleep(time.Duration(p.Delay.Load()))
 			if _, found := take(&p.LoseReply, data); found {
 				marked.Store(true)
 			}
