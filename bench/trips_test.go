@@ -129,7 +129,10 @@ func BenchmarkSpent(b *testing.B) {
 		units int
 		owned bool
 		work  func(*harness.Client)
-	}{{"turn", threadTurns, false, shortTurns}, {"owned", threadTurns, true, shortTurns}, {"step", turnSteps, false, longTurn}} {
+	}{
+		{"turn", threadTurns, false, shortTurns}, {"owned", threadTurns, true, shortTurns},
+		{"step", turnSteps, false, longTurn},
+	} {
 		b.Run(load.name, func(b *testing.B) {
 			onEach(b, func(b *testing.B, database string) {
 				site, proxy := newWorkSite(b, ""), (*dbtest.Proxy)(nil)

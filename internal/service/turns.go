@@ -36,7 +36,9 @@ func (s *Service) startTurn(ctx context.Context, who Caller, id thread.ID, promp
 			return none, err
 		}
 		defer done()
-		return worker.Update(ctx, s.worker, who.on(id), func(tx *worker.Tx) (thread.Started, error) {
+		target := who.on(id)
+		target.Presume = true // The thread has just been read, so the store knows if another node has written it.
+		return worker.Update(ctx, s.worker, target, func(tx *worker.Tx) (thread.Started, error) {
 			return s.prompt(tx, who, id, prompt, env, slices.Concat(files, kept)...)
 		})
 	})
@@ -217,23 +219,26 @@ func endsAWait(e store.Placed) bool {
 // after wait or at a shutdown.
 func (s *Service) WaitTurn(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID, wait time.Duration,
 ) (thread.Turn, error) {
-	return serve(ctx, s, who, toRead, id, func() (none thread.Turn, _ error) {
-		th, err := s.store.Thread(ctx, id)
-		if err != nil {
-			return none, err
-		}
-		events := s.worker.Feed.Subscribe(s.store, id, int64(th.LastSeq))
+	return serve(ctx, s, who, toRead, id, func() (_ thread.Turn, err error) {
+		var state store.TurnState
+		events := s.worker.Feed.SubscribeAfter(s.store, id, func() thread.Seq {
+			state, err = s.store.Turn(ctx, id, turn)
+			return state.LastSeq
+		})
 		defer events.Close()
 		waiting, cancel := context.WithTimeout(s.worker.Draining(), wait)
 		defer cancel()
-		for {
-			state, err := s.store.Turn(ctx, id, turn)
-			if err != nil || waiting.Err() != nil || state.Status.Settled() || state.Asking {
-				return state.Turn, err
+		heed := func(e store.Placed) bool {
+			if ended, ok := e.Payload.(*thread.TurnPayload); ok && e.Name == thread.TurnCompleted && e.TurnID == turn {
+				state.Turn = ended.Turn
 			}
-			if err := events.Await(ctx, waiting.Done(), endsAWait); err != nil {
-				return none, err
+			return endsAWait(e)
+		}
+		for err == nil && waiting.Err() == nil && !state.Status.Settled() && !state.Asking {
+			if err = events.Await(ctx, waiting.Done(), heed); err == nil && !state.Status.Settled() {
+				state, err = s.store.Turn(ctx, id, turn)
 			}
 		}
+		return state.Turn, err
 	})
 }

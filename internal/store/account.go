@@ -92,10 +92,14 @@ const maxSpend = 1 << 52
 func (tx Tx) saveSpend(changes *decide.Changes) {
 	if spent := changes.Spent; spent != (decide.Spend{}) {
 		least := tx.Pick("min", "least")
-		tx.Exec(`INSERT INTO owner_spend (owner_id, hour, cost, tokens) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (owner_id, hour) DO UPDATE SET cost = `+least+`(owner_spend.cost + $3, $5),
-				tokens = `+least+`(owner_spend.tokens + $4, $5)`, changes.Owner(), changes.At.UnixMilli()/hourMillis,
-			min(spent.Cost, maxSpend), min(spent.Tokens, maxSpend), int64(maxSpend))
+		tx.Send(db.Statement{
+			SQL: `INSERT INTO owner_spend (owner_id, hour, cost, tokens) VALUES ($1, $2, $3, $4)
+				ON CONFLICT (owner_id, hour) DO UPDATE SET cost = ` + least + `(owner_spend.cost + $3, $5),
+					tokens = ` + least + `(owner_spend.tokens + $4, $5)`,
+			Args: []any{changes.Owner(), changes.At.UnixMilli() / hourMillis,
+				min(spent.Cost, maxSpend), min(spent.Tokens, maxSpend), int64(maxSpend)},
+			Shared: string(changes.Owner()),
+		})
 	}
 }
 

@@ -30,7 +30,7 @@ type itemKey struct {
 
 // foldClosedItems gives each item that the changes close its streamed text. It
 // returns the rows to insert in place of the new ones that it was given.
-func (tx Tx) foldClosedItems(changes *decide.Changes, rows []eventRow) []eventRow {
+func (tx Tx) foldClosedItems(changes *decide.Changes, rows []eventRow, before *image) []eventRow {
 	started := map[itemKey]bool{}
 	deltas := map[itemKey][]eventRow{}
 	for _, row := range rows {
@@ -47,7 +47,7 @@ func (tx Tx) foldClosedItems(changes *decide.Changes, rows []eventRow) []eventRo
 			continue
 		}
 		if !started[key] {
-			deltas[key] = append(tx.takeDeltas(item), deltas[key]...)
+			deltas[key] = slices.Concat(tx.takeDeltas(item, before.item(key)), deltas[key])
 		}
 		if len(deltas[key]) > 0 {
 			item.Detail = joinDeltas(deltas[key]) + item.Detail
@@ -79,8 +79,12 @@ func (tx Tx) deltas(item *decide.Item) []eventRow {
 	return all(tx.events(deltasOfItem+` ORDER BY seq`, deltaRange(item)...))
 }
 
-func (tx Tx) takeDeltas(item *decide.Item) []eventRow {
-	rows := tx.deltas(item)
+func (tx Tx) takeDeltas(item *decide.Item, known *liveRow) (rows []eventRow) {
+	if known != nil && known.deltas != nil {
+		rows = known.deltas
+	} else {
+		rows = tx.deltas(item)
+	}
 	if len(rows) > 0 {
 		tx.Exec(`DELETE FROM events WHERE `+deltasOfItem, deltaRange(item)...)
 	}

@@ -125,15 +125,18 @@ func decodeEntry(tx Tx, r row) storedEntry {
 	return entry
 }
 
-// saveEntry marks as a summary whatever says where the model's history begins or goes on.
-func (tx Tx) saveEntry(entry decide.Entry) {
+// marksHistory reports whether a message says where the model's history begins or goes on.
+func marksHistory(message transcript.Message) bool { return message.Summary || message.TakesBack > 0 }
+
+func (tx Tx) saveEntry(entry decide.Entry) (row, transcript.Message) {
 	if entry.Replaces != "" {
 		entry.TakesBack = tx.entriesSince(entry.Thread, entry.Replaces)
 	}
+	record := tx.Encode(storedEntry{Version: entryVersion, Message: entry.Message})
 	tx.Exec(`INSERT INTO transcript (record, thread_id, turn_seq, summary, n)
 		VALUES ($1, $2, $3, $4, (SELECT coalesce(max(n), 0) + 1 FROM transcript WHERE thread_id = $2))`,
-		tx.Encode(storedEntry{Version: entryVersion, Message: entry.Message}), entry.Thread, entry.Turn,
-		flag(entry.Summary || entry.TakesBack > 0))
+		record, entry.Thread, entry.Turn, flag(marksHistory(entry.Message)))
+	return row{thread: entry.Thread, seq: entry.Turn, data: record}, entry.Message
 }
 
 // entries yields some of those that follow a span's first skip.
@@ -161,28 +164,75 @@ func (s *Store) Transcript(ctx context.Context, id thread.ID, skip int) ([]trans
 				if slices.ContainsFunc(gone, func(run withdrawn) bool { return run.first <= n && n <= run.last }) {
 					entry.Message = transcript.Message{}
 				}
-				tx.resolve(spans[i].Thread, entry.Blocks)
+				tx.resolveByFlush(spans[i].Thread, entry.Blocks)
 				entry.N = n
 				messages = append(messages, entry.Message)
 			}
 		}
+		tx.Flush()
 		return messages
 	})
 }
 
+// Recent is [Store.Transcript] from memory, as of this node's last write to the tree or a later one. It reports false
+// if that does not reach back so far.
+func (s *Store) Recent(root, id thread.ID, skip int) (messages []transcript.Message, known bool) {
+	kept, _ := s.images.get(root)
+	th := kept.committed.thread(id)
+	if th == nil || th.tail == nil || skip > th.tail.length || skip < th.tail.length-len(th.tail.entries) {
+		return nil, false
+	}
+	tx := Tx{new(db.Tx)} // It only decodes.
+	for _, r := range th.tail.entries[len(th.tail.entries)-(th.tail.length-skip):] {
+		message := decodeEntry(tx, r).Message
+		for i, block := range message.Blocks {
+			if block.Item == 0 {
+				continue
+			}
+			item, found := kept.committed.recentItem(th, block.Item)
+			if !found {
+				return nil, false
+			}
+			fill(&message.Blocks[i], decodeItem(tx, item))
+		}
+		message.N = skip + len(messages) + 1
+		messages = append(messages, message)
+	}
+	return messages, tx.OK()
+}
+
 // resolve replaces the blocks' references to items with what the items hold.
 func (tx Tx) resolve(id thread.ID, blocks []transcript.Block) {
-	for i := range blocks {
-		block := &blocks[i]
+	tx.resolveByFlush(id, blocks)
+	tx.Flush()
+}
+
+func (tx Tx) resolveByFlush(id thread.ID, blocks []transcript.Block) {
+	for i, block := range blocks {
 		if block.Item == 0 {
 			continue
 		}
-		item := tx.itemAt(itemKey{id, block.Item})
-		block.Item = 0
-		if m := item.Metadata; block.Type == transcript.Call {
-			block.CallID, block.Name, block.Input = m.ToolUseID, m.ToolName, m.Input
-		} else {
-			block.Text = item.Detail + block.Text
-		}
+		r := &row{thread: id, seq: block.Item}
+		// The join gives a row even if the item is missing.
+		tx.Send(db.Statement{
+			SQL:  `SELECT record, detail FROM (SELECT 1) AS one LEFT JOIN items ON thread_id = $1 AND seq = $2`,
+			Args: []any{id, r.seq}, Columns: []any{&r.data, &r.text},
+			Row: func() bool {
+				if len(r.data) == 0 {
+					tx.Fail(db.Unreadable(db.ErrMissing, "the item at %d in thread %s", r.seq, id))
+				}
+				fill(&blocks[i], decodeItem(tx, *r))
+				return false
+			},
+		})
+	}
+}
+
+func fill(block *transcript.Block, item *decide.Item) {
+	block.Item = 0
+	if m := item.Metadata; block.Type == transcript.Call {
+		block.CallID, block.Name, block.Input = m.ToolUseID, m.ToolName, m.Input
+	} else {
+		block.Text = item.Detail + block.Text
 	}
 }

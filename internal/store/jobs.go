@@ -22,13 +22,16 @@ const jobsSQL = `
 // AtHome and a home stand in the place of a workspace, for turns that only that home's node may run.
 const AtHome = "@"
 
-func (tx Tx) saveJobs(changes *decide.Changes) {
+func (tx Tx) saveJobs(changes *decide.Changes, im *image) {
 	for _, job := range changes.Jobs {
+		record := tx.Encode(job)
+		im.put(&liveRow{kind: jobRow, id: string(job.ID), row: row{thread: changes.Root, data: record}}, true)
 		tx.Exec(`INSERT INTO jobs (record, id, root_id, home, stopping) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (id) DO UPDATE SET record = $1, home = $4, stopping = $5`,
-			tx.Encode(job), job.ID, changes.Root, nullUnless(job.Running(), job.Home), flag(job.Stopping))
+			record, job.ID, changes.Root, nullUnless(job.Running(), job.Home), flag(job.Stopping))
 	}
 	for _, id := range changes.Forgotten {
+		im.put(&liveRow{kind: jobRow, id: string(id)}, false)
 		tx.Exec(`DELETE FROM jobs WHERE id = $1`, id)
 	}
 }

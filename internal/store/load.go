@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -15,12 +14,12 @@ import (
 // and whatever is unsettled under that root. A thread may come more than once:
 // to avoid that, or to name the root once, SQLite would build a temporary table.
 const liveRows = `
-	SELECT 'turn', thread_id, seq, record, prompt FROM turns WHERE` + underRoot + `
-	UNION ALL SELECT 'item', thread_id, seq, record, detail FROM items WHERE` + underRoot + `
-	UNION ALL SELECT 'request', thread_id, item_seq, record, NULL FROM requests WHERE` + underRoot + `
-	UNION ALL SELECT 'operation', thread_id, n, record, NULL FROM operations WHERE` + underRoot + `
-	UNION ALL SELECT 'signal', thread_id, n, record, payload FROM signals WHERE thread_id = ` + rootOf + `
-	UNION ALL SELECT 'job', root_id, 0, record, NULL FROM jobs WHERE root_id = ` + rootOf + `
+	SELECT 'turn', '', thread_id, seq, record, prompt, 0 FROM turns WHERE` + underRoot + `
+	UNION ALL SELECT 'item', '', thread_id, seq, record, detail, 0 FROM items WHERE` + underRoot + `
+	UNION ALL SELECT 'request', id, thread_id, item_seq, record, NULL, 0 FROM requests WHERE` + underRoot + `
+	UNION ALL SELECT 'operation', id, thread_id, n, record, NULL, 0 FROM operations WHERE` + underRoot + `
+	UNION ALL SELECT 'signal', '', thread_id, n, record, payload, 0 FROM signals WHERE thread_id = ` + rootOf + `
+	UNION ALL SELECT 'job', id, root_id, 0, record, NULL, 0 FROM jobs WHERE root_id = ` + rootOf + `
 	UNION ALL` + threadRows + `WHERE t.id = $1
 	UNION ALL` + threadRows + `WHERE t.id = (SELECT root_id FROM threads WHERE id = $1)
 	UNION ALL` + threadRows + `JOIN turns ON thread_id = t.id WHERE thread_id <> $1 AND thread_id <> live_root AND` +
@@ -30,20 +29,11 @@ const liveRows = `
 // serve only a comparison in that, and without them each command would read the live rows of all trees.
 var liveRowsOnPostgres = strings.ReplaceAll(liveRows, rootOf, rootOf+` COLLATE "default"`)
 
-// partRows has a [decide.Part] of thread $1, all by primary key. With coalesce, no
-// planner can prefer the index of live items, which has all of the tree's.
-var partRows = `
-	SELECT 'turn', thread_id, seq, record, prompt FROM turns WHERE thread_id = $1 AND seq = $2
-	UNION ALL SELECT 'turn', thread_id, seq, record, prompt FROM turns WHERE thread_id = $3 AND seq = $4 AND $1 <> $3
-	UNION ALL` + threadRows + `WHERE t.id = $1
-	UNION ALL` + threadRows + `WHERE t.id = $3 AND $1 <> $3
-	UNION ALL SELECT * FROM (SELECT 'item', thread_id, seq, record, detail FROM items
-		WHERE thread_id = $1 AND seq >= $5 AND coalesce(live_root, '') <> ''
-		ORDER BY seq LIMIT ` + strconv.Itoa(decide.PartItems) + `) AS next`
-
 const (
-	threadRows = ` SELECT 'thread', t.id, (SELECT coalesce(max(e.seq), 0) FROM events e WHERE e.thread_id = t.id),` +
-		` t.record, NULL FROM threads t `
+	// threadRows ends with the length of the transcript, or -1 for a fork, whose own rows are not all of it.
+	threadRows = ` SELECT 'thread', t.id, t.id, (SELECT coalesce(max(e.seq), 0) FROM events e WHERE e.thread_id = t.id),
+		t.record, NULL, coalesce((SELECT -1 FROM forks f WHERE f.thread_id = t.id),
+			(SELECT max(m.n) FROM transcript m WHERE m.thread_id = t.id), 0) FROM threads t `
 	rootOf    = `(SELECT coalesce(root_id, id) FROM threads WHERE id = $1)`
 	underRoot = ` live_root = ` + rootOf
 )
@@ -57,33 +47,40 @@ type loader struct {
 	jobs     memo[decide.Job]
 }
 
-// tree reads a tree's live state. Its cost does not grow with history.
-func (l *loader) tree(tx Tx, target Target) *decide.Tree {
-	tree := &decide.Tree{Root: target.Thread, Threads: map[thread.ID]*decide.Thread{}}
-	if target.Source != "" {
-		tx.holdSource(target)
+// load reads the live rows of a thread's tree. Its cost does not grow with history.
+func (l *loader) load(tx Tx, id thread.ID) *image {
+	im := &image{root: id}
+	var r liveRow
+	var length int
+	query := tx.Query(tx.Pick(liveRows, liveRowsOnPostgres), id)
+	for range query.Each(&r.kind, &r.id, &r.thread, &r.seq, &r.data, &r.text, &length) {
+		if r.tail = nil; r.kind == threadRow && length >= 0 {
+			r.tail = &tail{length: length}
+		}
+		if r.kind != threadRow || im.thread(r.thread) == nil {
+			im.rows = append(im.rows, new(r))
+		}
 	}
-	if target.New || target.Source != "" || target.Thread == "" && target.Schedule != "" {
-		return tree
+	slices.SortStableFunc(im.rows, func(a, b *liveRow) int { return cmp.Compare(a.seq, b.seq) })
+	if own := im.thread(id); own == nil {
+		tx.Fail(decide.NotFound("thread", id))
+	} else {
+		im.root = l.threads.get(tx, own.row, decodeThread).Root()
 	}
-	if target.Unread {
+	return im
+}
+
+// tree decodes as much of an image as a write wants, for the rules to change.
+func (l *loader) tree(tx Tx, im *image, target Target) *decide.Tree {
+	tree, rows := &decide.Tree{Root: im.root, Threads: map[thread.ID]*decide.Thread{}}, im.rows
+	if target.Unread && target.Thread != "" {
 		tree.Threads[target.Thread] = tx.bareRoot(target.Thread)
-		return tree
+	} else if target.Part != (decide.Part{}) {
+		rows = im.part(target.Thread, target.Part)
 	}
-	query := tx.Query(tx.Pick(liveRows, liveRowsOnPostgres), target.Thread)
-	if p := target.Part; p != (decide.Part{}) {
-		query = tx.Query(partRows, target.Thread, p.Turn, p.Root, p.RootTurn, p.Items)
+	for _, r := range rows {
+		l.add(tx, tree, r.kind, r.row)
 	}
-	var kind string
-	var r row
-	for range query.Each(&kind, &r.thread, &r.seq, &r.data, &r.text) {
-		l.add(tx, tree, kind, r)
-	}
-	if tree.Threads[target.Thread] == nil {
-		tx.Fail(decide.NotFound("thread", target.Thread))
-		return tree
-	}
-	tree.Root = tree.Threads[target.Thread].Root()
 	slices.SortStableFunc(tree.Turns, func(a, b *decide.Turn) int { return cmp.Compare(a.Seq, b.Seq) })
 	slices.SortStableFunc(tree.Items, func(a, b *decide.Item) int { return cmp.Compare(a.Seq, b.Seq) })
 	slices.SortStableFunc(tree.Requests, func(a, b *decide.Request) int { return cmp.Compare(a.Call, b.Call) })
@@ -102,22 +99,22 @@ func (tx Tx) bareRoot(id thread.ID) *decide.Thread {
 	return th
 }
 
-func (l *loader) add(tx Tx, tree *decide.Tree, kind string, r row) {
+func (l *loader) add(tx Tx, tree *decide.Tree, kind rowKind, r row) {
 	switch kind {
-	case "thread":
+	case threadRow:
 		th := *l.threads.get(tx, r, decodeThread)
 		th.LastSeq, tree.Threads[r.thread] = r.seq, &th
-	case "turn":
+	case turnRow:
 		turn := l.turns.get(tx, r, decodeTurn).Clone()
 		turn.Prompt, tree.Turns = string(r.text), append(tree.Turns, turn)
-	case "item":
+	case itemRow:
 		item := *l.items.get(tx, r, decodeItem)
 		item.Detail, tree.Items = string(r.text), append(tree.Items, &item)
-	case "job":
+	case jobRow:
 		tree.Jobs = append(tree.Jobs, new(*l.jobs.get(tx, r, decodeJob)))
-	case "request":
+	case requestRow:
 		tree.Requests = append(tree.Requests, new(*l.requests.get(tx, r, decodeRequest)))
-	case "signal":
+	case signalRow:
 		signal := &decide.Signal{N: int64(r.seq), Payload: string(r.text)}
 		tx.Decode(r.data, signal, "a signal of thread %s", r.thread)
 		tree.Signals = append(tree.Signals, signal)
@@ -131,7 +128,7 @@ func (l *loader) add(tx Tx, tree *decide.Tree, kind string, r row) {
 // memoBytes is the size of the records in one generation of a memo.
 const memoBytes = 256 << 10
 
-// memo remembers what records decode to. Every command loads its whole live
+// memo remembers what records decode to. Every command decodes its whole live
 // tree, nearly all of which is as it was a moment ago. The key is the record's
 // own bytes, so an entry is never out of date, whoever has written since.
 type memo[R any] struct {

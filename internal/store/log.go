@@ -32,11 +32,13 @@ func (tx Tx) newEventRow(e decide.Event) eventRow {
 }
 
 // saveLog also completes the items that closed, and their events, with the text that they streamed.
-func (tx Tx) saveLog(changes *decide.Changes) {
-	for _, row := range tx.foldClosedItems(changes, lists.Map(changes.Events, tx.newEventRow)) {
+func (tx Tx) saveLog(changes *decide.Changes, before *image) []eventRow {
+	rows := tx.foldClosedItems(changes, lists.Map(changes.Events, tx.newEventRow), before)
+	for _, row := range rows {
 		row.owner = changes.Owner()
 		tx.insertEvent(row, row.name != thread.ItemDelta && row.name != foldedDeltas)
 	}
+	return rows
 }
 
 // insertEvent puts a row in its thread's log and, if asked, in the feed of all threads.

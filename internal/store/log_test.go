@@ -42,6 +42,7 @@ func TestFullLogRefusesWritesAndChangesNothing(t *testing.T) {
 		f := open(t)
 		id := f.newThread("/w")
 		f.db().Run(`UPDATE events SET seq = $1`, int64(decide.MaxSeq-1))
+		f.Forget(id)
 		check(t, f.rename(id, "last"))
 
 		refused(t, f.rename(id, "one too many"), "is full")

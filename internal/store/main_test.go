@@ -194,7 +194,7 @@ func (f *fixture) start(id thread.ID, prompt string) decide.Claim {
 
 func (f *fixture) step(claim decide.Claim, commands func(*decide.Step)) {
 	f.t.Helper()
-	check(f.t, f.try(claim.Thread, func(tx *decide.Tx) error { return errOf(tx.Step(claim, commands)) }))
+	check(f.t, errOf(f.presume("", claim, commands)))
 }
 
 func (f *fixture) say(claim decide.Claim, fragments ...string) {

@@ -5,8 +5,8 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-// save writes a transaction's changes.
-func (s *Store) save(tx Tx, changes *decide.Changes) {
+// save writes a transaction's changes, and has an image follow them.
+func (s *Store) save(tx Tx, changes *decide.Changes, im *image) {
 	var workspace string
 	if root := changes.Tree.Threads[changes.Root]; root != nil && s.opts.Place != nil {
 		workspace = s.opts.Place(root.Thread)
@@ -15,8 +15,12 @@ func (s *Store) save(tx Tx, changes *decide.Changes) {
 		workspace = AtHome + home
 	}
 	s.saveSchedule(tx, changes.Schedule)
-	tx.saveLog(changes)
-	tx.saveRecords(changes, workspace)
+	events := tx.saveLog(changes, im)
+	tx.saveRecords(changes, workspace, im)
+	for _, e := range events {
+		im.putEvent(e)
+	}
+	im.dropIdleThreads()
 	tx.saveLabels(changes)
 	if changes.Given {
 		tx.giveTree(changes.Tree.Threads[changes.Root])
@@ -30,28 +34,28 @@ func (s *Store) save(tx Tx, changes *decide.Changes) {
 }
 
 // saveRecords writes all but the events and the notices. workspace is the one that a node needs to run the turns.
-func (tx Tx) saveRecords(changes *decide.Changes, workspace string) {
+func (tx Tx) saveRecords(changes *decide.Changes, workspace string, im *image) {
 	root, owner := changes.Root, changes.Owner()
 	for _, th := range changes.Threads {
-		tx.saveThread(root, th)
+		im.putThread(tx.saveThread(root, th))
 	}
 	for _, turn := range changes.Turns {
-		tx.saveTurn(root, turn, workspace)
+		im.put(tx.saveTurn(root, turn, workspace), !turn.Status.Settled())
 	}
 	for _, item := range changes.Items {
-		tx.saveItem(root, *item)
+		im.putItem(tx.saveItem(root, *item), !item.Status.Settled())
 	}
 	for _, request := range changes.Requests {
-		tx.saveRequest(root, owner, request)
+		im.put(tx.saveRequest(root, owner, request), request.Status != decide.RequestSettled)
 	}
 	for _, op := range changes.Operations {
-		tx.saveOperation(root, op)
+		im.put(tx.saveOperation(root, op), op.Open())
 	}
 	for _, signal := range changes.Signals {
-		tx.saveSignal(root, signal)
+		im.put(tx.saveSignal(root, signal), !signal.Taken)
 	}
 	for _, entry := range changes.Entries {
-		tx.saveEntry(entry)
+		im.putEntry(tx.saveEntry(entry))
 	}
 	for _, op := range changes.Outbox {
 		tx.Exec(insertOutbox, tx.Encode(op), op.Workspace, op.ThreadID, "", 0)
@@ -60,23 +64,25 @@ func (tx Tx) saveRecords(changes *decide.Changes, workspace string) {
 		tx.saveFileChange(root, change)
 	}
 	tx.saveUses(changes.Uses)
-	tx.saveJobs(changes)
+	tx.saveJobs(changes, im)
 	tx.saveFork(root, changes.Shared)
 	tx.saveCharges(root, owner, changes.Charges)
 	tx.saveSpend(changes)
 }
 
-func (tx Tx) saveThread(root thread.ID, th *decide.Thread) {
-	child := th.ParentThreadID != ""
+func (tx Tx) saveThread(root thread.ID, th *decide.Thread) row {
+	child, record := th.ParentThreadID != "", tx.Encode(th)
 	tx.Exec(`INSERT INTO threads (record, id, root_id, parent_id, archived, updated_at, worktree, owner_id)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (id) DO UPDATE SET record = $1, archived = $5, updated_at = $6, worktree = $7, owner_id = $8,
 			search_mark = abs(threads.search_mark) + 1`,
-		tx.Encode(th), th.ID, nullUnless(child, root), nullUnless(child, th.ParentThreadID), flag(th.Archived),
+		record, th.ID, nullUnless(child, root), nullUnless(child, th.ParentThreadID), flag(th.Archived),
 		th.UpdatedAt.UnixMilli(), worktreeOf(th.Thread), ownerOrNull(th.Owner))
+	return row{thread: th.ID, seq: th.LastSeq, data: record}
 }
 
-func (tx Tx) saveTurn(root thread.ID, turn *decide.Turn, workspace string) {
+func (tx Tx) saveTurn(root thread.ID, turn *decide.Turn, workspace string) *liveRow {
+	r := row{turn.ThreadID, turn.Seq, tx.Encode(turn.Stored()), []byte(turn.Prompt)}
 	tx.Exec(`INSERT INTO turns
 			(record, thread_id, seq, id, live_root, owner, on_restart, stopping, runnable_at, workspace, prompt,
 			waiting, place_of, line_of, line_at)
@@ -84,53 +90,61 @@ func (tx Tx) saveTurn(root thread.ID, turn *decide.Turn, workspace string) {
 		ON CONFLICT (thread_id, seq) DO UPDATE SET record = $1, live_root = $5, owner = $6, on_restart = $7,
 			stopping = $8, runnable_at = $9, workspace = $10, prompt = $11, waiting = $12,
 			place_of = $13, line_of = $14, line_at = $15`,
-		tx.Encode(turn.Stored()), turn.ThreadID, turn.Seq, turn.ID, nullUnless(!turn.Status.Settled(), root),
+		r.data, turn.ThreadID, turn.Seq, turn.ID, nullUnless(!turn.Status.Settled(), root),
 		turn.Owner, turn.OnRestart, flag(turn.Stop != ""), nullUnless(turn.Runnable(), turn.CreatedAt.UnixMilli()),
-		nullUnless(turn.Runnable(), workspace), blob(turn.Prompt), firstWait(turn),
+		nullUnless(turn.Runnable(), workspace), blob(r.text), firstWait(turn),
 		nullUnless(turn.Place.Held(), turn.Place.Of), nullUnless(turn.Place.InLine(), turn.Place.Of),
 		nullUnless(turn.Place.InLine(), turn.Place.Line.UnixMilli()))
+	return &liveRow{kind: turnRow, row: r}
 }
 
-func (tx Tx) saveItem(root thread.ID, item decide.Item) {
-	detail := item.Detail
+func (tx Tx) saveItem(root thread.ID, item decide.Item) row {
+	r := row{thread: item.Thread, seq: item.Seq, text: []byte(item.Detail)}
 	if item.Detail = ""; item.Status.Settled() {
 		item.QuietUntil = 0
 	}
+	r.data = tx.Encode(&item)
 	tx.Exec(`INSERT INTO items (record, thread_id, seq, live_root, detail) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (thread_id, seq) DO UPDATE SET record = $1, live_root = $4, detail = $5`,
-		tx.Encode(&item), item.Thread, item.Seq, nullUnless(!item.Status.Settled(), root), blob(detail))
+		r.data, item.Thread, item.Seq, nullUnless(!item.Status.Settled(), root), blob(r.text))
+	return r
 }
 
-func (tx Tx) saveRequest(root thread.ID, owner thread.OwnerID, r *decide.Request) {
-	pending := r.Status == decide.RequestPending
+func (tx Tx) saveRequest(root thread.ID, owner thread.OwnerID, r *decide.Request) *liveRow {
+	pending, record := r.Status == decide.RequestPending, tx.Encode(r)
 	queued := pending && !r.Ready.IsZero()
 	tx.Exec(`INSERT INTO requests
 			(record, id, thread_id, item_seq, live_root, pending_at, deadline, route, ready_at, owner_id)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 		ON CONFLICT (id) DO UPDATE SET record = $1, item_seq = $4, live_root = $5, pending_at = $6, deadline = $7,
 			route = $8, ready_at = $9, owner_id = $10`,
-		tx.Encode(r), r.ID, r.ThreadID, r.Call, nullUnless(r.Status != decide.RequestSettled, root),
+		record, r.ID, r.ThreadID, r.Call, nullUnless(r.Status != decide.RequestSettled, root),
 		nullUnless(pending && r.InInbox(), r.CreatedAt.UnixMilli()),
 		nullUnless(pending && !r.Deadline.IsZero(), r.Deadline.UnixMilli()),
 		nullUnless(queued, r.Key), nullUnless(queued, r.Ready.UnixMilli()),
 		nullUnless(pending && r.InInbox(), ownerOrNull(owner)))
+	return &liveRow{kind: requestRow, id: string(r.ID), row: row{thread: r.ThreadID, seq: r.Call, data: record}}
 }
 
-func (tx Tx) saveOperation(root thread.ID, op *decide.Operation) {
+func (tx Tx) saveOperation(root thread.ID, op *decide.Operation) *liveRow {
+	record := tx.Encode(op)
 	tx.Exec(`INSERT INTO operations (record, id, thread_id, workspace, live_root, owner, status, claimable_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (id) DO UPDATE SET record = $1, live_root = $5, owner = $6, status = $7, claimable_at = $8`,
-		tx.Encode(op), op.ID, op.ThreadID, op.Workspace, nullUnless(op.Open(), root), op.Owner, op.Status,
+		record, op.ID, op.ThreadID, op.Workspace, nullUnless(op.Open(), root), op.Owner, op.Status,
 		nullUnless(op.Open(), op.NotBefore().UnixMilli()))
+	return &liveRow{kind: operationRow, id: string(op.ID), row: row{thread: op.ThreadID, data: record}}
 }
 
-func (tx Tx) saveSignal(root thread.ID, signal *decide.Signal) {
+func (tx Tx) saveSignal(root thread.ID, signal *decide.Signal) *liveRow {
+	r := row{root, thread.Seq(signal.N), tx.Encode(signal), []byte(signal.Payload)}
 	if signal.Taken {
 		tx.Exec(`DELETE FROM signals WHERE thread_id = $1 AND n = $2`, root, signal.N)
-		return
+	} else {
+		tx.Exec(`INSERT INTO signals (thread_id, n, record, payload) VALUES ($1, $2, $3, $4)`,
+			root, signal.N, r.data, blob(r.text))
 	}
-	tx.Exec(`INSERT INTO signals (thread_id, n, record, payload) VALUES ($1, $2, $3, $4)`,
-		root, signal.N, tx.Encode(signal), blob(signal.Payload))
+	return &liveRow{kind: signalRow, row: r}
 }
 
 func (tx Tx) saveFileChange(root thread.ID, change decide.FileChange) {
@@ -165,4 +179,4 @@ func flag(set bool) int {
 	return 0
 }
 
-func blob(text string) any { return nullUnless(text != "", []byte(text)) }
+func blob(text []byte) any { return nullUnless(len(text) > 0, text) }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/internal/store/db"
+	"github.com/holdfast-runtime/holdfast/internal/store/postgres"
 )
 
 // A migration can be repeated, and is never edited once it is released.
@@ -62,6 +63,10 @@ func format2(tx *db.Tx) {
 	addColumn(tx, "turns", "waiting", "TEXT")
 	addColumn(tx, "threads", "worktree", "TEXT")
 	tx.Script(worktreesSQL)
+	if tx.Postgres {
+		addColumn(tx, "threads", "version", "BIGINT NOT NULL DEFAULT 0")
+		tx.Script(postgres.PresumingSQL)
+	}
 	for _, table := range ownedTables {
 		addColumn(tx, table, "owner_id", "TEXT")
 	}

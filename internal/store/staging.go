@@ -124,7 +124,8 @@ func (g *Staging) Save(ctx context.Context, root thread.ID, batch decide.Batch) 
 			tx.Exec(stage, batch.Shared.Thread, g.ID, stagedThread)
 		}
 		// The items come with their text, so there are no deltas to look for.
-		tx.saveRecords(&decide.Changes{Root: root, Turns: batch.Turns, Items: batch.Items, Entries: batch.Entries}, "")
+		records := decide.Changes{Root: root, Turns: batch.Turns, Items: batch.Items, Entries: batch.Entries}
+		tx.saveRecords(&records, "", new(image))
 		tx.saveUses(batch.Uses)
 		for _, e := range batch.Events {
 			if row := tx.adoptedRow(e); g.tombstones[row.thread] == row.seq {
@@ -156,14 +157,16 @@ func (tx Tx) adoptedRow(e decide.AdoptedEvent) eventRow {
 
 // Publish makes all the staged threads visible at once.
 func (g *Staging) Publish(ctx context.Context, by thread.Actor) error {
-	return g.store.write(ctx, false, func(tx Tx) *decide.Changes {
-		g.hold(tx.Tx)
+	var changes decide.Changes
+	return g.store.db.Write(ctx, db.Write{Committed: func() { g.store.opts.OnCommit(changes) }, Run: func(t *db.Tx) {
+		tx := g.hold(t)
 		const threads = ` FROM staged WHERE import_id = $1 AND kind = $2`
 		ids := db.Column[thread.ID](tx.Tx,
 			`SELECT id`+threads+` AND record IS NOT NULL ORDER BY id`, g.ID, stagedThread)
 		tx.lockPositions()
 		// Taken before any tombstone goes, so that no position is given twice.
-		last, changes := db.Value[Position](tx.Tx, lastPosition), new(decide.Changes)
+		last := db.Value[Position](tx.Tx, lastPosition)
+		changes.Events = nil
 		for i, id := range ids {
 			g.publishThread(tx, by, id, last+Position(i)+1)
 			changes.Events = append(changes.Events,
@@ -171,8 +174,7 @@ func (g *Staging) Publish(ctx context.Context, by thread.Actor) error {
 		}
 		tx.Exec(`DELETE`+threads, g.ID, stagedThread)
 		tx.Exec(`UPDATE imports SET published = 1 WHERE id = $1`, g.ID)
-		return changes
-	})
+	}})
 }
 
 // publishThread announces a thread in the feed of all threads, by its first event.

@@ -69,13 +69,17 @@ type Store struct {
 	// local is db if that is SQLite, and nil otherwise.
 	local  *sqlite.DB
 	loader loader
+	images *images
 	// upkeep has room for one, who works on the search index.
 	upkeep chan struct{}
 }
 
 // Open opens the store, and creates or migrates it if need be.
 func Open(ctx context.Context, opts Options) (_ *Store, err error) {
-	s := &Store{opts: opts, upkeep: make(chan struct{}, 1)}
+	if opts.OnCommit == nil {
+		opts.OnCommit = func(decide.Changes) {}
+	}
+	s := &Store{opts: opts, images: newImages(), upkeep: make(chan struct{}, 1)}
 	config := db.Config{Schema: schema, LockWait: cmp.Or(opts.LockWait, defaultLockWait), Now: opts.Now}
 	if opts.URL != "" {
 		s.db, err = postgres.Open(ctx, opts.URL, config, opts.Home, cmp.Or(opts.LeaseTTL, defaultLeaseTTL))
@@ -152,6 +156,11 @@ type Tx struct{ *db.Tx }
 // Read returns what work finds in one consistent cut of the store.
 func Read[T any](ctx context.Context, s *Store, work func(Tx) T) (T, error) {
 	return db.Read(ctx, s.db, func(tx *db.Tx) T { return work(Tx{tx}) })
+}
+
+// Glance is [Read] for work that has one query.
+func Glance[T any](ctx context.Context, s *Store, work func(Tx) T) (T, error) {
+	return db.Glance(ctx, s.db, func(tx *db.Tx) T { return work(Tx{tx}) })
 }
 
 // NewID returns 65 random bits as lower-case letters and digits.

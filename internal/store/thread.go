@@ -27,7 +27,11 @@ func (tx Tx) Thread(id thread.ID) *decide.Thread {
 
 // Thread returns a thread.
 func (s *Store) Thread(ctx context.Context, id thread.ID) (*decide.Thread, error) {
-	return Read(ctx, s, func(tx Tx) *decide.Thread { return tx.Thread(id) })
+	th, err := Glance(ctx, s, func(tx Tx) *decide.Thread { return tx.Thread(id) })
+	if kept, _ := s.images.get(id); err == nil && kept.latest != nil && kept.latest.thread(id).seq < th.LastSeq {
+		s.Forget(id)
+	}
+	return th, err
 }
 
 // TurnState is a turn and what a caller who waits on it must know.
@@ -35,16 +39,33 @@ type TurnState struct {
 	thread.Turn
 	// Asking says that the turn, or on a root any turn below it, has a pending request.
 	Asking bool
+	// LastSeq is its thread's.
+	LastSeq thread.Seq
 }
 
 // Turn returns a turn of a thread.
 func (s *Store) Turn(ctx context.Context, id thread.ID, turnID thread.TurnID) (TurnState, error) {
+	// One that is not the thread's own is shared with its source, and has ended.
+	state, err := Glance(ctx, s, func(tx Tx) (state TurnState) {
+		r := row{thread: id}
+		if tx.Query(`SELECT seq, record, (SELECT max(seq) FROM events WHERE thread_id = $1),
+				EXISTS (SELECT 1 FROM requests WHERE live_root = turns.live_root AND pending_at + 0 IS NOT NULL
+					AND $1 IN (live_root, thread_id))
+			FROM turns WHERE id = $2 AND thread_id = $1 AND EXISTS (SELECT 1 FROM threads WHERE id = $1)`, id, turnID,
+		).Scan(&r.seq, &r.data, &state.LastSeq, &state.Asking) {
+			state.Turn = decodeTurn(tx, r).Turn
+		}
+		state.Asking = state.Asking && state.Status == thread.InProgress
+		return state
+	})
+	if state.ID != "" || err != nil {
+		return state, err
+	}
 	return Read(ctx, s, func(tx Tx) TurnState {
-		root := tx.Thread(id).Root()
+		last := tx.Thread(id).LastSeq
 		turn, _ := tx.findTurn(tx.Spans(id), turnID)
 		turn.ThreadID = id
-		return TurnState{turn.Turn, turn.Status == thread.InProgress && tx.Exists(`SELECT 1 FROM requests
-			WHERE live_root = $1 AND pending_at + 0 IS NOT NULL AND $2 IN (live_root, thread_id)`, root, id)}
+		return TurnState{Turn: turn.Turn, LastSeq: last}
 	})
 }
 

@@ -19,7 +19,7 @@ const trustSQL = `
 
 // Trusted returns the records of some directories or, given none, of all.
 func (s *Store) Trusted(ctx context.Context, dirs ...string) ([]thread.Trust, error) {
-	return Read(ctx, s, func(tx Tx) []thread.Trust { return tx.trusted(dirs) })
+	return Glance(ctx, s, func(tx Tx) []thread.Trust { return tx.trusted(dirs) })
 }
 
 // PeekTrusted is [Store.Trusted] for a store that is not open, and need not exist.

@@ -18,7 +18,7 @@ func (tx Tx) noteWaits() {
 	for _, root := range db.Column[thread.ID](tx.Tx,
 		`SELECT DISTINCT live_root FROM turns WHERE live_root IS NOT NULL AND waiting IS NULL`) {
 		var tree *decide.Tree
-		if tx.Tolerate(func() { tree = trees.tree(tx, Target{Thread: root}) }) || !tx.OK() {
+		if tx.Tolerate(func() { tree = trees.tree(tx, trees.load(tx, root), Target{Thread: root}) }) || !tx.OK() {
 			continue
 		}
 		for _, turn := range tree.NoteWaits() {

@@ -29,6 +29,7 @@ const (
 
 // hinted acts on another node's transaction.
 func (w *Worker) hinted(hint cluster.Hint) {
+	w.store.Forget(hint.Threads...)
 	w.Feed.Poke(hint.Threads)
 	if hint.Work {
 		pause.Wake(w.wake)

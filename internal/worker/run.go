@@ -27,7 +27,9 @@ type run struct {
 	worker *Worker
 	term   *term
 	claim  decide.Claim
-	view   atomic.Pointer[decide.View]
+	// root is that of the turn's tree. An onlooker has none, as it has made no commit to go by.
+	root thread.ID
+	view atomic.Pointer[decide.View]
 	// halt stops the engine, and unhook keeps a shutdown from doing so.
 	halt   context.CancelCauseFunc
 	unhook func() bool
@@ -53,7 +55,7 @@ func (w *Worker) startRun(node decide.NodeID, view decide.View) {
 		return
 	}
 	ctx, halt := context.WithCancelCause(term.ctx)
-	t := &run{worker: w, term: term, claim: view.Claim, done: make(chan struct{}), halt: halt}
+	t := &run{worker: w, term: term, claim: view.Claim, root: view.Settings.ID, done: make(chan struct{}), halt: halt}
 	t.view.Store(&view)
 	t.unhook = context.AfterFunc(w.working, t.cutShort)
 	if view.Route.Agent() != "" {
@@ -265,7 +267,8 @@ func (t *run) Advance(commands func(*decide.Step)) error {
 func (t *run) commit(part decide.Part, step func(*decide.Tx) (decide.View, error)) error {
 	var view decide.View
 	var redaction decide.Redaction
-	err := t.worker.insist(t.term, store.Target{Thread: t.claim.Thread, Part: part}, func(tx *Tx) (err error) {
+	target := store.Target{Thread: t.claim.Thread, Root: t.root, Part: part, Presume: true}
+	err := t.worker.insist(t.term, target, func(tx *Tx) (err error) {
 		tx.Redaction = *t.redaction.Load()
 		view, err = step(tx.Tx)
 		redaction = tx.Redaction
@@ -282,9 +285,11 @@ func (t *run) commit(part decide.Part, step func(*decide.Tx) (decide.View, error
 
 func (t *run) Transcript(ctx context.Context, skip int, visit func(transcript.Message)) error {
 	for {
-		var batch []transcript.Message
+		batch, known := t.worker.store.Recent(t.root, t.claim.Thread, skip)
 		if err := t.worker.persist(ctx, func() (err error) {
-			batch, err = t.worker.store.Transcript(ctx, t.claim.Thread, skip)
+			if !known {
+				batch, err = t.worker.store.Transcript(ctx, t.claim.Thread, skip)
+			}
 			return err
 		}); err != nil {
 			return err

@@ -15,6 +15,8 @@ import (
 type DB interface {
 	// Read runs work on one consistent cut of the database.
 	Read(ctx context.Context, work func(*Tx)) error
+	// Glance is Read for work that has one query, and so needs no transaction. That spares a round trip.
+	Glance(ctx context.Context, work func(*Tx)) error
 	// Write returns once the work is synced to disk. After an error nothing was written, unless the error says
 	// that a commit is in doubt.
 	Write(context.Context, Write) error
@@ -48,9 +50,17 @@ func Read[T any](ctx context.Context, d DB, work func(*Tx) T) (answer T, err err
 	return answer, nil
 }
 
+// Glance is [Read] for work that has one query.
+func Glance[T any](ctx context.Context, d DB, work func(*Tx) T) (answer T, err error) {
+	if err = d.Glance(ctx, func(tx *Tx) { answer = work(tx) }); err != nil {
+		return *new(T), err
+	}
+	return answer, nil
+}
+
 // Finds reports whether a query has a row. Looking first spares the database a write while there is nothing to do.
 func Finds(ctx context.Context, d DB, sql string) (bool, error) {
-	return Read(ctx, d, func(tx *Tx) bool { return Value[bool](tx, `SELECT EXISTS (`+sql+`)`) })
+	return Glance(ctx, d, func(tx *Tx) bool { return Value[bool](tx, `SELECT EXISTS (`+sql+`)`) })
 }
 
 // Commit returns what work answers, once its changes are durable.

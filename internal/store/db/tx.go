@@ -18,6 +18,9 @@ type Statement struct {
 	// Row, if set, is called after each row has been scanned into Columns, until it returns false.
 	Row     func() bool
 	Columns []any
+	// Shared names a row that other trees write too, if the statement changes one. Writes that share a transaction
+	// leave those for last and take them in order, so they cannot deadlock.
+	Shared string
 }
 
 // Link is a driver's connection. Its statements never run under a caller's context: a disconnect must not abort a
@@ -139,17 +142,18 @@ func (tx *Tx) Query(sql string, args ...any) Query { return Query{tx, sql, args}
 // Each scans every row into columns, and yields after each. The loop's body must not run statements.
 func (q Query) Each(columns ...any) func(yield func() bool) {
 	return func(yield func() bool) {
-		q.tx.Send(Statement{q.sql, q.args, func() bool { return q.tx.OK() && yield() }, columns})
+		row := func() bool { return q.tx.OK() && yield() }
+		q.tx.Send(Statement{SQL: q.sql, Args: q.args, Columns: columns, Row: row})
 		q.tx.Flush()
 	}
 }
 
 // Scan scans the first row, and reports whether there is one.
 func (q Query) Scan(columns ...any) (found bool) {
-	q.tx.Send(Statement{q.sql, q.args, func() bool {
+	q.tx.Send(Statement{SQL: q.sql, Args: q.args, Columns: columns, Row: func() bool {
 		found = true
 		return false
-	}, columns})
+	}})
 	q.tx.Flush()
 	return found && q.tx.OK()
 }

@@ -63,15 +63,24 @@ func (c *conn) Send(s db.Statement) error {
 	return nil
 }
 
-// holdScan holds back a query with one row, whose first value it scans.
-func (c *conn) holdScan(into any, sql string) {
+// holdScan holds back a query with one row. It scans the first values, and then calls scanned.
+func (c *conn) holdScan(sql string, scanned func(), into ...any) {
 	c.held.Queue(sql).Query(func(rows pgx.Rows) error {
 		if !rows.Next() {
 			return nil // The batch reports why.
 		}
-		others := make([]any, len(rows.FieldDescriptions())-1)
-		return rows.Scan(append([]any{into}, others...)...)
+		err := rows.Scan(append(into, make([]any, len(rows.FieldDescriptions())-len(into))...)...)
+		if err == nil {
+			scanned()
+		}
+		return err
 	})
+}
+
+// holdSettings holds back a query that begins with [aboutServer].
+func (c *conn) holdSettings(sql string) {
+	asked, millis := time.Now(), int64(0)
+	c.holdScan(sql, func() { c.pool.clock.note(time.UnixMilli(millis), asked) }, &c.standby, &millis)
 }
 
 func (c *conn) Flush() error {
@@ -145,14 +154,12 @@ func (c *conn) exchange(trip func(context.Context) error) error {
 func (c *conn) begin(isolation, settings string) {
 	c.transaction = transaction{}
 	c.held.Queue(`BEGIN ISOLATION LEVEL ` + isolation)
-	c.holdScan(&c.standby, settings)
+	c.holdSettings(settings)
 }
-
-func (c *conn) beginWrite() { c.begin(`READ COMMITTED`, c.pool.writeSettings) }
 
 // transact commits work, but does nothing to learn the fate of a commit whose reply is lost.
 func (c *conn) transact(work func(*db.Tx)) error {
-	c.beginWrite()
+	c.begin(`READ COMMITTED`, c.pool.writeSettings)
 	if err := c.Run(work); err != nil {
 		c.rollback()
 		return err

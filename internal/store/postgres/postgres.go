@@ -1,5 +1,5 @@
-// Package postgres is the database that several nodes share. Each write is a transaction of its own, and the server
-// shares syncs between them. Nothing outlives a transaction but LISTEN and prepared statements, which it goes without
+// Package postgres is the database that several nodes share. A write that reads is a transaction of its own, and those
+// that do not share one. Nothing outlives a transaction but LISTEN and prepared statements, which it goes without
 // behind a pooler.
 package postgres
 
@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"hash/maphash"
 	"sync/atomic"
 	"time"
 
@@ -40,9 +41,14 @@ type DB struct {
 	LeaseTTL time.Duration
 
 	options db.Config
-	// readSettings and writeSettings come first in each transaction, and select whether there is a standby.
-	readSettings, writeSettings string
-	readers, writers            *db.Pool[*conn]
+	// One of these comes first in each transaction.
+	readSettings, writeSettings, groupSettings string
+
+	readers, writers *db.Pool[*conn]
+	// lanes queue the presumed writes, which go by clock.
+	lanes    []chan *member
+	laneSeed maphash.Seed
+	clock    clock
 	// urgent has a connection that busy pools cannot keep from the heartbeat, and notifier one for NOTIFY.
 	urgent, notifier *db.Pool[*conn]
 	// replicated holds a [marksDigest] of writes that the standby is known to have.
@@ -64,9 +70,12 @@ func Open(ctx context.Context, url string, config db.Config, home string, leaseT
 	}
 	// A frozen node's transaction must lose its locks before the node loses its lease. The timeout misses one that
 	// stalls within a round trip, so each also bears its node's name, by which another node can end it.
-	limits := setLocal("application_name", home) + setLocal("lock_timeout", config.LockWait.Milliseconds()) +
-		setLocal("idle_in_transaction_session_timeout", leaseTTL.Milliseconds()/2)
-	d.readSettings, d.writeSettings = hasStandby+limits, hasStandby+limits+durable+byIndex
+	settings := func(lockWait time.Duration) string {
+		return aboutServer + setLocal("application_name", home) + setLocal("lock_timeout", lockWait.Milliseconds()) +
+			setLocal("idle_in_transaction_session_timeout", leaseTTL.Milliseconds()/2)
+	}
+	d.readSettings, d.writeSettings = settings(config.LockWait), settings(config.LockWait)+durable+byIndex
+	d.groupSettings = settings(groupLockWait) + durable + byIndex
 
 	pool := func(size int, wait, timeout time.Duration) *db.Pool[*conn] {
 		return db.NewPool(size, wait, func() *conn { return d.newConn(timeout) })
@@ -75,6 +84,7 @@ func Open(ctx context.Context, url string, config db.Config, home string, leaseT
 	d.readers, d.writers = pool(readers, config.LockWait, timeout), pool(writers, config.LockWait, timeout)
 	// A heartbeat that hangs must fail in time for another try.
 	d.urgent, d.notifier = pool(1, leaseTTL, leaseTTL/2), pool(1, config.LockWait, timeout)
+	d.startLanes()
 	return d, nil
 }
 
@@ -143,19 +153,37 @@ func (d *DB) Close() error {
 
 // Read runs work on one consistent cut of the database.
 func (d *DB) Read(ctx context.Context, work func(*db.Tx)) error {
+	return d.readers.Use(ctx, func(c *conn) error { return c.read(ctx, work) })
+}
+
+func (c *conn) read(ctx context.Context, work func(*db.Tx)) error {
+	// A connection that was idle may have died, so its failure earns a second try.
+	for stale := c.raw != nil; ; stale = false {
+		c.begin(`REPEATABLE READ`, c.pool.readSettings)
+		c.look()
+		err := c.Run(work)
+		if c.failure == nil {
+			return cmp.Or(c.vouch(), err)
+		}
+		if c.rollback(); !stale || c.raw != nil || ctx.Err() != nil {
+			return c.pool.explain(c.failure)
+		}
+	}
+}
+
+// Glance runs work that has one query. With a standby that takes a transaction all the same, to vouch for it.
+func (d *DB) Glance(ctx context.Context, work func(*db.Tx)) error {
 	return d.readers.Use(ctx, func(c *conn) error {
-		// A connection that was idle may have died, so its failure earns a second try.
-		for stale := c.raw != nil; ; stale = false {
-			c.begin(`REPEATABLE READ`, d.readSettings)
-			c.look()
-			err := c.Run(work)
-			if c.failure == nil {
-				return cmp.Or(c.vouch(), err)
-			}
-			if c.rollback(); !stale || c.raw != nil || ctx.Err() != nil {
-				return d.explain(c.failure)
+		if c.raw != nil && !c.standby {
+			c.transaction = transaction{}
+			c.holdSettings(aboutServer)
+			if err := c.Run(work); c.raw == nil || c.raw.IsClosed() {
+				c.Close() // It has died while it was idle.
+			} else if !c.standby {
+				return err
 			}
 		}
+		return c.read(ctx, work)
 	})
 }
 

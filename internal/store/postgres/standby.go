@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/holdfast-runtime/holdfast/internal/store/db"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -16,7 +17,8 @@ import (
 // commit whose wait ends well vouches for all that its transaction saw. Nothing is answered without such a commit.
 
 const (
-	hasStandby = `SELECT current_setting('synchronous_standby_names') <> ''`
+	// aboutServer selects whether it has a standby, and its time.
+	aboutServer = `SELECT current_setting('synchronous_standby_names') <> '', ` + db.PostgresClock
 	// durable, in a SELECT, makes the commit wait for the disk and the standby, and tell if that is cut short.
 	durable = `, set_config('client_min_messages', 'warning', true), CASE
 		WHEN current_setting('synchronous_commit') IN ('off', 'local')
@@ -41,7 +43,7 @@ func (c *conn) noteCutWait(_ *pgconn.PgConn, notice *pgconn.Notice) {
 // look notes, with the next round trip, which writes the transaction sees. Without a standby it costs nothing.
 func (c *conn) look() {
 	if c.standby && c.seen == "" {
-		c.holdScan(&c.seen, marksDigest)
+		c.holdScan(marksDigest, func() {}, &c.seen)
 	}
 }
 
@@ -61,7 +63,7 @@ func (c *conn) vouch() error {
 	}
 	c.held.Queue(`ROLLBACK AND CHAIN`)
 	c.held.Queue(c.pool.writeSettings)
-	c.held.Queue(raiseMark, c.Writer, c.mark)
+	c.held.Queue(closeMark, c.Writer, c.mark)
 	if c.end() != nil {
 		return errUnconfirmed
 	}

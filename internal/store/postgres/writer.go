@@ -13,16 +13,22 @@ import (
 )
 
 // Each write first numbers itself in its connection's row of commit_marks. After a lost reply the node asks for that
-// row, which waits for the old transaction to end and tells whether it committed.
+// row, which waits for the old transaction to end and tells whether it committed. If it has not, the row moves past
+// its number, so it fails should it still be on its way.
 
 const (
 	// maxAttempts outlasts a pool whose connections have all died.
 	maxAttempts     = writers + 2
 	inquiryInterval = 50 * time.Millisecond
 
-	// raiseMark raises the mark of connection $1 to at least $2.
-	raiseMark = `INSERT INTO commit_marks (id, n, used_at) VALUES ($1, $2, ` + db.PostgresClock + `)
-		ON CONFLICT (id) DO UPDATE SET n = greatest(commit_marks.n, $2), used_at = excluded.used_at`
+	// takeMark raises the mark of connection $1 to $2, which is even, or fails.
+	takeMark = `INSERT INTO commit_marks (id, n, used_at) VALUES ($1, $2, ` + db.PostgresClock + `)
+		ON CONFLICT (id) DO UPDATE SET used_at = excluded.used_at,
+			n = CASE WHEN commit_marks.n < $2 THEN $2 ELSE presumed_wrongly() END`
+	// closeMark returns $2 if that write has committed, and otherwise sees to it that it never does.
+	closeMark = `INSERT INTO commit_marks (id, n, used_at) VALUES ($1, $2::bigint + 1, ` + db.PostgresClock + `)
+		ON CONFLICT (id) DO UPDATE SET used_at = excluded.used_at,
+			n = CASE WHEN commit_marks.n = $2 THEN $2 ELSE greatest(commit_marks.n, $2 + 1) END RETURNING n`
 )
 
 // ErrInDoubt is the one error after which a write may have been committed.
@@ -39,7 +45,7 @@ func (d *DB) Write(ctx context.Context, work db.Write) error {
 		sent, err := c.try(work.Run)
 		failure, lost := c.failure, c.raw == nil
 		if sent && lost {
-			if committed, doubt := d.await(ctx, c, work); committed || doubt != nil {
+			if committed, doubt := d.await(ctx, d.inquire(c, work.Committed), work.Patient); committed || doubt != nil {
 				return doubt
 			}
 		} else if d.writers.Put(c); err == nil {
@@ -54,12 +60,16 @@ func (d *DB) Write(ctx context.Context, work db.Write) error {
 	}
 }
 
+func (c *conn) beginMarked(settings string) {
+	c.mark += 2
+	c.begin(`READ COMMITTED`, settings)
+	c.held.Queue(takeMark, c.Writer, c.mark)
+}
+
 // try runs a write once, and reports whether it got as far as sending COMMIT.
 func (c *conn) try(work func(*db.Tx)) (sent bool, err error) {
-	c.mark++
-	c.beginWrite()
-	c.held.Queue(raiseMark, c.Writer, c.mark)
-	// The server must hold the mark before COMMIT leaves, or an inquiry could overtake them both.
+	c.beginMarked(c.pool.writeSettings)
+	// A connection that has died is found out before COMMIT leaves, which spares the caller all doubt.
 	if err = c.Run(work); err == nil && !c.answered {
 		err = c.Flush()
 	}
@@ -75,46 +85,47 @@ func (c *conn) try(work func(*db.Tx)) (sent bool, err error) {
 	return true, c.commit()
 }
 
-// await learns the fate of a COMMIT whose reply was lost, and gives the connection back. The inquiry goes on after
-// the caller has left, because a turn that the transaction claimed must still be run.
-func (d *DB) await(ctx context.Context, c *conn, work db.Write) (committed bool, doubt error) {
-	fate := make(chan bool, 1)
+// inquiry is into a COMMIT whose reply was lost.
+type inquiry struct {
+	ended     chan struct{}
+	committed bool
+}
+
+// inquire gives the connection back once it knows. It goes on after the caller has left, because a turn that the
+// transaction claimed must still be run. It commits, so that a standby has the write by the time it counts.
+func (d *DB) inquire(c *conn, committed func()) *inquiry {
+	q := &inquiry{ended: make(chan struct{})}
+	ask := func(tx *db.Tx) { q.committed = db.Value[int64](tx, closeMark, c.Writer, c.mark) == c.mark }
 	go func() {
 		defer d.writers.Put(c)
-		if committed, known := c.inquire(); known {
-			if committed {
-				work.Committed()
+		for c.transact(ask) != nil {
+			select {
+			case <-time.After(inquiryInterval):
+			case <-d.writers.Closed:
+				return
 			}
-			fate <- committed
 		}
+		if q.committed {
+			committed()
+		}
+		close(q.ended)
 	}()
+	return q
+}
+
+func (d *DB) await(ctx context.Context, q *inquiry, patient bool) (committed bool, doubt error) {
 	var timeout <-chan time.Time
-	if !work.Patient {
+	if !patient {
 		timeout = time.After(d.options.LockWait)
 	}
 	select {
-	case committed := <-fate:
-		return committed, nil
+	case <-q.ended:
+		return q.committed, nil
 	case <-timeout:
 	case <-ctx.Done():
 	case <-d.writers.Closed:
 	}
 	return false, ErrInDoubt
-}
-
-// inquire commits, so that a standby has the write by the time it is called committed.
-func (c *conn) inquire() (committed, known bool) {
-	for {
-		var mark int64
-		if c.transact(func(tx *db.Tx) { mark = db.Value[int64](tx, raiseMark+` RETURNING n`, c.Writer, 0) }) == nil {
-			return mark == c.mark, true
-		}
-		select {
-		case <-time.After(inquiryInterval):
-		case <-c.pool.writers.Closed:
-			return false, false
-		}
-	}
 }
 
 // ForgetMarks drops the marks of connections that have not written for a week.

@@ -31,6 +31,7 @@ type conn struct {
 	statements map[string]*sqlite3.Stmt
 	// failures counts the statements that have failed, each of which may have ended its transaction.
 	failures int64
+	era      era
 }
 
 func (d *DB) newConn() *conn {

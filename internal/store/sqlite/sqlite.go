@@ -166,6 +166,11 @@ func (d *DB) Read(ctx context.Context, work func(*db.Tx)) error {
 	})
 }
 
+// Glance runs work that has one query.
+func (d *DB) Glance(ctx context.Context, work func(*db.Tx)) error {
+	return d.readers.Use(ctx, func(c *conn) error { return c.Run(work) })
+}
+
 // CopyTo writes one snapshot to a database in another directory, and holds up no writer.
 func (d *DB) CopyTo(ctx context.Context, dir string) error {
 	target := url.URL{Scheme: "file", Path: filepath.Join(dir, FileName)}

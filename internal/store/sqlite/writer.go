@@ -93,6 +93,7 @@ func (d *DB) serve(c *conn, first *job) {
 		spoiler := slices.IndexFunc(batch, c.spoils)
 		if spoiler < 0 {
 			err = c.commit()
+			c.era.whole = err == nil
 			break
 		}
 		// The others run again without it.
@@ -123,7 +124,15 @@ func take(batch []*job, j *job) []*job {
 
 // begin takes the write lock.
 func (c *conn) begin(deadline time.Time) error {
-	return whileBusy(deadline, func() error { return c.exec(`BEGIN IMMEDIATE`) })
+	err := whileBusy(deadline, func() error { return c.exec(`BEGIN IMMEDIATE`) })
+	if err == nil {
+		err = c.noteBegun()
+	}
+	if err != nil {
+		c.era.whole = false
+		c.rollback()
+	}
+	return err
 }
 
 // spoils runs a job, and reports whether it failed after it had had an effect on the transaction.

@@ -21,6 +21,10 @@ type Proxy struct {
 	// Stall, if it holds a text, makes the network go silent in the middle of the
 	// next request that has it, as [Proxy.Silence] does, and then go down.
 	Stall atomic.Pointer[string]
+	// Detain, if it holds a text, cuts the client off as it next sends that. Detained then gets a function that
+	// lets the request arrive after all, and waits for the server's answer.
+	Detain   atomic.Pointer[string]
+	Detained chan func()
 	// Lost counts the replies that were lost so.
 	Lost atomic.Int64
 	// Flights counts the times that a client has sent something.
@@ -39,7 +43,7 @@ type Proxy struct {
 // NewProxy puts a proxy in front of a database.
 func NewProxy(t testing.TB, database string) *Proxy {
 	t.Helper()
-	p, listener := &Proxy{}, must.Get(net.Listen("tcp", "127.0.0.1:0"))
+	p, listener := &Proxy{Detained: make(chan func(), 1)}, must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	p.URL = Edit(t, database, func(u *url.URL) {
 		p.target, u.Host, u.RawQuery = u.Host, listener.Addr().String(), "sslmode=disable"
 	})
@@ -84,6 +88,9 @@ func (p *Proxy) serve(client net.Conn) {
 		return
 	}
 	var marked atomic.Bool
+	// Once the client is gone, the relay to it ends with the server's next answer.
+	answered := make(chan struct{})
+	defer close(answered)
 	born := p.silences.Load()
 	silent := func() bool { return p.silences.Load() != born }
 	go func() {
@@ -95,6 +102,10 @@ func (p *Proxy) serve(client net.Conn) {
 			time.Sleep(time.Duration(p.Delay.Load()))
 			if _, found := take(&p.LoseReply, data); found {
 				marked.Store(true)
+			}
+			if _, found := take(&p.Detain, data); found {
+				p.detain(client, answered, func() { _, _ = server.Write(data) })
+				return nil
 			}
 			if at, found := take(&p.Stall, data); found {
 				p.mu.Lock()
@@ -118,6 +129,15 @@ func (p *Proxy) serve(client net.Conn) {
 		}
 		return data
 	})
+}
+
+func (p *Proxy) detain(client net.Conn, answered <-chan struct{}, deliver func()) {
+	client.Close()
+	p.Detained <- func() {
+		deliver()
+		<-answered
+	}
+	<-answered
 }
 
 // take finds a trigger's text in data, and then clears the trigger.

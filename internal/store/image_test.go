@@ -1,0 +1,173 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/internal/store/db"
+	"github.com/holdfast-runtime/holdfast/internal/store/postgres"
+	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
+	"github.com/holdfast-runtime/holdfast/thread"
+)
+
+// presume commits a step as a node's run does.
+func (f *fixture) presume(node decide.NodeID, claim decide.Claim, commands func(*decide.Step)) (decide.View, error) {
+	return store.Update(f.t.Context(), f.Store, store.Target{Thread: claim.Thread, Node: node, Presume: true},
+		func(tx *decide.Tx) (decide.View, error) { return tx.Step(claim, commands) })
+}
+
+// beside opens the same database again, as another process would.
+func (f *fixture) beside() *fixture {
+	return open(f.t, func(o *store.Options) { o.Dir, o.URL = f.opts.Dir, f.opts.URL })
+}
+
+func saying(text string) func(*decide.Step) {
+	return func(step *decide.Step) { step.Say(thread.KindAgentMessage, text) }
+}
+
+func TestWriteGoesByWhatAnotherProcessHasWritten(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T) {
+		f := open(t)
+		other, claim := f.beside(), f.start(f.newThread("/w"), "go")
+		f.step(claim, func(step *decide.Step) { step.Reply(decide.Reply{Calls: []decide.Call{bash}}) })
+		// This logs no event, so nothing but the version tells of it.
+		start := func(step *decide.Step) { step.Start(step.View().Calls[0].Seq, false) }
+		other.step(claim, start)
+		refused(t, errOf(f.presume("", claim, start)), "is already running")
+
+		// Nor does a refusal stand that rests on what this process remembers.
+		f.step(claim, func(*decide.Step) {})
+		other.step(claim, func(step *decide.Step) {
+			step.Finish(step.View().Calls[0].Seq, decide.CallResult{})
+			step.Reply(decide.Reply{Calls: []decide.Call{bash}})
+		})
+		f.step(claim, start)
+	})
+}
+
+func TestWriteThatWasRolledBackIsNotRemembered(t *testing.T) {
+	t.Parallel()
+	f := open(t)
+	claim := f.start(f.newThread("/w"), "go")
+	// The fragment and a write that spoils its batch queue up behind this one.
+	inside, release := make(chan struct{}), make(chan struct{})
+	var group sync.WaitGroup
+	for round := 0; round < 20; round++ {
+		group.Go(func() { _ = db.Do(t.Context(), f.DB(), func(*db.Tx) { inside <- struct{}{}; <-release }) })
+		<-inside
+		group.Go(func() { f.say(claim, "once;") })
+		group.Go(f.refuseLate)
+		group.Go(func() { f.say(claim, "once;") })
+		f.snapshot(claim.Thread)
+		release <- struct{}{}
+		group.Wait()
+	}
+	if s := f.snapshot(claim.Thread); s.Items[1].Detail != strings.Repeat("once;", 40) || s.LatestSeq != 45 {
+		t.Errorf("the text is %q, and the log ends at %d", s.Items[1].Detail, s.LatestSeq)
+	}
+}
+
+func TestEndOfATranscriptComesFromMemory(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T) {
+		f := open(t)
+		id := f.newThread("/w")
+		// same requires that the last so many messages are known, and that all that is known is right.
+		same := func(last int) {
+			t.Helper()
+			all := must(f.Transcript(t.Context(), id, 0))
+			for skip := range all {
+				got, known := f.Recent(id, id, skip)
+				if diff := cmp.Diff(all[skip:], got); known && diff != "" || !known && skip >= len(all)-last {
+					t.Errorf("after %d of %d (-stored +remembered):\n%s", skip, len(all), diff)
+				}
+			}
+		}
+		claim := f.start(id, "go")
+		same(1)
+		f.step(claim, func(step *decide.Step) { step.Say(thread.KindAgentReasoning, "hm") })
+		f.say(claim, "let me ", "see")
+		f.step(claim, func(s *decide.Step) { s.Reply(decide.Reply{Text: "let me see", Calls: []decide.Call{bash}}) })
+		same(1)
+		f.step(claim, func(s *decide.Step) { s.Finish(s.View().Calls[0].Seq, decide.CallResult{Output: "ok"}) })
+		same(2)
+		f.say(claim, "done")
+		f.finish(claim)
+		f.finish(f.beside().start(id, "elsewhere"))
+		f.start(id, "again")
+		same(2)
+	})
+}
+
+// farTurn has a turn that streams, on a database behind a proxy.
+func farTurn(t *testing.T) (*fixture, *dbtest.Proxy, decide.Claim) {
+	t.Parallel()
+	proxy := dbtest.NewProxy(t, dbtest.Postgres(t, ""))
+	f := openPostgres(t, proxy.URL)
+	claim := f.start(f.newThread("/w"), "go")
+	f.say(claim, "a")
+	f.say(claim, "b") // The statements are prepared by now.
+	return f, proxy, claim
+}
+
+func TestPresumedWriteTakesOneRoundTrip(t *testing.T) {
+	f, proxy, claim := farTurn(t)
+	before := proxy.Flights.Load()
+	if f.say(claim, "c"); proxy.Flights.Load()-before != 1 {
+		t.Errorf("it took %d round trips", proxy.Flights.Load()-before)
+	}
+}
+
+func TestPresumedWriteOfADeadNodeIsFenced(t *testing.T) {
+	f, _, claim := farTurn(t)
+	if _, err := f.presume("node_a", claim, saying("c")); !errors.Is(err, decide.ErrFenced) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// The write is one that changes no tree's version, so only its mark can stop it.
+func TestCommitThatArrivesAfterItWasGivenUpDoesNothing(t *testing.T) {
+	f, proxy, _ := farTurn(t)
+	insert := func(id string) {
+		check(t, db.Do(t.Context(), f.DB(), func(tx *db.Tx) {
+			tx.Exec(`INSERT INTO addresses (fingerprint) VALUES ($1)`, id)
+		}))
+	}
+	insert("prepared")
+	proxy.Detain.Store(new("too late"))
+	err := f.DB().(*postgres.DB).Presume(t.Context(), "", db.Write{Committed: func() {}, Run: func(tx *db.Tx) {
+		tx.Exec(`INSERT INTO addresses (fingerprint) VALUES ($1)`, "too late")
+	}})
+	(<-proxy.Detained)()
+	if rows := f.db().Int(`SELECT count(*) FROM addresses`); !errors.Is(err, postgres.ErrPresumed) || rows != 1 {
+		t.Errorf("the write got %v, and there are %d rows", err, rows)
+	}
+}
+
+func TestOneWrongPresumptionCostsItsGroupNothing(t *testing.T) {
+	f, proxy, first := farTurn(t)
+	other, claims := f.beside(), []decide.Claim{first}
+	for range 7 {
+		claims = append(claims, f.start(f.newThread("/w"), "go"))
+	}
+	other.say(claims[3], "elsewhere;")
+	proxy.Delay.Store(int64(time.Millisecond))
+	var group sync.WaitGroup
+	for i, claim := range claims {
+		group.Go(func() { f.say(claim, fmt.Sprint(i)) })
+	}
+	group.Wait()
+	for i, claim := range claims {
+		want := map[int]string{0: "ab", 3: "elsewhere;"}[i] + fmt.Sprint(i)
+		if got := f.snapshot(claim.Thread).Items[1].Detail; got != want {
+			t.Errorf("thread %d has %q, want %q", i, got, want)
+		}
+	}
+}
