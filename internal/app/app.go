@@ -27,6 +27,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/config"
 	"github.com/holdfast-runtime/holdfast/internal/config/datadir"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/notify/push"
 	"github.com/holdfast-runtime/holdfast/internal/notify/telemetry"
 	"github.com/holdfast-runtime/holdfast/internal/notify/webhook"
 	"github.com/holdfast-runtime/holdfast/internal/service"
@@ -107,6 +108,7 @@ type App struct {
 	mcp          *mcp.Pool
 	agents       *acp.Host
 	webhooks     *webhook.Sender
+	push         *push.Sender
 	metrics      *telemetry.Metrics
 	tracer       *telemetry.Tracer
 }
@@ -118,6 +120,7 @@ func configure(opts Options) (*App, error) {
 		opts: opts, getenv: environ.Getenv(opts.Environ), private: privatePaths(opts.Dir, opts.Config.Path),
 		own: text.NewRedactor(), redactor: text.NewRedactor(),
 		deleted: make(chan struct{}, 1), drained: make(chan struct{}),
+		push: push.New(opts.Config.Push, egress.Local(), opts.Database != ""),
 	}
 	first, err := a.generationOf(opts.Config)
 	if err == nil {
@@ -223,7 +226,7 @@ func (a *App) start(ctx context.Context) (err error) {
 	}
 	a.Worker, err = worker.Start(ctx, worker.Config{
 		Database: store.Options{Dir: string(opts.Dir), URL: opts.Database, Home: home, Now: opts.Now,
-			Subscribers: a.webhooks.Subscribers, Limits: a.live.limits},
+			Subscribers: append(a.webhooks.Subscribers, a.push.Subscriber()), Limits: a.live.limits},
 		Engine: watchedEngine{engine, a.machine}, LoadEnv: a.environments.Load, Secrets: a.redactor,
 		Agents: a.agents, Terms: &a.live, Log: opts.Log, Observe: a.observe, Machine: a.machine, Jobs: jobs,
 		OnRestart: cfg.OnRestart, LeaseTTL: cfg.LeaseTTL, MaxRunning: cfg.MaxRunningTurns, Retention: cfg.Retention,
@@ -234,13 +237,21 @@ func (a *App) start(ctx context.Context) (err error) {
 	}
 	a.Service = service.New(a.Worker, service.Config{
 		Runtime: a, Routes: a.live.routes, Metrics: a.metrics, Token: a.Token, Workspace: a.opts.Workspace,
-		Files: a.machine, Worktrees: a.machine, KeepEnv: a.environments.Keep, Home: a.getenv("HOME"),
+		Files: a.machine, Worktrees: a.machine, KeepEnv: a.environments.Keep, Push: a.push, Home: a.getenv("HOME"),
 	})
-	a.webhooks.Start(a.Store(), a.finishCall, opts.Log)
+	a.startSenders()
 	a.Repeat("remove unused secrets", worker.Pace{Before: 2 * time.Second, After: 10 * time.Minute, Wake: a.deleted},
 		a.sweepSecrets)
 	a.Repeat("remove temporary directories", worker.Pace{After: a.scratchPace()}, a.sweepScratch)
 	return nil
+}
+
+func (a *App) startSenders() {
+	a.webhooks.Start(a.Store(), a.finishCall, a.opts.Log)
+	a.push.Start(push.Parts{
+		Store: a.Store(), Keys: push.Keys{Ring: a.keyring, Token: a.Token}, Listener: service.ListenerOf,
+		Log: a.opts.Log,
+	})
 }
 
 func (a *App) worktrees() string {
@@ -265,6 +276,7 @@ func (a *App) observe(changes *decide.Changes) {
 	a.metrics.Committed(changes)
 	a.tracer.Committed(changes)
 	a.webhooks.Committed(changes)
+	a.push.Committed(changes)
 }
 
 // homeOf names the data directory among those of a cluster's nodes. On SQLite it
@@ -317,6 +329,7 @@ func (a *App) Drain(grace time.Duration) {
 func (a *App) Close(grace time.Duration) (err error) {
 	if a.Worker != nil {
 		a.webhooks.Close()
+		a.push.Close()
 		err = a.Worker.Close(grace)
 	}
 	if a.mcp != nil {

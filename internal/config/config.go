@@ -39,6 +39,7 @@ type Config struct {
 	Agents     map[string]Agent     `turn:"agents"`
 	MCPServers map[string]MCPServer `start:"mcp"`
 	Webhooks   map[string]Webhook   `start:"webhooks"`
+	Push       Push                 `start:"push"`
 
 	Profiles map[string]decide.Profile `turn:"profiles"`
 	JWTs     []JWT                     `turn:"jwt"`

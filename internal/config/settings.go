@@ -29,6 +29,7 @@ func readConfig(top *value) Config {
 		Agents:       entries(top.get("agents"), "opencode", readAgent),
 		MCPServers:   entries(top.get("mcp"), "files", readMCPServer),
 		Webhooks:     entries(top.get("webhooks"), "pager", readWebhook),
+		Push:         readPush(top.section("push", `{ delay = "30s" }`)),
 
 		Profiles: readProfiles(top.get("profiles")),
 		Defaults: readDefaults(top),

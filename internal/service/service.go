@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/base/jwks"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/model/route"
+	"github.com/holdfast-runtime/holdfast/internal/notify/push"
 	"github.com/holdfast-runtime/holdfast/internal/notify/telemetry"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/store/logins"
@@ -31,6 +32,7 @@ type Config struct {
 	// Routes returns those of the config that is in force.
 	Routes  func() *route.Table
 	Metrics *telemetry.Metrics
+	Push    *push.Sender
 	// Token is the operator's.
 	Token string
 	// Workspace is for threads that name none. Home is what ~ stands for in one that they name.
@@ -72,8 +74,8 @@ type Service struct {
 	refusedJWT atomic.Int64
 	// importing admits one import at a time, copying one export or backup, and restoring one restore of files.
 	importing, copying, restoring gate
-	// asking admits a few side questions.
-	asking gate
+	// asking admits a few side questions, and trying a few test notices.
+	asking, trying gate
 	// erasing wakes the erasure of owners.
 	erasing chan struct{}
 	// merging admits one merge of a worktree, and making is shared by those who make one.
@@ -86,7 +88,7 @@ func New(w *worker.Worker, cfg Config) *Service {
 	s := &Service{
 		cfg: cfg, worker: w, store: w.Store(), logins: logins.New(w.Store()), tokens: tokens.New(w.Store()),
 		importing: make(gate, 1), copying: make(gate, 1), restoring: make(gate, 1), merging: make(gate, 1),
-		asking: make(gate, maxSideQuestions), erasing: make(chan struct{}, 1),
+		asking: make(gate, maxSideQuestions), trying: make(gate, maxPushTrials), erasing: make(chan struct{}, 1),
 	}
 	s.rates, s.jwts = rates.New(s.store), jwks.New(s.store.Clock)
 	w.Repeat("clear what transfers left", worker.Pace{Before: worker.TidyEvery}, s.sweepTransfers)

@@ -128,16 +128,11 @@ func (s *Service) onlyThread(ctx context.Context, access thread.Access) (thread.
 	return held.ID, err
 }
 
-// TokenFilter picks tokens.
-type TokenFilter struct {
-	Owner thread.OwnerID `query:"owner" doc:"Only this owner's."`
-}
-
 // Tokens lists the live tokens, oldest first.
-func (s *Service) Tokens(ctx context.Context, who Caller, page store.Page, filter TokenFilter,
+func (s *Service) Tokens(ctx context.Context, who Caller, page store.Page, filter tokens.Filter,
 ) (store.Listed[thread.Token], error) {
 	return serve(ctx, s, who, toAdminister, "", func() (store.Listed[thread.Token], error) {
-		return s.tokens.List(ctx, filter.Owner, page)
+		return s.tokens.List(ctx, filter, page)
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // The outbox holds what must be told to the world outside, committed with its
-// cause. Each row is for one target: a webhook or, with no name, the log.
+// cause. Each row is for one target: a webhook, the browsers or, with no name, the log.
 
 // OutboxEvent announces an operation's end. It stays in the outbox until it is
 // marked as sent.
@@ -52,13 +52,19 @@ func (s *Store) MarkSent(ctx context.Context, events []OutboxEvent) error {
 type Subscriber struct {
 	Target string
 	Types  []thread.NoticeType
+	// Save, if set, keeps a notice in its own way.
+	Save func(*db.Tx, thread.Notice)
 }
 
 func (tx Tx) saveNotices(notices []thread.Notice, subscribers []Subscriber) {
 	for _, n := range notices {
 		for _, to := range subscribers {
 			anothers := n.Type == thread.NoticeRunTool && n.Data.Call.Webhook != to.Target
-			if slices.Contains(to.Types, n.Type) && !anothers {
+			switch {
+			case anothers || !slices.Contains(to.Types, n.Type):
+			case to.Save != nil:
+				to.Save(tx.Tx, n)
+			default:
 				tx.Exec(insertOutbox, tx.Encode(n), "", n.Data.ThreadID, to.Target, n.Timestamp.UnixMilli())
 			}
 		}
@@ -74,6 +80,9 @@ type Delivery struct {
 	// At is the time of the claim.
 	At time.Time
 }
+
+// Take removes it from the outbox, and reports whether it was still there.
+func (d Delivery) Take(tx *db.Tx) bool { return tx.Exists(markSent+` RETURNING 1`, d.n) }
 
 // ClaimDeliveries takes up to limit of a target's notices that are due, and keeps
 // others from them for the lease.

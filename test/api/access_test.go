@@ -16,6 +16,8 @@ var (
 		"DELETE /v1/owners/{id}/keys/{provider}", "GET /v1/owners", "DELETE /v1/owners/{id}",
 		"POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/{id}",
 		"GET /v1/me",
+		"GET /v1/push/key", "POST /v1/push/subscriptions", "GET /v1/push/subscriptions",
+		"DELETE /v1/push/subscriptions", "POST /v1/push/subscriptions/test",
 		"POST /v1/login-links", "GET /v1/logins", "DELETE /v1/logins", "DELETE /v1/logins/{id}",
 		"GET /v1/threads/{id}/summary", "GET /v1/requests/{id}", "GET /v1/threads/{id}/rules",
 		"GET /v1/audit", "GET /v1/threads/{id}/turns/{turn}/tool-calls/{call}/result",

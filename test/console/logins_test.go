@@ -17,40 +17,6 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-type login struct {
-	Login  thread.Login
-	Key    string
-	cookie *http.Cookie
-}
-
-func newCode(c *harness.Client) string {
-	return harness.As[thread.LoginLink](c.Post("/v1/login-links", ""), http.StatusCreated).Code
-}
-
-func redeem(c *harness.Client, code string, headers ...string) harness.Response {
-	return c.Post("/v1/logins", `{"code":"`+code+`"}`, append(headers, "Authorization", "")...)
-}
-
-func logIn(c *harness.Client, headers ...string) login { return follow(c, newCode(c), headers...) }
-
-func follow(c *harness.Client, code string, headers ...string) login {
-	answer := redeem(c, code, headers...)
-	l := harness.As[login](answer, http.StatusCreated)
-	var err error
-	l.cookie, err = http.ParseSetCookie(answer.Header.Get("Set-Cookie"))
-	harness.Check(c.T, err)
-	return l
-}
-
-func (l login) headers(more ...string) []string {
-	return append([]string{"Authorization", "", "Holdfast-Login", l.Key, "Cookie",
-		l.cookie.Name + "=" + l.cookie.Value}, more...)
-}
-
-func (l login) status(c *harness.Client, more ...string) int {
-	return c.Do(http.MethodGet, "/v1/threads", "", l.headers(more...)...).Status
-}
-
 func TestLogins(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T) {
 		var ahead atomic.Int64
@@ -61,85 +27,85 @@ func TestLogins(t *testing.T) {
 		d := site.Serve(clock)
 
 		t.Run("a link works once", func(t *testing.T) {
-			code := newCode(d.Client)
+			code := d.NewCode()
 			var wins atomic.Int32
 			var rivals sync.WaitGroup
 			for range 8 {
 				rivals.Go(func() {
-					if redeem(d.Client, code).Status == http.StatusCreated {
+					if d.Redeem(code).Status == http.StatusCreated {
 						wins.Add(1)
 					}
 				})
 			}
 			rivals.Wait()
 			equal(t, wins.Load(), 1)
-			for _, bad := range []string{code, "", "wrong", `\u0000`, logIn(d.Client).Key} {
-				redeem(d.Client, bad).Refused(http.StatusUnauthorized, "expired or has been used")
+			for _, bad := range []string{code, "", "wrong", `\u0000`, d.LogIn().Key} {
+				d.Redeem(bad).Refused(http.StatusUnauthorized, "expired or has been used")
 			}
-			redeem(d.Client, strings.Repeat("x", 2000)).Refused(http.StatusRequestEntityTooLarge, "1024 bytes")
+			d.Redeem(strings.Repeat("x", 2000)).Refused(http.StatusRequestEntityTooLarge, "1024 bytes")
 		})
 		t.Run("both halves are needed", func(t *testing.T) {
-			l, other := logIn(d.Client), logIn(d.Client, "Origin", "https"+strings.TrimPrefix(d.URL, "http"))
-			equal(t, []any{l.cookie.HttpOnly, l.cookie.SameSite, l.cookie.Secure, other.cookie.Secure},
+			l, other := d.LogIn(), d.LogIn("Origin", "https"+strings.TrimPrefix(d.URL, "http"))
+			equal(t, []any{l.Cookie.HttpOnly, l.Cookie.SameSite, l.Cookie.Secure, other.Cookie.Secure},
 				[]any{true, http.SameSiteStrictMode, false, true})
-			equal(t, l.status(d.Client), http.StatusOK)
+			equal(t, l.Status(d.Client), http.StatusOK)
 			for _, wrong := range [][]string{
 				{"Cookie", ""}, {"Holdfast-Login", ""}, {"Holdfast-Login", other.Key},
-				{"Holdfast-Login", l.cookie.Value},
-				{"Holdfast-Login", newCode(d.Client)}, {"Holdfast-Login", "", "Authorization", "Bearer " + l.Key},
+				{"Holdfast-Login", l.Cookie.Value},
+				{"Holdfast-Login", d.NewCode()}, {"Holdfast-Login", "", "Authorization", "Bearer " + l.Key},
 			} {
-				equal(t, l.status(d.Client, wrong...), http.StatusUnauthorized)
+				equal(t, l.Status(d.Client, wrong...), http.StatusUnauthorized)
 			}
-			equal(t, l.status(d.Client, "Origin", "http://127.0.0.1:1"), http.StatusForbidden)
-			d.Post("/v1/login-links", "", l.headers()...).Refused(http.StatusForbidden, "the operator's token")
+			equal(t, l.Status(d.Client, "Origin", "http://127.0.0.1:1"), http.StatusForbidden)
+			d.Post("/v1/login-links", "", l.Headers()...).Refused(http.StatusForbidden, "the operator's token")
 		})
 		t.Run("only hashes are kept", func(t *testing.T) {
-			l, code := logIn(d.Client), newCode(d.Client)
+			l, code := d.LogIn(), d.NewCode()
 			db, listed := dbtest.Open(t, site.Data, site.Database), d.Get("/v1/logins").Body
-			for _, secret := range []string{l.Key, l.cookie.Value, code} {
+			for _, secret := range []string{l.Key, l.Cookie.Value, code} {
 				equal(t, db.Int(`SELECT count(*) FROM logins WHERE secret = '`+secret+`' OR cookie = '`+secret+`'`), 0)
 				equal(t, strings.Contains(listed+d.Log.String(), secret), false)
 			}
 			equal(t, strings.Contains(listed, string(l.Login.ID)), true)
 		})
 		t.Run("revoking ends streams", func(t *testing.T) {
-			l, other, code := logIn(d.Client), logIn(d.Client), newCode(d.Client)
-			ended, kept := d.Open("/v1/events?live=true", l.headers()...),
-				d.Open("/v1/events?live=true", other.headers()...)
+			l, other, code := d.LogIn(), d.LogIn(), d.NewCode()
+			ended, kept := d.Open("/v1/events?live=true", l.Headers()...),
+				d.Open("/v1/events?live=true", other.Headers()...)
 			equal(t, d.Do(http.MethodDelete, "/v1/logins/"+string(l.Login.ID), "").Status, http.StatusNoContent)
 			awaitEnd(t, ended)
 			d.Do(http.MethodDelete, "/v1/logins/"+string(l.Login.ID), "").Refused(http.StatusNotFound, "no login")
 			id := d.NewThread("")
-			equal(t, []any{l.status(d.Client), kept.Until(thread.ThreadStarted).ThreadID},
+			equal(t, []any{l.Status(d.Client), kept.Until(thread.ThreadStarted).ThreadID},
 				[]any{http.StatusUnauthorized, id})
 
 			equal(t, d.Do(http.MethodDelete, "/v1/logins", "").Status, http.StatusNoContent)
 			awaitEnd(t, kept)
-			equal(t, []any{redeem(d.Client, code).Status, d.Get("/v1/logins").Body},
+			equal(t, []any{d.Redeem(code).Status, d.Get("/v1/logins").Body},
 				[]any{http.StatusUnauthorized, "[]\n"})
 		})
 		t.Run("a login outlives the daemon, until it goes unused", func(t *testing.T) {
-			used, unused, code := logIn(d.Client), logIn(d.Client), newCode(d.Client)
+			used, unused, code := d.LogIn(), d.LogIn(), d.NewCode()
 			d.Stop()
 			d = site.Serve(clock)
 			ahead.Add(int64(5 * time.Minute))
-			redeem(d.Client, code).Refused(http.StatusUnauthorized, "expired")
+			d.Redeem(code).Refused(http.StatusUnauthorized, "expired")
 			for range 2 {
 				ahead.Add(int64(20 * 24 * time.Hour))
-				equal(t, used.status(d.Client), http.StatusOK)
+				equal(t, used.Status(d.Client), http.StatusOK)
 			}
-			equal(t, unused.status(d.Client), http.StatusUnauthorized)
+			equal(t, unused.Status(d.Client), http.StatusUnauthorized)
 			equal(t, len(harness.As[[]thread.Login](d.Get("/v1/logins"), http.StatusOK)), 1)
 		})
 		t.Run("a new token shuts it out", func(t *testing.T) {
-			l := logIn(d.Client)
+			l := d.LogIn()
 			d.Stop()
 			d = site.Serve(clock, func(o *daemon.Options) {
 				o.Environ = []string{"HOLDFAST_TOKEN=another-" + harness.Token, "TEST_MODEL_KEY=k"}
 			})
 			unmarked, _, _ := strings.Cut(l.Key, ".")
-			equal(t, l.status(d.Client), http.StatusUnauthorized)
-			equal(t, l.status(d.Client, "Holdfast-Login", unmarked), http.StatusUnauthorized)
+			equal(t, l.Status(d.Client), http.StatusUnauthorized)
+			equal(t, l.Status(d.Client, "Holdfast-Login", unmarked), http.StatusUnauthorized)
 		})
 	})
 }
@@ -157,18 +123,18 @@ func TestLoginsHoldOnEveryNode(t *testing.T) {
 		t.Parallel()
 		site := harness.NewSite(t, obey)
 		one, two := site.Serve(), site.Another().Serve()
-		l := logIn(one.Client)
-		stream := two.Open("/v1/events?live=true", l.headers()...)
+		l := one.LogIn()
+		stream := two.Open("/v1/events?live=true", l.Headers()...)
 		equal(t, one.Do(http.MethodDelete, "/v1/logins", "").Status, http.StatusNoContent)
-		equal(t, l.status(two.Client), http.StatusUnauthorized)
+		equal(t, l.Status(two.Client), http.StatusUnauthorized)
 		awaitEnd(t, stream)
 	})
 }
 
 func TestLoggingInAndOutInABrowser(t *testing.T) {
 	d, second, tab := harness.NewSite(t, obey).Serve(), harness.NewSite(t, obey).Serve(), browser.Open(t)
-	id, spent := d.NewThread(""), newCode(d.Client)
-	other := harness.As[login](redeem(d.Client, spent, "User-Agent", "Mozilla/5.0 (iPhone) Mobile Safari"),
+	id, spent := d.NewThread(""), d.NewCode()
+	other := harness.As[harness.Login](d.Redeem(spent, "User-Agent", "Mozilla/5.0 (iPhone) Mobile Safari"),
 		http.StatusCreated)
 	tab.Load(d.URL + "/#/login/" + spent)
 	tab.Sees(".gate", "This link has expired or has already been used.", "holdfast web")
@@ -190,7 +156,7 @@ func TestLoggingInAndOutInABrowser(t *testing.T) {
 	tab.Type(message, "half a thought")
 	d.Do(http.MethodDelete, "/v1/logins", "")
 	tab.Sees(".gate", "expired or was revoked")
-	tab.Go("#/login/" + newCode(d.Client))
+	tab.Go("#/login/" + d.NewCode())
 	tab.Click(".recent a", "Untitled")
 	tab.Sees(message, "half a thought")
 

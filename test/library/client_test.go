@@ -22,7 +22,7 @@ import (
 func TestTheClientCoversTheAPI(t *testing.T) {
 	t.Parallel()
 	newSite := func(t *testing.T) *harness.Site {
-		site := harness.NewSite(t, obedient)
+		site := harness.NewSite(t, obedient, `push = { hosts = ["127.0.0.1"] }`)
 		site.Environ = append(site.Environ, "HOLDFAST_ENCRYPTION_KEY=an-encryption-key-0123456789abcdefghij")
 		return site
 	}
@@ -39,7 +39,7 @@ func TestTheClientCoversTheAPI(t *testing.T) {
 
 		// These routes are for browsers, probes and generators.
 		raw.HTTP = &http.Client{Transport: checked}
-		raw.Post("/v1/logins", harness.JSON(map[string]string{"code": must(u.NewLoginLink(t.Context()))(t).Code}))
+		usePush(t, u, raw, raw.LogInBy(must(u.NewLoginLink(t.Context()))(t).Code))
 		harness.Check(t, u.RevokeLogin(t.Context(), must(u.Logins(t.Context()))(t)[0].ID))
 		harness.Check(t, u.RevokeLogins(t.Context()))
 		equal(t, must(u.Identity(t.Context()))(t).Role, thread.ActorOperator)

@@ -51,7 +51,9 @@ var rules = map[string]rule{
 	"streamAll": stream,
 
 	"getIdentity": scoped, "createLoginLink": scoped, "listLogins": scoped, "revokeLogins": scoped,
-	"revokeLogin": scoped,
+	"revokeLogin": scoped, "getPushKey": scoped, "listPushSubscriptions": scoped,
+	// Only a browser has a subscription.
+	"subscribePush": operators, "unsubscribePush": operators, "testPush": operators,
 
 	"uploadFile": scoped, "deleteUpload": own, "getUpload": own, "listFiles": own, "getFile": own,
 

@@ -12,6 +12,7 @@ import (
 
 const (
 	metricsPath = "/metrics"
+	pushPath    = "/v1/push/subscriptions"
 	threadsPath = "/v1/threads"
 	threadPath  = threadsPath + "/{id}"
 	turnPath    = threadPath + "/turns/{turn}"
@@ -121,6 +122,12 @@ func (s *server) supervisionRoutes() []*route {
 		at("GET /v1/logins", "listLogins", "List the browsers that are logged in", do.Logins),
 		at("DELETE /v1/logins", "revokeLogins", "End every login and unused link", do.RevokeLogins),
 		at("DELETE /v1/logins/{id}", "revokeLogin", "End a login", do.RevokeLogin),
+
+		at("GET /v1/push/key", "getPushKey", "Get the key that a browser subscribes with", do.PushKey),
+		at("POST "+pushPath, "subscribePush", "Notify this browser", do.Subscribe).answers(created),
+		at("GET "+pushPath, "listPushSubscriptions", "List the browsers that are notified", do.PushSubscriptions),
+		at("DELETE "+pushPath, "unsubscribePush", "Stop notifying this browser", do.Unsubscribe),
+		at("POST "+pushPath+"/test", "testPush", "Send this browser a test notice", do.TryPush),
 
 		at("POST /v1/tokens", "mintToken", "Make a token for an owner, or for staff", do.MintToken).answers(created),
 		at("GET /v1/tokens", "listTokens", "List the live tokens, oldest first", do.Tokens),

@@ -1,6 +1,5 @@
 // Package webhook delivers the outbox's notices, at least once, signed as
-// Standard Webhooks specifies. Each target has a worker of its own, so one that
-// is dead delays no other.
+// Standard Webhooks specifies.
 package webhook
 
 import (
@@ -14,12 +13,10 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
@@ -27,6 +24,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/config"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/notify"
+	"github.com/holdfast-runtime/holdfast/internal/notify/outbox"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -35,14 +33,7 @@ const (
 	// atOnce bounds the requests that one target has under way.
 	atOnce      = 64
 	requestTime = 15 * time.Second
-	leaseMargin = 5 * time.Second
-	storeTime   = 20 * time.Second
-	poll        = time.Second
-	lastWrite   = time.Second
-
-	firstRetry = time.Second
-	maxRetry   = 15 * time.Minute
-	giveUpAge  = 3 * 24 * time.Hour
+	giveUpAge   = 3 * 24 * time.Hour
 )
 
 // Sender works through the outbox.
@@ -58,17 +49,20 @@ type Sender struct {
 	store   *store.Store
 	finish  Finish
 	log     *slog.Logger
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	courier *outbox.Courier
 }
 
 // Start begins to deliver. With no target it does nothing.
 func (s *Sender) Start(from *store.Store, finish Finish, log *slog.Logger) {
-	ctx, stop := context.WithCancel(context.Background())
-	s.store, s.finish, s.log, s.stop = from, finish, log, stop
-	for _, t := range s.targets {
-		s.workers.Go(func() { s.work(ctx, t) })
-	}
+	s.store, s.finish, s.log = from, finish, log
+	s.courier = outbox.Start(from, nil, lists.Map(s.targets, func(t *target) outbox.Queue {
+		return outbox.Queue{
+			Target: t.name, AtOnce: atOnce, Timeout: t.timeout, Wake: t.wake,
+			Deliver: func(ctx, ending context.Context, d store.Delivery) time.Duration {
+				return s.deliver(ctx, ending, t, d)
+			},
+		}
+	})...)
 }
 
 // Committed wakes the workers if a transaction left them something.
@@ -82,40 +76,11 @@ func (s *Sender) Committed(changes *decide.Changes) {
 
 // Close cuts off the requests that are under way. They are made again later.
 func (s *Sender) Close() {
-	if s.stop != nil {
-		s.stop()
-		s.workers.Wait()
-		s.client.CloseIdleConnections()
-	}
+	s.courier.Close()
+	s.client.CloseIdleConnections()
 }
 
-// work keeps up to [atOnce] requests under way, so that one which is slow holds up no other.
-func (s *Sender) work(ctx context.Context, t *target) {
-	busy := make(chan struct{}, atOnce)
-	for ctx.Err() == nil {
-		var claimed []store.Delivery
-		if room := atOnce - len(busy); room > 0 {
-			// The worker reports a store that fails, and the next poll tries again.
-			claimed, _ = s.store.ClaimDeliveries(ctx, t.name, room, t.timeout+leaseMargin)
-		}
-		for _, d := range claimed {
-			busy <- struct{}{}
-			s.workers.Go(func() {
-				s.deliver(ctx, t, d)
-				<-busy
-				pause.Wake(t.wake)
-			})
-		}
-		pause.ForOr(ctx, poll, t.wake)
-	}
-}
-
-func (s *Sender) deliver(ctx context.Context, t *target, d store.Delivery) {
-	// A busy store may take its time, but not hold up a shutdown.
-	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), t.timeout+storeTime)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWrite, cancel) })()
-
+func (s *Sender) deliver(ctx, ending context.Context, t *target, d store.Delivery) (retry time.Duration) {
 	var notice thread.Notice
 	var answer notify.Answer
 	unreadable := json.Unmarshal(d.Body, &notice)
@@ -130,7 +95,6 @@ func (s *Sender) deliver(ctx context.Context, t *target, d store.Delivery) {
 			err = s.conclude(ending, notice, d.Attempt, answer, err)
 		}
 	}
-	var retry time.Duration
 	switch {
 	case err == nil, errors.Is(err, errOver):
 	case ctx.Err() != nil:
@@ -138,11 +102,11 @@ func (s *Sender) deliver(ctx context.Context, t *target, d store.Delivery) {
 	case unreadable != nil || !runs && (answer.Status == http.StatusGone || d.At.Sub(notice.Timestamp) > giveUpAge):
 		s.log.Error("gave up on a webhook", "webhook", t.name, "id", notice.ID, "attempts", d.Attempt, "error", err)
 	default:
-		retry = min(max(backoff(d.Attempt), answer.RetryAfter), maxRetry)
-		defer s.log.Warn("a webhook failed", "webhook", t.name, "id", notice.ID, "attempt", d.Attempt,
+		retry = min(max(outbox.Backoff(d.Attempt), answer.RetryAfter), outbox.MaxRetry)
+		s.log.Warn("a webhook failed", "webhook", t.name, "id", notice.ID, "attempt", d.Attempt,
 			"retry_in", retry, "error", err)
 	}
-	_ = s.store.EndDelivery(ending, d, retry) // If this fails, the lease runs out.
+	return retry
 }
 
 func (s *Sender) send(ctx context.Context, t *target, notice thread.Notice, body []byte) (notify.Answer, error) {
@@ -153,12 +117,6 @@ func (s *Sender) send(ctx context.Context, t *target, notice thread.Notice, body
 		keep = maxResultBytes
 	}
 	return notify.Exchange(ctx, s.client, t.url, t.sign(notice.ID, body), body, keep)
-}
-
-// backoff doubles with each attempt, and is up to a quarter longer by chance.
-func backoff(attempt int) time.Duration {
-	delay := firstRetry << min(attempt-1, 16)
-	return (delay + rand.N(delay/4)).Round(time.Millisecond)
 }
 
 const (

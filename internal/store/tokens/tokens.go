@@ -155,12 +155,19 @@ func (t *Tokens) lookAgain(ctx context.Context) (sighting, error) {
 	return seen, err
 }
 
+// Filter picks tokens.
+type Filter struct {
+	Owner thread.OwnerID `query:"owner" doc:"Only this owner's."`
+	Login thread.LoginID `query:"login_id" doc:"Only those that this login has made."`
+}
+
 // List lists the live tokens, oldest first.
-func (t *Tokens) List(ctx context.Context, owner thread.OwnerID, page store.Page) (store.Listed[thread.Token], error) {
+func (t *Tokens) List(ctx context.Context, of Filter, page store.Page) (store.Listed[thread.Token], error) {
 	return store.Read(ctx, t.store, func(tx store.Tx) store.Listed[thread.Token] {
-		l := store.Listing{Args: []any{tx.Now().UnixMilli()}}
-		l.SQL = `SELECT created_at, id, record FROM tokens WHERE (created_at, id) > ($1, $2) AND expires_at > $3` +
-			store.Selection{Owner: owner}.Where("", 3, &l.Args) + ` ORDER BY created_at, id`
+		l := store.Listing{Args: []any{tx.Now().UnixMilli(), of.Login}}
+		l.SQL = `SELECT created_at, id, record FROM tokens WHERE (created_at, id) > ($1, $2) AND expires_at > $3
+			AND $4 IN ('', login_id)` + store.Selection{Owner: of.Owner}.Where("", 3, &l.Args) +
+			` ORDER BY created_at, id`
 		return store.List(tx, l, page, func(id string, record []byte) (token thread.Token) {
 			tx.Decode(record, &token, "token %s", id)
 			return token
