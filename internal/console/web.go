@@ -21,16 +21,17 @@ import (
 var static embed.FS
 
 // policy lets the page load its own files and call its own API, whose images it shows as blobs. Trusted Types,
-// with no policy allowed, make every DOM call that would parse markup throw.
+// whose one policy only names the service worker, make every DOM call that would parse markup throw.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; " +
-	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
-	"require-trusted-types-for 'script'; trusted-types 'none'"
+	"connect-src 'self'; manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types service-worker"
 
 // contentTypes does not depend on the machine's tables, as package mime would.
 // A file of any other kind is not served.
 var contentTypes = map[string]string{
 	".html": "text/html; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8",
-	".svg": "image/svg+xml", ".txt": "text/plain; charset=utf-8",
+	".svg": "image/svg+xml", ".txt": "text/plain; charset=utf-8", ".png": "image/png",
+	".webmanifest": "application/manifest+json",
 }
 
 // Mount adds the page at / and its files under /console/.
@@ -41,6 +42,8 @@ var contentTypes = map[string]string{
 func Mount(mux *http.ServeMux) {
 	built := sync.OnceValue(newBuild)
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { built().send(w, r, "index.html") })
+	// A service worker serves only the pages beside and below it.
+	mux.HandleFunc("GET /sw.js", func(w http.ResponseWriter, r *http.Request) { built().send(w, r, "sw.js") })
 	mux.HandleFunc("GET /console/{name...}", func(w http.ResponseWriter, r *http.Request) {
 		built().send(w, r, r.PathValue("name"))
 	})

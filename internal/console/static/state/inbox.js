@@ -1,5 +1,4 @@
 import { explain } from '../lib/format.js';
-import { load } from '../lib/saved.js';
 import { Signal } from '../lib/signal.js';
 import { page } from '../net/api.js';
 import { feed } from '../net/feed.js';
@@ -99,7 +98,3 @@ export function startInbox(until) {
     inbox.set({ requests: value?.value, more: value?.more ?? false, error: error ? explain(error) : undefined, stale });
   });
 }
-
-export const canNotify = () => isSecureContext && 'Notification' in window && !/Android/.test(navigator.userAgent);
-
-export const notifies = () => canNotify() && Notification.permission === 'granted' && load('notify', false);

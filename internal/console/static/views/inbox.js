@@ -9,7 +9,7 @@ import { staleNotice } from '../ui/live.js';
 import { emptyState, errorState, loading, pageFrame } from '../ui/parts.js';
 import { activityView, tallyView } from './activity.js';
 import { requestList } from './requests/list.js';
-import { notificationButton } from './settings.js';
+import { notificationOffer } from './notifications.js';
 
 /** @param {AbortSignal} until */
 export function inboxView(until) {
@@ -19,7 +19,7 @@ export function inboxView(until) {
   const tally = tallyView(may('approve') ? 'Need you' : 'Asking', { requests: asks, ...activity.headings });
   const trouble = h('div', { hidden: true });
   const notices = [staleNotice(until, liveInbox), staleNotice(until, live)];
-  const tools = [notificationButton({ offerOnly: true })];
+  const tools = [notificationOffer(until)];
   const element = pageFrame('Inbox', tools, tally.element, ...notices, asks, trouble, activity.element);
   element.classList.add('overview');
 

@@ -1,46 +1,20 @@
 import { fill, h } from '../lib/dom.js';
 import { load, save } from '../lib/saved.js';
 import { change, currentLogin, get, loggedOut } from '../net/api.js';
-import { feed } from '../net/feed.js';
+import { Live } from '../net/live.js';
+import { forgetSubscription } from '../net/push.js';
 import { navPages } from '../routes.js';
-import { canNotify, notifies } from '../state/inbox.js';
+import { may, me } from '../state/me.js';
+import { confirmAction } from '../ui/dialog.js';
 import { icon } from '../ui/icons.js';
-import { toast } from '../ui/notices.js';
-import { button, errorState, loading, pageFrame, section, segments, timeAgo } from '../ui/parts.js';
+import { liveView } from '../ui/live.js';
+import { button, pageFrame, section, segments, timeAgo } from '../ui/parts.js';
+import { applyTheme } from '../ui/theme.js';
+import { pushSettings, setting } from './push-settings.js';
 
-/** @import { Child } from '../lib/dom.js' */
+// Styles: css/settings.css
+
 /** @import { Choice } from '../ui/parts.js' */
-
-export function applyTheme() {
-  document.documentElement.dataset.theme = load('theme', 'system');
-}
-
-/** @param {{offerOnly?: boolean}} options with offerOnly it shows only while it can turn them on */
-export function notificationButton({ offerOnly = false } = {}) {
-  const slot = h('span');
-  async function toggle() {
-    const wanted = !notifies();
-    if (wanted && (await Notification.requestPermission()) !== 'granted') {
-      throw new Error('the browser blocks notifications from this site');
-    }
-    save('notify', wanted);
-    toast(wanted ? 'You will be notified while this page is open in the background.' : 'Notifications are off.');
-    draw();
-  }
-  function control() {
-    if (!offerOnly && !canNotify()) return h('span.hint', isSecureContext ? 'Not in this browser' : 'Needs HTTPS');
-    if (!offerOnly) return button(notifies() ? 'Turn off' : 'Turn on', toggle, { icon: 'bell' });
-    const canOffer = canNotify() && !notifies() && Notification.permission !== 'denied';
-    return canOffer && button('Notify me', toggle, { icon: 'bell', look: 'quiet' });
-  }
-  const draw = () => fill(slot, control());
-  draw();
-  return slot;
-}
-
-/** @param {Child} title @param {Child[]} text @param {Node} control @param {Node} [picture] */
-const setting = (title, text, control, picture) =>
-  h('li', picture, h('div', h('strong', title), h('p.hint', text)), control);
 
 /** @type {Choice[]} */
 const THEMES = [
@@ -55,10 +29,6 @@ export function settingsView(until) {
     save('theme', theme);
     applyTheme();
   });
-  const own = [
-    setting('Theme', [], themes),
-    setting('Notifications', ['When something needs you.'], notificationButton()),
-  ];
   const howToAdd = h('p.hint', 'To add a browser or a phone, run ', h('code', 'holdfast web'), '.');
   const version = h('p.hint.centered');
   get('runtime/info').then(
@@ -68,19 +38,24 @@ export function settingsView(until) {
   return pageFrame(
     'Settings',
     [],
-    section('This browser', h('ul.settings.panel', own)),
-    section('Logins', loginList(until), howToAdd),
+    section('General', h('ul.settings.panel', setting('Theme', [], themes), accessRow())),
+    section('Notices', pushSettings(until)),
+    section('Logins', loginList(until), may('administer') && howToAdd),
     section('Keyboard', keyList()),
     version,
   );
 }
 
+const COMPOSER_KEYS = [
+  ['Send, or steer', 'Enter'],
+  ['Queue a turn', 'Alt+Enter'],
+];
+
 function keyList() {
   const keys = [
     ...navPages().map(({ title, nav }) => [title, 'g', nav.key]),
     ['Search threads', '/'],
-    ['Send, or steer', 'Enter'],
-    ['Queue a turn', 'Alt+Enter'],
+    ...(may('prompt') ? COMPOSER_KEYS : []),
   ];
   const rows = keys.map(([label, ...presses]) =>
     h('div', h('dt', label), h('dd', ...presses.map((press) => h('kbd', press)))),
@@ -112,34 +87,49 @@ function browserName(userAgent) {
   return names.join(' on ') || userAgent || 'Unknown browser';
 }
 
+/** @param {{role: string, owner?: string, name?: string}} holder */
+const describe = ({ role, owner, name }) => `${name ? `${name}, ` : ''}${role} of ${owner ?? 'all owners'}`;
+
+function accessRow() {
+  if (may('administer')) {
+    return setting('Access', 'Owners, tokens and the audit log.', h('a.button', { href: '#/tokens' }, 'Manage'));
+  }
+  const { expires_at = '', thread_id } = me();
+  const until = new Date(expires_at).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+  return setting('Access', `${describe(me())}${thread_id ? ', for one thread' : ''}, until ${until}.`, null);
+}
+
+/** Asks first only if tokens would end with it. @param {Api.Login} login @param {() => Promise<unknown>} revoke */
+async function revokeWithTokens(login, revoke) {
+  /** @type {{login_id?: string}[]} */
+  const tokens = may('administer') && !login.token ? await get('tokens', { login_id: login.id }) : [];
+  if (tokens.length === 0) return revoke();
+  const made = tokens.length === 1 ? 'a token, which ends' : `${tokens.length} tokens, which end`;
+  const text = `This browser has made ${made} with its login.`;
+  return confirmAction({ title: 'End this login?', text, verb: 'End the login', danger: true, action: revoke });
+}
+
 /** @param {AbortSignal} until */
 function loginList(until) {
-  const element = h('div', loading());
+  const logins = new Live(until, () => /** @type {Promise<Api.Login[]>} */ (get('logins')));
 
   /** @param {Api.Login} login */
   function row(login) {
     const isOwn = login.id === currentLogin().id;
     async function revoke() {
       await change('DELETE', `logins/${login.id}`);
-      if (!isOwn) return reload();
+      if (!isOwn) return logins.reload().then(() => document.querySelector('main')?.focus({ preventScroll: true }));
+      await forgetSubscription();
       save('login', null);
       loggedOut.set('');
     }
     const used = isOwn ? ['This browser'] : ['Since ', timeAgo(login.created_at), ' · used ', timeAgo(login.used_at)];
     return setting(
       browserName(login.user_agent),
-      used,
-      button(isOwn ? 'Log out' : 'Revoke', revoke),
+      [login.token && may('administer') && `${describe(login.token)} · `, ...used],
+      button(isOwn ? 'Log out' : 'Revoke', () => revokeWithTokens(login, revoke)),
       icon(/Mobile/.test(login.user_agent) ? 'phone' : 'screen'),
     );
   }
-  /** @returns {Promise<void>} */
-  const reload = () =>
-    get('logins').then(
-      (/** @type {Api.Login[]} */ logins) => fill(element, h('ul.settings.panel', logins.map(row))),
-      (error) => fill(element, errorState(error, reload)),
-    );
-  feed.listen(until, (event) => event === null && reload());
-  reload();
-  return element;
+  return liveView(until, logins, (all) => h('ul.settings.panel', all.map(row)));
 }
