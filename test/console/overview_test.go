@@ -143,4 +143,13 @@ func TestFindingOnesWay(t *testing.T) {
 	browser.Eval[bool](d.Tab, "history.back(), true")
 	d.Until(`location.hash === '#/threads?q=chore' && all('.page')[0]?.scrollTop > 500 &&
 		document.activeElement.matches('.thread-list li:nth-child(18) a')`)
+
+	// A row under a finger says what is new, and moves only once the finger has gone.
+	held := browser.Eval[string](d.Tab, "(window.held = document.activeElement).dataset.row")
+	const touch = `held.dispatchEvent(new PointerEvent('pointer%s', { bubbles: true }))`
+	browser.Eval[bool](d.Tab, fmt.Sprintf(touch, "down"))
+	d.Do(http.MethodPatch, harness.ThreadPath(thread.ID(held)), titled("Chore, renamed"))
+	d.Sees(".thread-list li:nth-child(18)", "renamed")
+	browser.Eval[bool](d.Tab, fmt.Sprintf(touch, "up"))
+	d.Sees(".thread-list li:first-child:focus-within", "renamed")
 }

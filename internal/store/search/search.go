@@ -125,7 +125,8 @@ func (f Filter) listing(tx store.Tx, terms []term, document *int64) store.Listin
 		// A change of settings also updates a thread, and a fork has turns that did not end in it.
 		since := bind(f.EndedSince.UnixMilli())
 		l.SQL += ` AND ` + updated + ` >= ` + since + `
-			AND (SELECT 1 FROM turns WHERE live_root = threads.id LIMIT 1) IS NULL
+			AND (SELECT 1 FROM turns WHERE live_root = threads.id` + tx.Pick(``, ` COLLATE "default"`) + `
+				LIMIT 1) IS NULL
 			AND (SELECT at FROM events WHERE thread_id = threads.id AND name = ` + bind(thread.TurnCompleted) + `
 				ORDER BY seq DESC LIMIT 1) >= ` + since
 	}

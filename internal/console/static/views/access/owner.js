@@ -44,12 +44,12 @@ export function ownerView(until, { id: owner }) {
   const none = h('p.muted', 'This owner has no threads.');
   const show = keptRows(linkRow(describeThread), whenUntouched(until, list));
   const links = [
-    ['threads', 'All threads'],
+    ['threads', 'Threads'],
     ['usage', 'Usage'],
     ['tokens', 'Tokens'],
     ['audit', 'Audit log'],
   ].map(([path, label]) => h('a.button', { href: address([path], { owner }) }, label));
-  const parts = [standing, section('Latest threads', list, none), h('div.actions', links)];
+  const parts = [standing, section('Latest threads', list, none), h('div.actions.leads', links)];
   const body = liveView(until, live, (found) => {
     refresh(standing, standingParts(found));
     show([list, found.threads]);
