@@ -58,7 +58,7 @@ func TestAnInstalledConsoleIsNotifiedWithItsPageClosed(t *testing.T) {
 	tab.Click("label", "When a turn has finished")
 	phone.Answers <- func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "BadJwtToken", http.StatusForbidden) }
 	tab.Press("Send a test notice")
-	tab.Sees(".settings", "It was not delivered", "403: BadJwtToken")
+	tab.Sees(".settings", "Not delivered", "403: BadJwtToken")
 	<-phone.Got
 	tab.Inspect("settings")
 	equal(t, subscriptions()[0].Events, []thread.PushEvent{thread.PushNeedsYou, thread.PushFailed})
@@ -78,10 +78,11 @@ func TestAnInstalledConsoleIsNotifiedWithItsPageClosed(t *testing.T) {
 	tab.Reloads(away.End)
 	tab.Press("Send a test notice")
 	tab.Sees(".settings", "410")
-	equal(t, len(subscriptions()), 0)
-	tab.Load(g.URL + "/#/settings")
-	tab.Sees(".settings", "On, even with this page closed")
 	equal(t, len(subscriptions()[0].Events), 2)
+	// A browser may also lose it by itself.
+	browser.Eval[bool](tab, "delete localStorage.subscribed")
+	tab.Load(g.URL + "/#/settings")
+	tab.Until("localStorage.subscribed")
 
 	worker.Push(message)
 	equal(t, worker.Eval(tapNotice), "a window that was open")

@@ -39,6 +39,7 @@ rules = [{ effect = "ask", tool = "refund" }]
 dynamic_tools = [{ name = "refund", input_schema = { type = "object" } }]`
 	acme, other       = `{"owner":"acme","profile":"shop"}`, `{"owner":"other","profile":"shop"}`
 	approve, question = "SECRET refund", "SECRET question"
+	both              = "SECRET pair"
 )
 
 func script(r *scripted.Request) scripted.Reply {
@@ -46,6 +47,10 @@ func script(r *scripted.Request) scripted.Reply {
 	case r.Step() > 0:
 	case strings.HasSuffix(said, approve):
 		return scripted.Use("refund", `{"order":"SECRET"}`)
+	case strings.HasSuffix(said, both):
+		pair := scripted.Use("refund", `{"order":"SECRET 1"}`)
+		pair.Calls = append(pair.Calls, scripted.Use("refund", `{"order":"SECRET 2"}`).Calls...)
+		return pair
 	case strings.HasSuffix(said, question):
 		return scripted.Use("request_user_input", `{"questions":[{"id":"q","header":"SECRET","question":"SECRET?",
 			"options":[{"label":"a","description":"a"},{"label":"b","description":"b"}]}]}`)

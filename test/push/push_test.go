@@ -27,8 +27,13 @@ func TestEachLoginIsToldWhatItMaySeeAndHasChosen(t *testing.T) {
 		viewer := r.phone(`{"role":"viewer","all_owners":true}`, usual)
 		choosy := r.phone("", thread.PushChoice{Events: []thread.PushEvent{thread.PushFailed}})
 
-		named := r.begin(`{"id":"order-1","owner":"acme","profile":"shop"}`, "SECRET prompt")
-		asked := "#/requests/" + string(r.Approval(r.begin(acme, approve)).ID)
+		// Its owner knows this thread by another id than the others do.
+		customer := r.With(harness.As[thread.MintedToken](r.Post("/v1/tokens", acme), http.StatusCreated).Secret)
+		chosen := customer.Wait(customer.Start(customer.NewThread(`{"id":"order-1"}`), "SECRET prompt"))
+		named := thread.Turn{ThreadID: harness.As[[]thread.Thread](r.Get("/v1/threads"), http.StatusOK)[0].ID}
+		r.begin(acme, both)
+		r.awaitOutbox(3, "1 = 1")
+		asked := "#/requests/" + string(harness.As[[]thread.InboxEntry](r.Get("/v1/inbox"), http.StatusOK)[0].ID)
 		asking := "#/requests/" + string(r.Snapshot(r.begin(acme, question).ThreadID).PendingUserInputs[0].ID)
 		failed, own := r.begin(other, "fail"), r.begin("", "SECRET prompt")
 		// What is dealt with during the delay tells nobody.
@@ -46,7 +51,7 @@ func TestEachLoginIsToldWhatItMaySeeAndHasChosen(t *testing.T) {
 			want []string
 		}{
 			"operator": {operator, []string{asked, asking, page(named), page(failed), page(own)}},
-			"approver": {approver, []string{asked, page(named)}},
+			"approver": {approver, []string{asked, page(chosen)}},
 			"viewer":   {viewer, []string{page(named), page(failed)}},
 			"choosy":   {choosy, []string{page(failed)}},
 			"revoked":  {revoked, nil},

@@ -13,7 +13,8 @@ const UNREACHABLE = `<!doctype html>
 <title>Cannot be reached · holdfast</title>
 <style>
 body { display: grid; place-items: center; min-height: 100dvh; margin: 0; font: 15px/1.5 system-ui, sans-serif;
-  background: light-dark(#fbfaf7, #121615); color: light-dark(#1d2523, #e6eae8); text-align: center }
+  background: light-dark(#fbfaf7, #121615); color: light-dark(#1d2523, #e6eae8); text-align: center;
+  text-wrap: balance }
 main { max-width: 340px; padding: 24px }
 h1 { font-size: 22px; letter-spacing: -0.025em }
 p { color: light-dark(#626b67, #97a29e) }

@@ -1,11 +1,9 @@
-// The controls of this browser's notices.
-
 import { fill, h } from '../lib/dom.js';
 import { USUAL_CHOICE, choose, obstacle, subscribed } from '../net/push.js';
 import { toast } from '../ui/notices.js';
 import { button } from '../ui/parts.js';
 
-export async function turnOn() {
+async function turnOn() {
   await choose(USUAL_CHOICE);
   toast('You will be notified, even with this page closed.');
 }

@@ -1,11 +1,10 @@
 // Which notices this browser gets.
 
 import { arrange, fill, h } from '../lib/dom.js';
-import { choose, obstacle, sendTest, subscribed, turnOff } from '../net/push.js';
+import { USUAL_CHOICE, choose, obstacle, sendTest, subscribed, turnOff } from '../net/push.js';
 import { may } from '../state/me.js';
 import { toastError } from '../ui/notices.js';
 import { button } from '../ui/parts.js';
-import { turnOn } from './notifications.js';
 
 /** @import { Child } from '../lib/dom.js' */
 
@@ -22,14 +21,16 @@ const CHOICES = [
 ];
 
 function testRow() {
-  const outcome = h('span', { role: 'status' }, 'Check that notices reach this browser.');
+  const outcome = h('p.hint', { role: 'status' });
   async function send() {
     fill(outcome, 'Sending…');
     const { accepted, problem } = await sendTest().finally(() => fill(outcome));
-    const refusal = h('span.problem', `It was not delivered. ${problem}`);
+    // If the daemon has dropped the subscription for it, this makes another.
+    if (!accepted && subscribed.value) await choose(subscribed.value).catch(toastError);
+    const refusal = h('span.problem', `Not delivered: ${problem}`);
     fill(outcome, accepted ? 'Sent. If none appears, check the system’s settings for notifications.' : refusal);
   }
-  return setting('Test', outcome, button('Send a test notice', send));
+  return h('li.trial', button('Send a test notice', send), outcome);
 }
 
 /** @param {AbortSignal} until */
@@ -39,7 +40,7 @@ export function pushSettings(until) {
     h('li.choice', h('label', h('span', title, hint && h('span.hint', hint)), boxes[i])),
   ).slice(may('approve') ? 0 : 1);
   const state = h('span', { role: 'status' });
-  const toggle = button('Turn on', () => (subscribed.value ? turnOff() : turnOn()), { icon: 'bell' });
+  const toggle = button('Turn on', () => (subscribed.value ? turnOff() : choose(USUAL_CHOICE)), { icon: 'bell' });
   const [head, test] = [setting('In this browser', state, toggle), testRow()];
   const list = h('ul.settings.panel');
   let saving = 0;
