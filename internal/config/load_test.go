@@ -46,6 +46,7 @@ func TestEveryKeyLoadsHoweverTheFileWasSaved(t *testing.T) {
 		LeaseTTL:         15 * time.Second, MaxRunningTurns: 64, Retention: 720 * time.Hour,
 		AuditRetention: 9600 * time.Hour,
 		CommandGrace:   2 * time.Minute,
+		Push:           Push{30 * time.Second, "mailto:ops@example.com", []string{"*.push.apple.com"}},
 		Budget: thread.Budget{
 			MaxCostUSD: new(2.5), MaxTokens: new(int64(100000)), MaxModelCalls: new(int64(40)), MaxSeconds: new(600.0),
 		},
@@ -215,6 +216,9 @@ func TestMistakesNameFileAndLineAndGiveAHint(t *testing.T) {
 		{"[mcp.a]\ncommand = ['x']\nbearer_token_env = 'T'", 3, "has no effect without url"},
 		{"[mcp.a]\nurl = 'http://h'\npass_env = ['T']", 3, "has no effect without command"},
 		{"[mcp.a]\nurl = 'http://h'\nheaders = { 'a b' = 'c' }", 3, "not a usable name"},
+		{"[push]\ncontact = 'ops@example.com'", 2, "mailto:"},
+		{"[push]\nhosts = ['https://h/']", 2, "is no host"},
+		{"[push]\ndelay = '2h'", 2, "over an hour"},
 		{"[webhooks.a]\nsecret = 's'", 1, "has no url"},
 		{"[webhooks.a]\nurl = 'http://h'\nevents = ['done']", 3, `"needs_you"`},
 		{"[[prices]]\nmodel = 'm'\ninput = 1\noutput = 1", 1, "needs both provider and model"},
