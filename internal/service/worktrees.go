@@ -31,9 +31,13 @@ type Force struct {
 	Force bool `query:"force" doc:"Throw away what the thread's worktree has that is not merged."`
 }
 
-// Work describes what a thread's worktree holds.
+// Work describes what a thread's worktree holds. Its patch hides no secret, so that is for those who may merge it.
 func (s *Service) Work(ctx context.Context, who Caller, id thread.ID, query WorkQuery) (thread.Work, error) {
-	return serve(ctx, s, who, toRead, id, func() (thread.Work, error) {
+	needed := toRead
+	if query.Patch {
+		needed = toChange
+	}
+	return serve(ctx, s, who, needed, id, func() (thread.Work, error) {
 		th, err := s.store.Thread(ctx, id)
 		if err != nil || th.Checkout == nil {
 			return thread.Work{}, cmp.Or(err, noWorktree(id))

@@ -125,6 +125,16 @@ func TestAWorktreeIsTakenOrThrownAwayAsItWasShown(t *testing.T) {
 
 	d.runs(th.ID, "echo more >more")
 	d.Sees(".diff-line", "more")
+	t.Run("a viewer only reads, and gets no raw patch", func(t *testing.T) {
+		token := mint(d.Client, fmt.Sprintf(`{"role":"viewer","all_owners":true,"thread_id":%q}`, th.ID))
+		d.With(token.Secret).Get(harness.ThreadPath(th.ID)+"/worktree?patch=true").Refused(http.StatusForbidden, "")
+		viewer := browser.Open(t)
+		viewer.LogIn(d.With(token.Secret), d.URL)
+		viewer.Go(page(th.ID) + "/jobs")
+		viewer.Click(".thread-tabs a", "Changes")
+		viewer.Sees(".diff-line", "more")
+		viewer.Lacks(".work button, .send-bar, .diff-line[role]", "")
+	})
 	confirm("Throw away")
 	d.Sees(".thread-page", "There is no worktree")
 	_, err := os.Stat(th.Workspace)

@@ -55,7 +55,7 @@ export function fileView(file, { id, open, comments, isLinked }) {
 
 /** @param {Change} file */
 const whyNoLines = ({ binary, status }) =>
-  binary ? 'This file is no text.' : status === 'renamed' ? 'Its text is the same.' : 'This file is empty.';
+  binary ? 'This file is not text.' : status === 'renamed' ? 'Its text is the same.' : 'This file is empty.';
 
 /** @type {Record<string, (rows: HTMLElement[], at: number) => HTMLElement | undefined>} */
 const MOVES = {

@@ -159,7 +159,7 @@ function scopePicker(until, conversation, turn) {
     location.hash = address(['threads', conversation.id, 'changes', element.value]);
   });
   function draw() {
-    const choices = new Map(conversation.thread?.checkout ? [[WORKTREE, 'The worktree']] : []);
+    const choices = new Map(conversation.thread?.checkout && may('change') ? [[WORKTREE, 'The worktree']] : []);
     choices.set('', 'All turns');
     for (const { id, input_summary: prompt } of turns.value ?? []) choices.set(id, `Turn: ${prompt.slice(0, 80)}`);
     if (!choices.has(turn)) choices.set(turn, turn === WORKTREE ? 'Worktree' : 'One turn');

@@ -3,7 +3,6 @@
 import { fill, h } from '../../lib/dom.js';
 import { explain, plural } from '../../lib/format.js';
 import { change, codeOf } from '../../net/api.js';
-import { may } from '../../state/me.js';
 import { offerPrompt } from '../../state/prompt.js';
 import { revealed } from '../../text/plain.js';
 import { confirmAction } from '../../ui/dialog.js';
@@ -39,8 +38,7 @@ export function worktreeView(conversation, reload) {
     look: 'primary',
   });
   const remove = button('Throw away…', () => act((work) => askToRemove(conversation, work)));
-  const panel = h('section.panel.work', { 'aria-label': 'Worktree' }, facts);
-  if (may('change')) panel.append(h('div.actions', merge, remove, hint));
+  const panel = h('section.panel.work', { 'aria-label': 'Worktree' }, facts, h('div.actions', merge, remove, hint));
 
   /** @param {Changes} changes */
   function show(changes) {

@@ -120,7 +120,8 @@ async function preview(response, path) {
   }
   const text = await textOf(blob.slice(0, MAX_TEXT));
   if (!text) return emptyState('file', 'This file is empty', '');
-  if (text.includes('\0') || text.startsWith('%PDF-')) return unshown(`This file of ${fileSize(blob.size)} is no text`);
+  if (text.includes('\0') || text.startsWith('%PDF-'))
+    return unshown(`This file of ${fileSize(blob.size)} is not text`);
   const kind = /** @type {const} */ ('same');
   const lines = text
     .replace(/\n$/, '')

@@ -8,6 +8,7 @@ import { Signal, throttled } from '../../lib/signal.js';
 import { codeOf } from '../../net/api.js';
 import { isLimit, needsPerson } from '../../state/inbox.js';
 import { liveJobs } from '../../state/jobs.js';
+import { may } from '../../state/me.js';
 import { fetchSummary } from '../../state/summaries.js';
 import { icon } from '../../ui/icons.js';
 import { announce } from '../../ui/notices.js';
@@ -122,7 +123,7 @@ function tabsView(until, id, current, jobs) {
   });
   /** A child's changes are its root's. @param {Api.Thread} thread */
   function draw({ root_thread_id: root, checkout }) {
-    changes.href = address(['threads', root || id, 'changes', checkout && WORKTREE]);
+    changes.href = address(['threads', root || id, 'changes', checkout && may('change') ? WORKTREE : '']);
   }
   const element = h('nav.thread-tabs', { 'aria-label': 'This thread', hidden: true });
   element.append(link('Conversation'), changes, files, running);

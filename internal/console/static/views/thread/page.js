@@ -19,7 +19,7 @@ export function threadView(until, { id }) {
     const timeline = timelineView(until, conversation);
     const composer = composerView(conversation, timeline.showEnd);
     const details = detailsView(until, conversation, title);
-    const main = h('div.thread-main', todosView(until, conversation), timeline.element, composer.element);
+    const main = h('div.thread-main', timeline.element, composer.element);
     const drawTimeline = eachFrame(timeline.draw);
     conversation.changes.listen(until, (event) => event?.event.startsWith('item.') && drawTimeline());
     inbox.listen(until, drawTimeline);
@@ -30,6 +30,8 @@ export function threadView(until, { id }) {
       details.draw();
       timeline.draw();
       if (!isFirst) return;
+      // These two look through the whole thread, which must not hold up its first view.
+      main.prepend(todosView(until, conversation));
       if (!conversation.thread?.parent_thread_id) changingTurns(until, id);
       if (!matchMedia('(pointer: coarse)').matches) composer.focus();
     }
