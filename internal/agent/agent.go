@@ -49,8 +49,8 @@ type Host interface {
 // Turn is an engine's hold on a claimed turn. All that is committed through it is redacted,
 // as is the error with which the engine returns.
 type Turn interface {
-	// View is the turn as of its last commit.
-	View() decide.View
+	// View is the turn as of its last commit. It is shared, and nobody changes it.
+	View() *decide.View
 	// Commit applies a command and makes it durable, waiting out a store that
 	// is busy or full. It works after Run's context has ended, so that an
 	// engine can save what it has.

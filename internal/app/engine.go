@@ -93,9 +93,9 @@ func (a *App) sweepScratch(ctx context.Context) error {
 
 // builtInTools adds to the workspace's tools those that a turn hands off. Of the external agents
 // it offers only the config's: that a program is installed is no permission to give it the workspace.
-func (a *App) builtInTools(local []tool.Tool) func(decide.View) []tool.Tool {
+func (a *App) builtInTools(local []tool.Tool) func(*decide.View) []tool.Tool {
 	local = append(local, skill.Tool(), handoff.Question(), handoff.Wait(), handoff.Todo())
-	return func(turn decide.View) []tool.Tool {
+	return func(turn *decide.View) []tool.Tool {
 		routeOf := func(agent, model string) (thread.Route, error) {
 			if agent != "" {
 				return a.agents.Route(agent, model)

@@ -196,7 +196,7 @@ func (g *generations) of(turn thread.TurnID, r thread.Route) footing {
 
 // settings gives the loop what a turn runs under. That goes by the root's turn,
 // so a child that starts after a reload gets no rule that its parent lacks.
-func (l *live) settings(view decide.View) loop.Settings {
+func (l *live) settings(view *decide.View) loop.Settings {
 	f := l.Load().of(view.Settings.LatestTurnID, view.Route)
 	cfg := f.routes.Config()
 	return loop.Settings{

@@ -39,7 +39,7 @@ func findSetup(opts Options, files workspace.Browser, at workspace.Scope, links 
 	})
 }
 
-func (a *App) setupOf(_ decide.View, at workspace.Scope, links []string) *setup.Setup {
+func (a *App) setupOf(_ *decide.View, at workspace.Scope, links []string) *setup.Setup {
 	return findSetup(a.opts, a.machine, at, links)
 }
 

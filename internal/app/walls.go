@@ -90,9 +90,9 @@ func (a *App) checkProfiles(cfg config.Config) error {
 		return nil
 	}
 	servers, _ := mcpServers(a.opts.Config, a.getenv, a.own)
-	tools := a.builtInTools(a.machineTools(nil))(decide.View{Settings: thread.Thread{Owner: "any"}})
+	tools := a.builtInTools(a.machineTools(nil))(&decide.View{Settings: thread.Thread{Owner: "any"}})
 	engine, err := loop.New(loop.Config{
-		Tools: func(decide.View) []tool.Tool { return tools },
+		Tools: func(*decide.View) []tool.Tool { return tools },
 		Extra: a.opts.Tools, Sources: mcp.New(mcp.Config{Servers: servers}), Runners: a.opts.Config.ToolRunners(),
 	})
 	for _, name := range slices.Sorted(maps.Keys(cfg.Profiles)) {

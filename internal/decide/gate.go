@@ -95,7 +95,7 @@ func (c CallState) Approves(plan Plan) bool {
 
 // Foresee tells what [Step.Admit] would do as of a view. It is for work that leaves no mark, such as a
 // read, whose result is then admitted in the transaction that records it.
-func (g Gate) Foresee(view View, call CallState, plan Plan) thread.Effect {
+func (g Gate) Foresee(view *View, call CallState, plan Plan) thread.Effect {
 	return g.judge(view.Settings, call, plan).Effect
 }
 

@@ -48,7 +48,7 @@ func (s *Service) AskAside(ctx context.Context, who Caller, id thread.ID, asked 
 		if err != nil {
 			return none, err
 		}
-		answer, calls, failure := s.worker.AskAside(ctx, view, asked.Question)
+		answer, calls, failure := s.worker.AskAside(ctx, &view, asked.Question)
 		target := who.on(id)
 		if failure != nil {
 			target.Key = Key{}

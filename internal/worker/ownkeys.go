@@ -42,7 +42,7 @@ func (t *run) ownersKeys(ctx context.Context) (plain []string, err error) {
 }
 
 // hideNewKey covers a key that its owner has set since the run's last commit.
-func (t *run) hideNewKey(view decide.View, redaction *decide.Redaction) {
+func (t *run) hideNewKey(view *decide.View, redaction *decide.Redaction) {
 	if view.Key != t.View().Key {
 		if plain, _ := t.OpenKey(view.Key); plain != "" { // The engine reports one that cannot be read.
 			redaction.Redactor = redaction.With(plain)

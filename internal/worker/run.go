@@ -228,7 +228,7 @@ func (t *run) extend(ctx context.Context) (given bool) {
 	var left time.Duration
 	seen := t.View()
 	err := t.worker.Do(ctx, store.Target{Thread: t.claim.Thread}, func(tx *Tx) error {
-		left, given = tx.MoreTime(seen)
+		left, given = tx.MoreTime(*seen)
 		return nil
 	})
 	if given = given && err == nil; given && left > 0 {
@@ -237,7 +237,7 @@ func (t *run) extend(ctx context.Context) (given bool) {
 	return given
 }
 
-func timeLeft(view decide.View) time.Duration { return cmp.Or(max(view.TimeLeft, 0), math.MaxInt64) }
+func timeLeft(view *decide.View) time.Duration { return cmp.Or(max(view.TimeLeft, 0), math.MaxInt64) }
 
 func (t *run) Answered() <-chan struct{} { return t.answered }
 
@@ -245,7 +245,7 @@ func (t *run) Environment() environ.Environment { return t.env }
 
 func (t *run) Redactor() text.Redactor { return t.redaction.Load().Redactor }
 
-func (t *run) View() decide.View { return *t.view.Load() }
+func (t *run) View() *decide.View { return t.view.Load() }
 
 func (t *run) Draining() <-chan struct{} { return t.worker.draining.Done() }
 
@@ -275,10 +275,10 @@ func (t *run) commit(part decide.Part, step func(*decide.Tx) (decide.View, error
 		return err
 	})
 	if err == nil {
-		t.hideNewKey(view, &redaction)
+		t.hideNewKey(&view, &redaction)
 		t.view.Store(&view)
 		t.redaction.Store(&redaction)
-		t.deadline.Reset(timeLeft(view))
+		t.deadline.Reset(timeLeft(&view))
 	}
 	return err
 }

@@ -33,7 +33,7 @@ type Runner struct {
 	*workspace.InForce
 	Commands workspace.Commands
 	Scope    workspace.Scope
-	View     decide.View
+	View     *decide.View
 	Redactor text.Redactor
 	// Around, if set, is given the work of running them, if there is any.
 	Around func(context.Context, func()) error

@@ -257,7 +257,7 @@ func (c *plannedCall) conclude(step *decide.Step) {
 	}
 }
 
-func (r *run) scope(view decide.View) workspace.Scope {
+func (r *run) scope(view *decide.View) workspace.Scope {
 	authority, network := r.settings.Gate.Authority(view.Settings), setting.Network(view.Settings)
 	return workspace.Scope{
 		Root: view.Settings.ID, Turn: view.Claim.Turn, Workspace: r.workspace, Trusted: authority.TrustMode,
@@ -269,7 +269,7 @@ func (r *run) scope(view decide.View) workspace.Scope {
 	}
 }
 
-func (r *run) callScope(ctx context.Context, view decide.View, call decide.Item) tool.Scope {
+func (r *run) callScope(ctx context.Context, view *decide.View, call decide.Item) tool.Scope {
 	scope := tool.Scope{Scope: r.scope(view), Setup: r.setup, Redactor: r.turn.Redactor()}
 	scope.Thread, scope.Item = view.Claim.Thread, call.ID
 	scope.Seen = func() (*tool.Sights, error) { return &r.history.sights, r.history.catchUp(ctx, r.turn) }

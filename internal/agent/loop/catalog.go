@@ -44,7 +44,7 @@ func (c catalog) find(name string) *entry {
 	return nil
 }
 
-func (r *run) selects(view decide.View, e entry) bool {
+func (r *run) selects(view *decide.View, e entry) bool {
 	replaced := e.Yields && slices.ContainsFunc(view.Settings.ClientTools, func(own thread.ClientTool) bool {
 		return own.ModelName() == e.Spec.Name
 	})
@@ -52,7 +52,7 @@ func (r *run) selects(view decide.View, e entry) bool {
 }
 
 // enabled returns a tool that the thread may use. Its client tools can change at any step.
-func (r *run) enabled(view decide.View, name string) *entry {
+func (r *run) enabled(view *decide.View, name string) *entry {
 	if !view.Role.Allows(name) {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (r *run) enabled(view decide.View, name string) *entry {
 }
 
 // offered leaves out the tools whose every call would be refused.
-func (r *run) offered(view decide.View) catalog {
+func (r *run) offered(view *decide.View) catalog {
 	tools := make(catalog, 0, len(r.tools)+len(view.Settings.ClientTools))
 	for _, e := range r.tools {
 		suits := e.Suits == nil || e.Suits(view.Route.Model) || slices.Contains(view.Settings.Tools, e.Spec.Name)
@@ -102,7 +102,7 @@ func (c catalog) names() (names []string) {
 	return names
 }
 
-func (r *run) noSuchTool(view decide.View, name string) string {
+func (r *run) noSuchTool(view *decide.View, name string) string {
 	for _, s := range r.sources {
 		if s.Err != nil && len(s.Tools) == 0 && covers(s.Name, name) {
 			return "This call did not run: " + s.Err.Error()

@@ -20,7 +20,7 @@ type facts []transcript.Fact
 const modeKey = "Mode"
 
 // facts is nil for a thread that has no workspace, whose prompt is its caller's alone.
-func (r *run) facts(view decide.View) facts {
+func (r *run) facts(view *decide.View) facts {
 	if r.workspace == "" {
 		return nil
 	}
@@ -70,7 +70,7 @@ func (t *told) add(news facts) {
 }
 
 // firstFacts returns those of the system prompt.
-func (r *run) firstFacts(view decide.View) facts {
+func (r *run) firstFacts(view *decide.View) facts {
 	t := r.told()
 	if t.first != nil {
 		return t.first

@@ -28,9 +28,9 @@ import (
 // Config is what the loop works with.
 type Config struct {
 	// Settings says what a turn runs under.
-	Settings func(decide.View) Settings
+	Settings func(*decide.View) Settings
 	// Tools returns the built-in tools of a turn. Their names must be the same for every turn.
-	Tools func(decide.View) []tool.Tool
+	Tools func(*decide.View) []tool.Tool
 	// Extra are a program's own tools, and Sources supply more.
 	Extra   []tool.Tool
 	Sources tool.Sources
@@ -42,7 +42,7 @@ type Config struct {
 	Resolve func(context.Context, thread.Thread) (string, error)
 	// Setup finds a workspace's instructions, skills, agents and commands. Links are the digests
 	// of what the user has trusted to lead out of the project.
-	Setup func(view decide.View, at workspace.Scope, links []string) *setup.Setup
+	Setup func(view *decide.View, at workspace.Scope, links []string) *setup.Setup
 
 	// Runners names the webhooks that run client tools.
 	Runners []string
@@ -75,7 +75,7 @@ type Loop struct {
 // New returns the built-in engine. The extra tools must pass the same checks as a client's.
 func New(cfg Config) (*Loop, error) {
 	cfg.FirstRetry = cmp.Or(cfg.FirstRetry, defaultFirstRetry)
-	l := &Loop{cfg: cfg, tools: newCatalog(cfg.Tools(decide.View{})), histories: newHistoryCache()}
+	l := &Loop{cfg: cfg, tools: newCatalog(cfg.Tools(&decide.View{})), histories: newHistoryCache()}
 	l.ceilings, _ = lru.New[model.Model, ceiling](maxCeilings) // It fails only for no room.
 	seen := map[string]bool{}
 	for _, t := range cfg.Extra {
@@ -83,7 +83,7 @@ func New(cfg Config) (*Loop, error) {
 			return nil, fmt.Errorf("tools: %w", err)
 		}
 	}
-	l.tools = newCatalog(cfg.Tools(decide.View{}), cfg.Extra)
+	l.tools = newCatalog(cfg.Tools(&decide.View{}), cfg.Extra)
 	return l, nil
 }
 

@@ -196,7 +196,7 @@ func (r *run) fallback(ctx context.Context) (routes []thread.Route, notices []st
 }
 
 // takeRoute encodes the history for the turn's route, which leaves out what only another model could read.
-func (r *run) takeRoute(view decide.View) error {
+func (r *run) takeRoute(view *decide.View) error {
 	key, err := r.turn.OpenKey(view.Key)
 	if err != nil {
 		return err

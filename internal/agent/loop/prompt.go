@@ -48,7 +48,7 @@ const (
 
 // systemPrompt holds nothing that changes from call to call, so that providers can cache it: see [facts].
 // What is least likely to differ between threads comes first.
-func (r *run) systemPrompt(view decide.View, tools catalog) string {
+func (r *run) systemPrompt(view *decide.View, tools catalog) string {
 	var parts []string
 	if r.workspace != "" {
 		parts = append(parts, codingPrompt,

@@ -25,7 +25,7 @@ const (
 )
 
 // findSetup reads the workspace's set-up, once for each run and again after a summary.
-func (r *run) findSetup(view decide.View) {
+func (r *run) findSetup(view *decide.View) {
 	if r.workspace != "" {
 		r.setup, r.setupFacts = r.cfg.Setup(view, r.scope(view), r.project.Links), nil
 	}
@@ -34,7 +34,7 @@ func (r *run) findSetup(view decide.View) {
 func (r *run) instructionRoom() int { return min(r.room()/4, setup.MaxInstructionBytes) }
 
 // instructions are the facts that come from the set-up.
-func (r *run) instructions(view decide.View) facts {
+func (r *run) instructions(view *decide.View) facts {
 	if r.setupFacts != nil {
 		return r.setupFacts
 	}
@@ -61,7 +61,7 @@ func (r *run) instructions(view decide.View) facts {
 }
 
 // lists reports whether the system prompt has the fact of a key.
-func (r *run) lists(view decide.View, key string) bool {
+func (r *run) lists(view *decide.View, key string) bool {
 	if first := r.history.told.first; first != nil || r.setup == nil {
 		return first.index(key) >= 0
 	}
@@ -127,7 +127,7 @@ func (r *run) applySetup(ctx context.Context) error {
 	return cmp.Or(err, r.history.catchUp(ctx, r.turn))
 }
 
-func (r *run) troubles(view decide.View) (notices []string) {
+func (r *run) troubles(view *decide.View) (notices []string) {
 	for _, part := range r.setup.Parts {
 		if part.Status != thread.SetupLoaded && part.Status != thread.SetupIgnored {
 			notices = append(notices, fmt.Sprintf("Note: %s %s", part.Kind, r.setup.Describe(part)))
@@ -141,7 +141,7 @@ func (r *run) troubles(view decide.View) (notices []string) {
 }
 
 // expansions leaves a child's task as it is, since some commands are only the user's to give.
-func (r *run) expansions(view decide.View) (blocks []transcript.Block) {
+func (r *run) expansions(view *decide.View) (blocks []transcript.Block) {
 	for _, prompt := range r.history.slashed {
 		expansion, found := r.setup.Expand(prompt)
 		carried := r.history.length == r.history.summary && r.history.memos.Has(expansion.Skill.Key)

@@ -15,7 +15,7 @@ import (
 )
 
 // situation tells the model what it may do, so that it need not find out by being refused.
-func (r *run) situation(view decide.View) facts {
+func (r *run) situation(view *decide.View) facts {
 	settings, tools := view.Settings, r.offered(view)
 	runs := slices.ContainsFunc(tools, func(e entry) bool { return e.Access == policy.Execute })
 	sandbox := workspace.NoSandbox
@@ -85,7 +85,7 @@ func permissionsFact(settings thread.Thread, sandbox workspace.Confinement) stri
 	}
 }
 
-func userFact(view decide.View, questions bool) string {
+func userFact(view *decide.View, questions bool) string {
 	const goOn = " Where the task leaves a choice, make a sensible one, say so, and go on."
 	switch {
 	case view.Scheduled:

@@ -3,6 +3,7 @@ package setting
 import (
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -10,14 +11,28 @@ import (
 // Merge returns what a turn runs under. Its own settings win over its thread's,
 // and the config's defaults fill in what both leave unset.
 func Merge(config thread.Patch, th thread.Thread, turn thread.Overrides) thread.Thread {
-	Apply(&th, thread.Patch{Overrides: turn})
+	// Every step merges, and reflection would put each of these on the heap.
+	m := merges.Get().(*merge)
+	defer merges.Put(m)
+	*m = merge{config, thread.Patch{Overrides: turn}, th}
 	for i := range All {
-		if s := &All[i]; s.Key != "" && s.on(&th).IsZero() {
-			s.apply(&th, &config)
+		All[i].apply(&m.thread, &m.turn)
+	}
+	m.thread.AutoApprove = m.thread.Posture == thread.FullAccess
+	for i := range All {
+		if s := &All[i]; s.Key != "" && !s.of(&m.config).IsNil() && s.on(&m.thread).IsZero() {
+			s.apply(&m.thread, &m.config)
 		}
 	}
-	return th
+	return m.thread
 }
+
+type merge struct {
+	config, turn thread.Patch
+	thread       thread.Thread
+}
+
+var merges = sync.Pool{New: func() any { return new(merge) }}
 
 // Apply applies a clean patch, and returns the part of it that made a difference.
 func Apply(th *thread.Thread, p thread.Patch) thread.Patch {
