@@ -78,8 +78,10 @@ type Turn struct {
 	// Departures has one entry for each move.
 	Departures []Departure `json:"departures,omitempty"`
 	// AtOnce, in the stored form only, stands for a start and a dispatch at CreatedAt.
-	AtOnce   bool `json:"at_once,omitempty"`
-	Progress `json:"progress,omitzero"`
+	AtOnce bool `json:"at_once,omitempty"`
+	// EarlierItems, in the stored form only, counts the first of its items' ids, which the store keeps apart.
+	EarlierItems int `json:"earlier_items,omitempty"`
+	Progress     `json:"progress,omitzero"`
 }
 
 // Trace is the W3C trace context of a turn's caller.

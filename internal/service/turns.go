@@ -110,7 +110,7 @@ func (s *Service) checkStart(ctx context.Context, who Caller, id thread.ID, prom
 	if err := cmp.Or(s.CheckMemory(), decide.CheckSizes(prompt)); err != nil {
 		return err
 	}
-	th, err := s.store.Thread(ctx, id)
+	th, err := s.store.LastThread(ctx, id)
 	if err == nil {
 		_, err = s.vet(who, th, thread.Patch{Overrides: prompt.Overrides})
 	}
@@ -222,7 +222,9 @@ func (s *Service) WaitTurn(ctx context.Context, who Caller, id thread.ID, turn t
 	return serve(ctx, s, who, toRead, id, func() (_ thread.Turn, err error) {
 		var state store.TurnState
 		events := s.worker.Feed.SubscribeAfter(s.store, id, func() thread.Seq {
-			state, err = s.store.Turn(ctx, id, turn)
+			if state.LastSeq = s.store.Working(id, turn); state.LastSeq == 0 {
+				state, err = s.store.Turn(ctx, id, turn)
+			}
 			return state.LastSeq
 		})
 		defer events.Close()
@@ -234,7 +236,7 @@ func (s *Service) WaitTurn(ctx context.Context, who Caller, id thread.ID, turn t
 			}
 			return endsAWait(e)
 		}
-		for err == nil && waiting.Err() == nil && !state.Status.Settled() && !state.Asking {
+		for err == nil && (state.ID == "" || waiting.Err() == nil) && !state.Status.Settled() && !state.Asking {
 			if err = events.Await(ctx, waiting.Done(), heed); err == nil && !state.Status.Settled() {
 				state, err = s.store.Turn(ctx, id, turn)
 			}

@@ -25,7 +25,7 @@ var copied = []string{
 	"erasing", "erased", "owner_workspaces",
 	"owner_spend", "owner_requests", "owner_keys",
 	"tokens", "revocations", "push_key", "trusted",
-	"uploads", "upload_parts", "upload_uses", "audit", "labels",
+	"uploads", "upload_parts", "upload_uses", "audit", "labels", "earlier_items",
 }
 
 type table struct{ name, columns string }

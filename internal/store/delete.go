@@ -46,7 +46,7 @@ func (tx Tx) deleteThread(id thread.ID) {
 		`events WHERE thread_id = $1 AND ` + notTombstone, `requests WHERE thread_id = $1`,
 		`operations WHERE thread_id = $1`, `threads WHERE id = $1`, `outbox WHERE thread_id = $1`,
 		`search_documents WHERE thread_id = $1 AND turn_seq = 0`, `kept_settings WHERE thread_id = $1`,
-		`jobs WHERE root_id = $1`,
+		`jobs WHERE root_id = $1`, `earlier_items WHERE thread_id = $1`,
 		`signals WHERE thread_id = $1`, `labels WHERE thread_id = $1`,
 	} {
 		tx.Exec(`DELETE FROM `+rows, id)

@@ -13,5 +13,5 @@ var Copied = copied
 
 // SaveCharges commits rows of the usage ledger by themselves.
 func (s *Store) SaveCharges(ctx context.Context, root thread.ID, charges ...decide.Charge) error {
-	return db.Do(ctx, s.db, func(tx *db.Tx) { Tx{tx}.saveCharges(root, "", charges) })
+	return db.Do(ctx, s.db, func(tx *db.Tx) { Tx{tx}.saveCharges(root, "", charges, new(int64)) })
 }

@@ -30,11 +30,13 @@ func (tx Tx) Spans(id thread.ID) []decide.Span {
 	return spans
 }
 
+const turnRows = `SELECT thread_id, seq, record, ` + earlierItems + ` FROM turns WHERE `
+
 // findTurn finds a turn in a history, and returns the spans that come before it.
 func (tx Tx) findTurn(spans []decide.Span, id thread.TurnID) (*decide.Turn, []decide.Span) {
 	var r row
 	// An imported fork has its own copy of the turns that it shared.
-	for range tx.Query(`SELECT thread_id, seq, record FROM turns WHERE id = $1`, id).Each(&r.thread, &r.seq, &r.data) {
+	for range tx.Query(turnRows+`id = $1`, id).Each(&r.thread, &r.seq, &r.data, &r.text) {
 		for i, span := range spans {
 			if span.Thread == r.thread && r.seq <= span.LastTurn {
 				spans[i].LastTurn = r.seq - 1
@@ -49,7 +51,7 @@ func (tx Tx) findTurn(spans []decide.Span, id thread.TurnID) (*decide.Turn, []de
 // Turns yields the turns that meet a condition, each with its size. Their ThreadID names the thread that stores them.
 // The loop's body must not run statements.
 func (tx Tx) Turns(condition string, args ...any) sized[*decide.Turn] {
-	return rows(tx, decodeTurn, `SELECT thread_id, seq, record, NULL FROM turns WHERE `+condition, args...)
+	return rows(tx, decodeTurn, turnRows+condition, args...)
 }
 
 // lastTurns yields the newest turns of a span, newest first.

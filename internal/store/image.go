@@ -20,6 +20,8 @@ type image struct {
 	changed bool
 	// owned says that the tree has an owner, and running that a node holds one of its turns.
 	owned, running bool
+	// route is one that the usage ledger is known to have.
+	route int64
 }
 
 type rowKind string
@@ -43,6 +45,8 @@ type liveRow struct {
 	tail *tail
 	// deltas are all those of an item. They are nil if that is not known.
 	deltas []eventRow
+	// turn is zero in a row that was read.
+	turn turnColumns
 }
 
 // Beyond these sizes, reading it again costs little beside what it took to write.
@@ -54,7 +58,7 @@ const (
 )
 
 func (im *image) next() *image {
-	return &image{root: im.root, version: im.version, rows: slices.Clone(im.rows)}
+	return &image{root: im.root, version: im.version, route: im.route, rows: slices.Clone(im.rows)}
 }
 
 func (im *image) index(like *liveRow) int {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/store/db"
@@ -170,4 +171,35 @@ func TestOneWrongPresumptionCostsItsGroupNothing(t *testing.T) {
 			t.Errorf("thread %d has %q, want %q", i, got, want)
 		}
 	}
+}
+
+func TestRecordOfARunningTurnDoesNotGrowWithItsItems(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T) {
+		f := open(t)
+		id := f.newThread("/w")
+		claim, db := f.start(id, "go"), f.db()
+		for i := range 12 {
+			if i%4 == 3 {
+				f.Forget(id)
+			}
+			f.step(claim, func(step *decide.Step) {
+				for range 25 {
+					step.Notify("a notice")
+				}
+			})
+		}
+		size, running := db.Int(`SELECT length(record) FROM turns`), f.snapshot(id)
+		turn := must(f.Turn(t.Context(), id, claim.Turn))
+		ids := lists.Map(running.Items, func(item thread.Item) thread.ItemID { return item.ID })
+		if size > 2000 || len(ids) != 301 || !cmp.Equal(turn.ItemIDs, ids) {
+			t.Errorf("the record has %d bytes, the turn %d items and the thread %d", size, len(turn.ItemIDs),
+				len(running.Items))
+		}
+		f.log(id, 0)
+		f.say(claim, "done")
+		f.finish(claim)
+		if ended := f.snapshot(id); len(ended.Items) != 302 || db.Int(`SELECT count(*) FROM earlier_items`) != 0 {
+			t.Errorf("the turn has ended with %d items, or left its earlier ones behind", len(ended.Items))
+		}
+	})
 }

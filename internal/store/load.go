@@ -14,7 +14,8 @@ import (
 // and whatever is unsettled under that root. A thread may come more than once:
 // to avoid that, or to name the root once, SQLite would build a temporary table.
 const liveRows = `
-	SELECT 'turn', '', thread_id, seq, record, prompt, 0 FROM turns WHERE` + underRoot + `
+	SELECT 'turn', id, thread_id, seq, record, coalesce(prompt, ` + earlierItems + `), 0
+		FROM turns WHERE` + underRoot + `
 	UNION ALL SELECT 'item', '', thread_id, seq, record, detail, 0 FROM items WHERE` + underRoot + `
 	UNION ALL SELECT 'request', id, thread_id, item_seq, record, NULL, 0 FROM requests WHERE` + underRoot + `
 	UNION ALL SELECT 'operation', id, thread_id, n, record, NULL, 0 FROM operations WHERE` + underRoot + `
@@ -99,14 +100,18 @@ func (tx Tx) bareRoot(id thread.ID) *decide.Thread {
 	return th
 }
 
+func (l *loader) thread(tx Tx, r row) *decide.Thread {
+	th := *l.threads.get(tx, r, decodeThread)
+	th.LastSeq = r.seq
+	return &th
+}
+
 func (l *loader) add(tx Tx, tree *decide.Tree, kind rowKind, r row) {
 	switch kind {
 	case threadRow:
-		th := *l.threads.get(tx, r, decodeThread)
-		th.LastSeq, tree.Threads[r.thread] = r.seq, &th
+		tree.Threads[r.thread] = l.thread(tx, r)
 	case turnRow:
-		turn := l.turns.get(tx, r, decodeTurn).Clone()
-		turn.Prompt, tree.Turns = string(r.text), append(tree.Turns, turn)
+		tree.Turns = append(tree.Turns, tx.complete(l.turns.get(tx, r, decodeTurnRecord).Clone(), r.text))
 	case itemRow:
 		item := *l.items.get(tx, r, decodeItem)
 		item.Detail, tree.Items = string(r.text), append(tree.Items, &item)

@@ -3,6 +3,8 @@ package store
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
@@ -20,8 +22,10 @@ type eventRow struct {
 	turn, item thread.Seq
 	at         int64
 	position   Position
-	owner      thread.OwnerID
-	data       []byte
+	// inFeed has a new row go in the feed of all threads too, as its owner's.
+	inFeed bool
+	owner  thread.OwnerID
+	data   []byte
 }
 
 func (tx Tx) newEventRow(e decide.Event) eventRow {
@@ -34,23 +38,51 @@ func (tx Tx) newEventRow(e decide.Event) eventRow {
 // saveLog also completes the items that closed, and their events, with the text that they streamed.
 func (tx Tx) saveLog(changes *decide.Changes, before *image) []eventRow {
 	rows := tx.foldClosedItems(changes, lists.Map(changes.Events, tx.newEventRow), before)
-	for _, row := range rows {
-		row.owner = changes.Owner()
-		tx.insertEvent(row, row.name != thread.ItemDelta && row.name != foldedDeltas)
+	for i := range rows {
+		if rows[i].inFeed = rows[i].name != thread.ItemDelta && rows[i].name != foldedDeltas; rows[i].inFeed {
+			rows[i].owner = changes.Owner()
+		}
 	}
+	tx.insertEvents(rows...)
 	return rows
 }
 
-// insertEvent puts a row in its thread's log and, if asked, in the feed of all threads.
-func (tx Tx) insertEvent(row eventRow, inFeed bool) {
-	const insert = `INSERT INTO events (thread_id, seq, name, turn_seq, item_seq, at, data, owner_id, position)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, `
-	sql := insert + `NULL)`
-	if inFeed {
-		sql = tx.Pick(insert+`(`+lastPosition+`) + 1)`, insert+`-nextval('event_arrivals'))`)
+// eventsAtOnce share a statement on PostgreSQL, where that costs more than a row does.
+const eventsAtOnce = 6
+
+// insertEventsSQL has the statement for each number of rows. A row's last argument is 1 for the feed.
+var insertEventsSQL = sync.OnceValue(func() (statements []string) {
+	for sql, n := insertEvent, 0; n < eventsAtOnce*9; sql, n = sql+", ", n+9 {
+		sql += "("
+		for i := range 8 {
+			sql += fmt.Sprintf("$%d, ", n+i+1)
+		}
+		sql += fmt.Sprintf("CASE WHEN $%d = 1 THEN -nextval('event_arrivals') END)", n+9)
+		statements = append(statements, sql)
 	}
-	tx.Exec(sql, row.thread, row.seq, row.name, row.turn, row.item, row.at, nullUnless(len(row.data) > 0, row.data),
-		nullUnless(inFeed, ownerOrNull(row.owner)))
+	return statements
+})
+
+const insertEvent = `INSERT INTO events (thread_id, seq, name, turn_seq, item_seq, at, data, owner_id, position)
+	VALUES `
+
+// insertEvents puts rows in their threads' logs.
+func (tx Tx) insertEvents(rows ...eventRow) {
+	sql, size := insertEvent+`($1, $2, $3, $4, $5, $6, $7, $8, CASE WHEN $9 THEN (`+lastPosition+`) + 1 END)`, 1
+	if tx.Postgres {
+		size = eventsAtOnce
+	}
+	for some := range slices.Chunk(rows, size) {
+		args := make([]any, 0, 9*len(some))
+		for _, r := range some {
+			args = append(args, r.thread, r.seq, r.name, r.turn, r.item, r.at, blob(r.data), ownerOrNull(r.owner),
+				flag(r.inFeed))
+		}
+		if tx.Postgres {
+			sql = insertEventsSQL()[len(some)-1]
+		}
+		tx.Exec(sql, args...)
+	}
 }
 
 // events yields the rows that meet a condition, each with its size.
@@ -115,7 +147,7 @@ func (x *expander) full(row eventRow) bool {
 func (x *expander) referents(row eventRow) (*decide.Turn, *decide.Item) {
 	turn, item := itemKey{row.thread, row.turn}, itemKey{row.thread, row.item}
 	if row.turn != 0 && x.turns[turn] == nil {
-		x.turns[turn] = decodeTurn(x.Tx, x.referent("turn", `SELECT record, NULL FROM turns`, turn))
+		x.turns[turn] = decodeTurn(x.Tx, x.referent("turn", `SELECT record, `+earlierItems+` FROM turns`, turn))
 	}
 	if row.item != 0 && x.items[item] == nil {
 		loaded := x.itemAt(item)

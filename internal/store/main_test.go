@@ -145,7 +145,7 @@ func (f *fixture) reopen() (err error) {
 }
 
 func (f *fixture) cluster() *cluster.Cluster {
-	c := cluster.Start(f.Store, func(cluster.Hint) {})
+	c := cluster.Start(f.Store, func(cluster.Hint) bool { return false })
 	f.t.Cleanup(c.Close)
 	return c
 }

@@ -346,8 +346,8 @@ func TestHintOfManyLongIDsArrives(t *testing.T) {
 	t.Parallel()
 	f := openPostgres(t, dbtest.Postgres(t, ""))
 	var heard atomic.Int64
-	from, to := f.cluster(), cluster.Start(openPostgres(t, f.opts.URL).Store, func(hint cluster.Hint) {
-		heard.Add(int64(len(hint.Threads)))
+	from, to := f.cluster(), cluster.Start(openPostgres(t, f.opts.URL).Store, func(hint cluster.Hint) bool {
+		return heard.Add(int64(len(hint.Threads))) > 0
 	})
 	defer to.Close()
 	dbtest.Eventually(t, "both to listen", func() bool { return from.Listening() && to.Listening() })

@@ -50,9 +50,11 @@ func decodeRequest(tx Tx, r row) *decide.Request {
 	return request
 }
 
-// decodeTurn names the thread that stores the turn, since a deleted thread's rows are renamed when an import takes
-// its id.
-func decodeTurn(tx Tx, r row) *decide.Turn {
+func decodeTurn(tx Tx, r row) *decide.Turn { return tx.complete(decodeTurnRecord(tx, r), r.text) }
+
+// decodeTurnRecord names the thread that stores the turn, since a deleted thread's rows are renamed when an import
+// takes its id.
+func decodeTurnRecord(tx Tx, r row) *decide.Turn {
 	turn := &decide.Turn{Seq: r.seq}
 	if err := json2.Unmarshal(r.data, turn, turnDecoding); err != nil {
 		tx.Fail(db.Unreadable(err, "the turn at %d in thread %s", r.seq, r.thread))
@@ -74,7 +76,7 @@ func decodeItemIDs(data []byte, ids *[]thread.ItemID) error {
 		strings.Count(list, ",") != commas {
 		return json2.Unmarshal(data, ids, rawjson.Decoding)
 	}
-	*ids = make([]thread.ItemID, 0, commas+1)
+	*ids = make([]thread.ItemID, 0, commas+1+idsAtATime)
 	for id := range strings.SplitSeq(list, `","`) {
 		*ids = append(*ids, thread.ItemID(id))
 	}

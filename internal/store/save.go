@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -40,10 +42,10 @@ func (tx Tx) saveRecords(changes *decide.Changes, workspace string, im *image) {
 		im.putThread(tx.saveThread(root, th))
 	}
 	for _, turn := range changes.Turns {
-		im.put(tx.saveTurn(root, turn, workspace), !turn.Status.Settled())
+		tx.saveTurn(root, turn, workspace, im)
 	}
 	for _, item := range changes.Items {
-		im.putItem(tx.saveItem(root, *item), !item.Status.Settled())
+		tx.saveItem(root, *item, im)
 	}
 	for _, request := range changes.Requests {
 		im.put(tx.saveRequest(root, owner, request), request.Status != decide.RequestSettled)
@@ -66,7 +68,7 @@ func (tx Tx) saveRecords(changes *decide.Changes, workspace string, im *image) {
 	tx.saveUses(changes.Uses)
 	tx.saveJobs(changes, im)
 	tx.saveFork(root, changes.Shared)
-	tx.saveCharges(root, owner, changes.Charges)
+	tx.saveCharges(root, owner, changes.Charges, &im.route)
 	tx.saveSpend(changes)
 }
 
@@ -81,33 +83,58 @@ func (tx Tx) saveThread(root thread.ID, th *decide.Thread) row {
 	return row{thread: th.ID, seq: th.LastSeq, data: record}
 }
 
-func (tx Tx) saveTurn(root thread.ID, turn *decide.Turn, workspace string) *liveRow {
-	r := row{turn.ThreadID, turn.Seq, tx.Encode(turn.Stored()), []byte(turn.Prompt)}
-	tx.Exec(`INSERT INTO turns
-			(record, thread_id, seq, id, live_root, owner, on_restart, stopping, runnable_at, workspace, prompt,
-			waiting, place_of, line_of, line_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
-		ON CONFLICT (thread_id, seq) DO UPDATE SET record = $1, live_root = $5, owner = $6, on_restart = $7,
-			stopping = $8, runnable_at = $9, workspace = $10, prompt = $11, waiting = $12,
-			place_of = $13, line_of = $14, line_at = $15`,
-		r.data, turn.ThreadID, turn.Seq, turn.ID, nullUnless(!turn.Status.Settled(), root),
-		turn.Owner, turn.OnRestart, flag(turn.Stop != ""), nullUnless(turn.Runnable(), turn.CreatedAt.UnixMilli()),
-		nullUnless(turn.Runnable(), workspace), blob(r.text), firstWait(turn),
-		nullUnless(turn.Place.Held(), turn.Place.Of), nullUnless(turn.Place.InLine(), turn.Place.Of),
-		nullUnless(turn.Place.InLine(), turn.Place.Line.UnixMilli()))
-	return &liveRow{kind: turnRow, row: r}
+// turnColumns are all that a turn's row has but for its record and its key.
+type turnColumns struct {
+	liveRoot, owner, onRestart, stopping, runnableAt, workspace, waiting, placeOf, lineOf, lineAt any
+
+	queued       bool
+	earlierItems int
 }
 
-func (tx Tx) saveItem(root thread.ID, item decide.Item) row {
-	r := row{thread: item.Thread, seq: item.Seq, text: []byte(item.Detail)}
-	if item.Detail = ""; item.Status.Settled() {
+// saveTurn leaves the indexes alone where it can, as at each step of a turn that runs.
+func (tx Tx) saveTurn(root thread.ID, turn *decide.Turn, workspace string, im *image) {
+	r := &liveRow{kind: turnRow, id: string(turn.ID), row: row{thread: turn.ThreadID, seq: turn.Seq}}
+	old, prompt := cmp.Or(im.find(r), r), []byte(turn.Prompt)
+	stored, ids := tx.saveEarlierItems(turn, old)
+	c := turnColumns{
+		nullUnless(!turn.Status.Settled(), root), turn.Owner, turn.OnRestart, flag(turn.Stop != ""),
+		nullUnless(turn.Runnable(), turn.CreatedAt.UnixMilli()), nullUnless(turn.Runnable(), workspace),
+		firstWait(turn), nullUnless(turn.Place.Held(), turn.Place.Of), nullUnless(turn.Place.InLine(), turn.Place.Of),
+		nullUnless(turn.Place.InLine(), turn.Place.Line.UnixMilli()), len(prompt) > 0, stored.EarlierItems,
+	}
+	if r.data, r.text = tx.Encode(stored), ids; c.queued {
+		r.text = prompt
+	}
+	if c == old.turn && !c.queued {
+		tx.Exec(`UPDATE turns SET record = $1 WHERE thread_id = $2 AND seq = $3`, r.data, r.thread, r.seq)
+	} else {
+		tx.Exec(`INSERT INTO turns (record, thread_id, seq, id, live_root, owner, on_restart, stopping, runnable_at,
+				workspace, prompt, waiting, place_of, line_of, line_at)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+			ON CONFLICT (thread_id, seq) DO UPDATE SET record = $1, live_root = $5, owner = $6, on_restart = $7,
+				stopping = $8, runnable_at = $9, workspace = $10, prompt = $11, waiting = $12,
+				place_of = $13, line_of = $14, line_at = $15`,
+			r.data, r.thread, r.seq, turn.ID, c.liveRoot, c.owner, c.onRestart, c.stopping, c.runnableAt, c.workspace,
+			blob(prompt), c.waiting, c.placeOf, c.lineOf, c.lineAt)
+	}
+	r.turn = c
+	im.put(r, !turn.Status.Settled())
+}
+
+func (tx Tx) saveItem(root thread.ID, item decide.Item, im *image) {
+	r, live := row{thread: item.Thread, seq: item.Seq, text: []byte(item.Detail)}, !item.Status.Settled()
+	if item.Detail = ""; !live {
 		item.QuietUntil = 0
 	}
-	r.data = tx.Encode(&item)
-	tx.Exec(`INSERT INTO items (record, thread_id, seq, live_root, detail) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (thread_id, seq) DO UPDATE SET record = $1, live_root = $4, detail = $5`,
-		r.data, item.Thread, item.Seq, nullUnless(!item.Status.Settled(), root), blob(r.text))
-	return r
+	if r.data = tx.Encode(&item); live && im.item(itemKey{r.thread, r.seq}) != nil {
+		tx.Exec(`UPDATE items SET record = $1, detail = $4 WHERE thread_id = $2 AND seq = $3`,
+			r.data, r.thread, r.seq, blob(r.text))
+	} else {
+		tx.Exec(`INSERT INTO items (record, thread_id, seq, live_root, detail) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (thread_id, seq) DO UPDATE SET record = $1, live_root = $4, detail = $5`,
+			r.data, r.thread, r.seq, nullUnless(live, root), blob(r.text))
+	}
+	im.putItem(r, live)
 }
 
 func (tx Tx) saveRequest(root thread.ID, owner thread.OwnerID, r *decide.Request) *liveRow {

@@ -74,10 +74,10 @@ func format2(tx *db.Tx) {
 	asJSON := tx.Pick(`CASE WHEN json_valid(CAST(%s AS TEXT)) THEN CAST(%[1]s AS TEXT) END`,
 		`CASE WHEN substr(%s, 1, 1) = '{' THEN replace(convert_from(%[1]s, 'LATIN1'), E'\\u', E'\\n')::json END`)
 	tx.Script(strings.NewReplacer(
-		"{bytes}", tx.Pick("BLOB", "BYTEA"),
+		"{bytes}", tx.Pick("BLOB", "BYTEA"), "{collation}", tx.Pick("", `COLLATE "C"`),
 		"{answer}", fmt.Sprintf(asJSON, "answer"), "{record}", fmt.Sprintf(asJSON, "record"),
 	).Replace(format2SQL + jobsSQL + schedulesSQL + routesSQL + trustSQL + waitingSQL +
-		auditSQL + uploadsSQL + ownersSQL + erasingSQL +
+		auditSQL + uploadsSQL + ownersSQL + erasingSQL + earlierItemsSQL +
 		tx.Pick(format2SQLite, "")))
 	Tx{tx}.addAccounts()
 	Tx{tx}.noteBilledAddresses()

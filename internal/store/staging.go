@@ -131,7 +131,7 @@ func (g *Staging) Save(ctx context.Context, root thread.ID, batch decide.Batch) 
 			if row := tx.adoptedRow(e); g.tombstones[row.thread] == row.seq {
 				g.held[row.thread] = row
 			} else {
-				tx.insertEvent(row, false)
+				tx.insertEvents(row)
 			}
 		}
 		if len(batch.Charges) > 0 {
@@ -192,7 +192,7 @@ func (g *Staging) publishThread(tx Tx, by thread.Actor, id thread.ID, position P
 		tx.Exec(`DELETE FROM events WHERE thread_id = $1 AND seq = $2`, id, seq)
 	}
 	if row, held := g.held[id]; held {
-		tx.insertEvent(row, false)
+		tx.insertEvents(row)
 	}
 	tx.Exec(`UPDATE events SET position = $2, owner_id = $3
 		WHERE thread_id = $1 AND seq = (SELECT min(seq) FROM events WHERE thread_id = $1)`,
@@ -237,7 +237,7 @@ func (s *Store) clearImport(ctx context.Context, importID string) error {
 		case published == 1:
 			var batch chargeBatch
 			tx.Decode(record, &batch, "the usage of import %s", importID)
-			tx.saveCharges(batch.Root, tx.ownerOf(batch.Root), batch.Charges)
+			tx.saveCharges(batch.Root, tx.ownerOf(batch.Root), batch.Charges, new(int64))
 		}
 		tx.Exec(unstage, id)
 		return true

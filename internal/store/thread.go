@@ -34,6 +34,29 @@ func (s *Store) Thread(ctx context.Context, id thread.ID) (*decide.Thread, error
 	return th, err
 }
 
+// LastThread is [Store.Thread] for checks that a write repeats. On SQLite, which has no other node, that is the
+// thread as this one last wrote it.
+func (s *Store) LastThread(ctx context.Context, id thread.ID) (*decide.Thread, error) {
+	kept, _ := s.images.get(id)
+	if r := kept.committed.thread(id); r != nil && s.local != nil {
+		tx := Tx{new(db.Tx)} // It only decodes.
+		return s.loader.thread(tx, r.row), tx.Err()
+	}
+	return s.Thread(ctx, id)
+}
+
+// Working returns the last Seq of a root thread, if as of that event one of its turns had not ended and nothing
+// was asked of anyone. It goes by the image of a tree that runs, and returns zero without one.
+func (s *Store) Working(id thread.ID, turn thread.TurnID) thread.Seq {
+	kept, _ := s.images.get(id)
+	im := kept.committed
+	if im == nil || !im.running || im.find(&liveRow{kind: turnRow, id: string(turn)}) == nil ||
+		slices.ContainsFunc(im.rows, func(r *liveRow) bool { return r.kind == requestRow }) {
+		return 0
+	}
+	return im.thread(id).seq
+}
+
 // TurnState is a turn and what a caller who waits on it must know.
 type TurnState struct {
 	thread.Turn
@@ -48,11 +71,11 @@ func (s *Store) Turn(ctx context.Context, id thread.ID, turnID thread.TurnID) (T
 	// One that is not the thread's own is shared with its source, and has ended.
 	state, err := Glance(ctx, s, func(tx Tx) (state TurnState) {
 		r := row{thread: id}
-		if tx.Query(`SELECT seq, record, (SELECT max(seq) FROM events WHERE thread_id = $1),
+		if tx.Query(`SELECT seq, record, `+earlierItems+`, (SELECT max(seq) FROM events WHERE thread_id = $1),
 				EXISTS (SELECT 1 FROM requests WHERE live_root = turns.live_root AND pending_at + 0 IS NOT NULL
 					AND $1 IN (live_root, thread_id))
 			FROM turns WHERE id = $2 AND thread_id = $1 AND EXISTS (SELECT 1 FROM threads WHERE id = $1)`, id, turnID,
-		).Scan(&r.seq, &r.data, &state.LastSeq, &state.Asking) {
+		).Scan(&r.seq, &r.data, &r.text, &state.LastSeq, &state.Asking) {
 			state.Turn = decodeTurn(tx, r).Turn
 		}
 		state.Asking = state.Asking && state.Status == thread.InProgress

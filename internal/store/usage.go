@@ -43,8 +43,9 @@ func addTotals(table, keys string) string {
 	return sql
 }
 
-// saveCharges appends to the usage ledger, under the lock of the root's tree.
-func (tx Tx) saveCharges(root thread.ID, owner thread.OwnerID, charges []decide.Charge) {
+// saveCharges appends to the usage ledger, under the lock of the root's tree. It keeps the id of the last route
+// that it has stored in known.
+func (tx Tx) saveCharges(root thread.ID, owner thread.OwnerID, charges []decide.Charge, known *int64) {
 	for _, charge := range charges {
 		at := max(charge.Route.DispatchedAt.UnixMilli(), 0)
 		if !charge.ImportedUntil.IsZero() && tx.Exists(
@@ -52,7 +53,8 @@ func (tx Tx) saveCharges(root thread.ID, owner thread.OwnerID, charges []decide.
 			at, charge.ImportedUntil.UnixMilli(), charge.Turn, charge.N) {
 			continue
 		}
-		totals := []any{tx.saveRoute(charge.Route)}
+		*known = tx.saveRoute(charge.Route, *known)
+		totals := []any{*known}
 		for _, count := range charge.Counts() {
 			totals = append(totals, *count)
 		}
@@ -64,12 +66,14 @@ func (tx Tx) saveCharges(root thread.ID, owner thread.OwnerID, charges []decide.
 }
 
 // saveRoute stores a route once, and returns its id.
-func (tx Tx) saveRoute(route thread.Route) int64 {
+func (tx Tx) saveRoute(route thread.Route, known int64) int64 {
 	route.DispatchedAt = time.Time{}
 	record := tx.Encode(thread.CallRoute(route))
 	hash := sha256.Sum256(record)
 	id := int64(binary.BigEndian.Uint64(hash[:]))
-	tx.Exec(`INSERT INTO usage_routes (id, record) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING`, id, record)
+	if id != known {
+		tx.Exec(`INSERT INTO usage_routes (id, record) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING`, id, record)
+	}
 	return id
 }
 

@@ -28,12 +28,12 @@ const (
 )
 
 // hinted acts on another node's transaction.
-func (w *Worker) hinted(hint cluster.Hint) {
+func (w *Worker) hinted(hint cluster.Hint) (heeded bool) {
 	w.store.Forget(hint.Threads...)
-	w.Feed.Poke(hint.Threads)
 	if hint.Work {
 		pause.Wake(w.wake)
 	}
+	return w.Feed.Poke(hint.Threads) && len(hint.Threads) > 0
 }
 
 // followOthers brings subscribers whatever other nodes committed and no hint

@@ -58,15 +58,17 @@ func (h *Hub) Subscribers() (count int) {
 }
 
 // Poke sends the subscribers of some threads, and of all threads, to the store
-// for what another node has committed.
-func (h *Hub) Poke(threads []thread.ID) {
+// for what another node has committed. It reports whether there are any.
+func (h *Hub) Poke(threads []thread.ID) (poked bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, id := range append(threads, AllThreads) {
 		for sub := range h.topics[id] {
 			sub.fallBehind()
+			poked = true
 		}
 	}
+	return poked
 }
 
 // Positions returns, for each thread that has subscribers, how far the one

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/pause"
@@ -21,8 +22,11 @@ import (
 const (
 	// closeTime is how long Close waits for a hint that is on its way.
 	closeTime = 2 * time.Second
-	// hintGap merges the hints of a busy node.
+	// hintGap merges the hints of a busy node. Those of events wait for slowGap while no other node has lately
+	// passed any on to a subscriber, since each hint wakes every node.
 	hintGap    = 5 * time.Millisecond
+	slowGap    = 100 * time.Millisecond
+	heededTime = 4 * time.Second
 	maxPending = 1024
 	// An imported id may have 128 bytes, and a payload at most 8,000.
 	threadsPerPayload = 60
@@ -34,6 +38,8 @@ type Hint struct {
 	Threads []thread.ID
 	// Work says that there may be a turn to claim or to stop.
 	Work bool
+	// Heeded says that the node has subscribers to what others commit.
+	Heeded bool
 }
 
 // Cluster is one node's view of the others.
@@ -41,22 +47,29 @@ type Cluster struct {
 	db      *postgres.DB
 	sender  string
 	pending chan Hint
-	cancel  context.CancelFunc
-	tasks   sync.WaitGroup
+	// hurry ends a slow gap. heededAt is when another node last said that it heeds, and saidAt when this one did.
+	hurry            chan struct{}
+	heededAt, saidAt atomic.Int64
+	cancel           context.CancelFunc
+	tasks            sync.WaitGroup
 }
 
-// Start begins to exchange hints: onHint is told, soon but not for certain, what other nodes announce. It returns nil
-// on SQLite, which has one node.
-func Start(s *store.Store, onHint func(Hint)) *Cluster {
+// Start begins to exchange hints: onHint is told, soon but not for certain, what other nodes announce, and reports
+// whether a subscriber waited for that. Start returns nil on SQLite, which has one node.
+func Start(s *store.Store, onHint func(Hint) (heeded bool)) *Cluster {
 	shared, ok := s.DB().(*postgres.DB)
 	if !ok {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &Cluster{db: shared, sender: rand.Text(), pending: make(chan Hint, maxPending), cancel: cancel}
+	c.hurry = make(chan struct{}, 1)
 	c.tasks.Go(func() { shared.Listen(ctx, func(payload string) { c.receive(payload, onHint) }) })
 	c.tasks.Go(func() {
 		for pause.For(ctx, hintGap) {
+			if !within(&c.heededAt, heededTime) {
+				pause.ForOr(ctx, slowGap-hintGap, c.hurry)
+			}
 			select {
 			case first := <-c.pending:
 				c.send(ctx, first)
@@ -84,7 +97,14 @@ func (c *Cluster) Announce(hint Hint) {
 		case c.pending <- hint:
 		default:
 		}
+		if hint.Work || hint.Heeded || len(c.pending) > maxPending/2 {
+			pause.Wake(c.hurry)
+		}
 	}
+}
+
+func within(at *atomic.Int64, age time.Duration) bool {
+	return time.Since(time.Unix(0, at.Load())).Abs() < age
 }
 
 // Listening reports whether hints can arrive. If not, callers should poll faster.
@@ -100,7 +120,7 @@ type payload struct {
 func (c *Cluster) send(ctx context.Context, hint Hint) {
 	for range len(c.pending) {
 		next := <-c.pending
-		hint = Hint{append(hint.Threads, next.Threads...), hint.Work || next.Work}
+		hint = Hint{append(hint.Threads, next.Threads...), hint.Work || next.Work, hint.Heeded || next.Heeded}
 	}
 	left := slices.Compact(slices.Sorted(slices.Values(hint.Threads)))
 	for more := true; more; more = len(left) > 0 {
@@ -110,9 +130,18 @@ func (c *Cluster) send(ctx context.Context, hint Hint) {
 	}
 }
 
-func (c *Cluster) receive(text string, onHint func(Hint)) {
-	if got := rawjson.As[payload]([]byte(text)); got.Sender != c.sender {
-		onHint(got.Hint)
+func (c *Cluster) receive(text string, onHint func(Hint) bool) {
+	got := rawjson.As[payload]([]byte(text))
+	if got.Sender == c.sender {
+		return
+	}
+	if got.Heeded {
+		c.heededAt.Store(time.Now().UnixNano())
+		pause.Wake(c.hurry)
+	}
+	if onHint(got.Hint) && !within(&c.saidAt, heededTime/4) {
+		c.saidAt.Store(time.Now().UnixNano())
+		c.Announce(Hint{Heeded: true})
 	}
 }
 

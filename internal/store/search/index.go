@@ -42,12 +42,7 @@ func Index(ctx context.Context, s *store.Store) (err error) {
 			if len(backlogs) == 0 {
 				return err
 			}
-			more, err = db.Commit(ctx, s.DB(), func(tx *db.Tx) (advanced bool) {
-				for _, b := range backlogs {
-					advanced = b.save(tx) || advanced
-				}
-				return advanced
-			})
+			more, err = db.Commit(ctx, s.DB(), func(tx *db.Tx) bool { return save(tx, backlogs) })
 			return err
 		})
 	}
@@ -140,32 +135,51 @@ func messages(tx store.Tx, turn *decide.Turn) []thread.Item {
 	})
 }
 
-// save reports false if the thread is gone, or is being changed or indexed elsewhere.
-func (b *backlog) save(tx *db.Tx) bool {
-	mark := db.Value[int64](tx, `SELECT search_mark FROM threads WHERE id = $1`+tx.UnlessLocked(), b.thread)
-	if mark <= 0 {
-		return false
+// save passes over the threads that are gone, or are being changed or indexed elsewhere. It reports whether any has
+// advanced. Their turns wait for it, so it takes two round trips however many they are.
+func save(tx *db.Tx, backlogs []*backlog) (advanced bool) {
+	marks := make([]int64, len(backlogs))
+	for i, b := range backlogs {
+		tx.Send(db.Statement{
+			SQL:  `SELECT search_mark FROM threads WHERE id = $1` + tx.UnlessLocked(),
+			Args: []any{b.thread}, Columns: []any{&marks[i]}, Row: func() bool { return false },
+		})
 	}
-	if b.whole {
-		tx.Exec(`DELETE FROM search_documents WHERE thread_id = $1 AND turn_seq = 0`, b.thread)
+	tx.Flush()
+	var documents []document
+	for i, b := range backlogs {
+		if marks[i] <= 0 {
+			continue
+		}
+		if b.whole {
+			tx.Exec(`DELETE FROM search_documents WHERE thread_id = $1 AND turn_seq = 0`, b.thread)
+		}
+		// A thread that has changed since it was read stays marked, for the next time.
+		if b.whole && marks[i] == b.mark {
+			tx.Exec(`UPDATE threads SET search_mark = -search_mark WHERE id = $1`, b.thread)
+		}
+		documents, advanced = append(documents, b.documents...), advanced || !b.whole || marks[i] == b.mark
 	}
-	for _, d := range b.documents {
-		d.save(tx)
-	}
-	// A thread that has changed since it was read stays marked, for the next time.
-	if b.whole && mark == b.mark {
-		tx.Exec(`UPDATE threads SET search_mark = -search_mark WHERE id = $1`, b.thread)
-	}
-	return !b.whole || mark == b.mark
+	saveDocuments(tx, documents)
+	return advanced
 }
 
-func (d document) save(tx *db.Tx) {
-	if tx.Postgres {
-		tx.Exec(`INSERT INTO search_documents (thread_id, turn_seq, words)
-			VALUES ($1, $2, array_to_tsvector(string_to_array($3, ' '))) ON CONFLICT DO NOTHING`,
-			d.thread, d.turn, d.words)
-	} else if n := db.Value[int64](tx, `INSERT INTO search_documents (thread_id, turn_seq) VALUES ($1, $2)
-		ON CONFLICT DO NOTHING RETURNING n`, d.thread, d.turn); n > 0 {
-		tx.Exec(`INSERT INTO search_words (rowid, words) VALUES ($1, $2)`, n, d.words)
+func saveDocuments(tx *db.Tx, documents []document) {
+	numbers := make([]int64, len(documents))
+	for i, d := range documents {
+		if tx.Postgres {
+			tx.Exec(`INSERT INTO search_documents (thread_id, turn_seq, words)
+				VALUES ($1, $2, array_to_tsvector(string_to_array($3, ' '))) ON CONFLICT DO NOTHING`,
+				d.thread, d.turn, d.words)
+		} else {
+			numbers[i] = db.Value[int64](tx, `INSERT INTO search_documents (thread_id, turn_seq) VALUES ($1, $2)
+				ON CONFLICT DO NOTHING RETURNING n`, d.thread, d.turn)
+		}
+	}
+	// SQLite's words come last, since it writes out all that it has gathered of them at each other statement.
+	for i, n := range numbers {
+		if n > 0 {
+			tx.Exec(`INSERT INTO search_words (rowid, words) VALUES ($1, $2)`, n, documents[i].words)
+		}
 	}
 }
