@@ -216,9 +216,8 @@ func TestWhatMayBeStaleSaysSoAndCatchesUp(t *testing.T) {
 	second := d.Another()
 	second.Load(g.URL + "/")
 	second.Sees(".empty", "Nothing needs you")
-	deaf := g.Hold("/v1/.*(inbox|threads)")
-	defer deaf.End()
 	equal(t, d.Do(http.MethodDelete, "/v1/logins", "").Status, http.StatusNoContent)
 	second.Sees("body", "revoked")
+	defer g.Hold("/v1/").End()
 	d.Until(`document.title.startsWith('Log in') && !all('.composer').length`)
 }
