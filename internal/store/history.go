@@ -54,16 +54,20 @@ func (tx Tx) Turns(condition string, args ...any) sized[*decide.Turn] {
 	return rows(tx, decodeTurn, turnRows+condition, args...)
 }
 
-// lastTurns yields the newest turns of a span, newest first.
-func (tx Tx) lastTurns(span decide.Span, limit int) sized[*decide.Turn] {
-	return tx.Turns(`thread_id = $1 AND seq <= $2 ORDER BY seq DESC LIMIT $3`, span.Thread, span.LastTurn, limit)
-}
+const (
+	// lastTurns selects the newest $3 turns of a span, newest first.
+	lastTurns = `thread_id = $1 AND seq <= $2 ORDER BY seq DESC LIMIT $3`
+	nextItems = `SELECT thread_id, seq, record, detail FROM items
+		WHERE thread_id = $1 AND seq > $2 ORDER BY seq LIMIT $3`
+)
 
 // turnsBack yields the turns of some spans, newest first. The loop's body may run statements.
 func (tx Tx) turnsBack(spans ...decide.Span) iter.Seq[*decide.Turn] {
 	return func(yield func(*decide.Turn) bool) {
 		for _, span := range spans {
-			for turn := range paged(8, func(limit int) sized[*decide.Turn] { return tx.lastTurns(span, limit) }) {
+			for turn := range paged(8, func(limit int) sized[*decide.Turn] {
+				return tx.Turns(lastTurns, span.Thread, span.LastTurn, limit)
+			}) {
 				if span.LastTurn = turn.Seq - 1; !yield(turn) {
 					return
 				}
@@ -73,8 +77,7 @@ func (tx Tx) turnsBack(spans ...decide.Span) iter.Seq[*decide.Turn] {
 }
 
 func (tx Tx) itemsAfter(id thread.ID, after thread.Seq, limit int) sized[*decide.Item] {
-	return rows(tx, decodeItem, `SELECT thread_id, seq, record, detail FROM items
-		WHERE thread_id = $1 AND seq > $2 ORDER BY seq LIMIT $3`, id, after, limit)
+	return rows(tx, decodeItem, nextItems, id, after, limit)
 }
 
 // Items returns some consecutive items that a thread stores after a seq, such as their first turn's. Turns run in
@@ -85,20 +88,22 @@ func (tx Tx) Items(id thread.ID, after thread.Seq, ids []thread.ItemID) []thread
 		wanted[item] = true
 	}
 	items, open := make([]thread.Item, 0, len(ids)), map[int]*decide.Item{}
-	// A second read is needed only if the first turn was queued behind another's items.
-	for limit := len(ids); len(items) < len(ids) && tx.OK(); limit = max(len(ids)-len(items), ReplayBatch) {
-		from := after
-		for item := range tx.itemsAfter(id, from, limit) {
-			if after = item.Seq; !wanted[item.ID] {
-				continue
-			}
+	take := func(item *decide.Item, _ int) (more bool) {
+		if after = item.Seq; wanted[item.ID] {
 			if !item.Status.Settled() {
 				open[len(items)] = item
 			}
-			if items = append(items, item.Public()); len(items) == len(ids) {
-				break
-			}
+			items = append(items, item.Public())
 		}
+		return len(items) < len(ids)
+	}
+	for _, item := range bulk(tx, decodeItem, nextItems, id, after, len(ids)) {
+		take(item, 0)
+	}
+	// More is needed only if the first turn was queued behind another's items.
+	for len(items) < len(ids) && tx.OK() {
+		from := after
+		tx.itemsAfter(id, from, max(len(ids)-len(items), ReplayBatch))(take)
 		if after == from {
 			tx.Fail(db.Unreadable(db.ErrMissing, "an item of thread %s", id))
 		}

@@ -136,13 +136,14 @@ func (tx Tx) addHistory(snapshot *thread.Snapshot, window Window) {
 	var items [][]thread.Item
 	turnsLeft, itemsLeft := cmp.Or(window.Turns, math.MaxInt32), cmp.Or(window.Items, math.MaxInt32)
 	for i := 0; i < len(spans) && turnsLeft > 0; i++ {
-		turns = append(turns, all(tx.lastTurns(spans[i], turnsLeft)))
+		turns = append(turns, bulk(tx, decodeTurn, turnRows+lastTurns, spans[i].Thread, spans[i].LastTurn, turnsLeft))
 		slices.Reverse(turns[i])
 		items = append(items, tx.newestItems(turns[i], itemsLeft))
 		turnsLeft, itemsLeft = turnsLeft-len(turns[i]), itemsLeft-len(items[i])
 	}
 	for i := range slices.Backward(turns) {
 		snapshot.Items = append(snapshot.Items, items[i]...)
+		snapshot.Turns = slices.Grow(snapshot.Turns, len(turns[i]))
 		for _, turn := range turns[i] {
 			turn.ThreadID = id
 			snapshot.Turns = append(snapshot.Turns, turn.Turn)
