@@ -16,6 +16,8 @@ func TestRenderingDropsNothing(t *testing.T) {
 	d, tab := harness.NewSite(t, obey).Serve(), browser.Open(t)
 	tab.Load(d.URL)
 	const load = `(await import('./console/text/markdown.js')).markdownView`
+	equal(t, browser.Eval[string](tab, "(\n"+awkwardMarkdown+")("+load+", 17, 1000)"), "")
+
 	const table = "|a|b|\n|-|-|\n"
 	// Each element is named before its text.
 	for source, want := range map[string]string{
@@ -43,6 +45,4 @@ func TestRenderingDropsNothing(t *testing.T) {
 	browser.Eval[any](tab,
 		`((view) => { view.update(`+diff+`, true); document.body.append(view.element) })(`+load+`())`)
 	tab.Sees(".markdown", "q.sql", "-- old remark")
-
-	equal(t, browser.Eval[string](tab, "(\n"+awkwardMarkdown+")("+load+", 17, 1000)"), "")
 }
