@@ -101,6 +101,9 @@ func answersSurviveTheNetwork(t *testing.T, d *desk, g *gateway) {
 	d.Press("Dismiss")
 	d.Lacks(".request", "")
 
+	// An answer whose reply was lost is still one's own. Its card is kept from leaving, so that it can be read.
+	browser.Eval[any](d.Tab,
+		`((later) => void (window.setTimeout = (run, ms) => ms === 900 || later(run, ms)))(setTimeout)`)
 	d.begin("", askOne)
 	lost = g.Lose("POST .*/user-input/")
 	d.Click(open+".option", "Red")
