@@ -130,7 +130,7 @@ func (c *codex) onMessage(m value) {
 		c.emit(thread, Delta, p.Get("delta").Str)
 	case method == "item/completed" && p.Get("item.type").Str == "agentMessage":
 		c.emit(thread, Block, p.Get("item.text").Str)
-	case method == "item/commandExecution/requestApproval":
+	case method == "item/commandExecution/requestApproval", method == "item/fileChange/requestApproval":
 		c.pending.Store(id, thread)
 		c.emit(thread, Approval, id)
 	case method == "turn/completed":
@@ -138,9 +138,13 @@ func (c *codex) onMessage(m value) {
 	}
 }
 
-// settings asks before each command, and has no sandbox, like the other peers.
+// settings are those of a trusted repository. Or else it asks before each command and has no sandbox, like the
+// other peers.
 func (c *codex) settings() obj {
-	return obj{"cwd": c.path("work"), "approvalPolicy": "untrusted", "sandbox": "danger-full-access"}
+	if c.defaults {
+		return obj{"cwd": c.workspace, "approvalPolicy": "on-request", "sandbox": "workspace-write"}
+	}
+	return obj{"cwd": c.workspace, "approvalPolicy": "untrusted", "sandbox": "danger-full-access"}
 }
 
 func (c *codex) NewThread() string { return c.call("thread/start", c.settings()).Get("thread.id").Str }

@@ -28,9 +28,15 @@ var measures = []measure{
 	{"start until ready, ms", "start", "ready_ms", false},
 	{"idle memory, MiB", "start", "idle_rss_mib", false},
 	{"100 live streams: peak memory, MiB", "stream100", "peak_rss_mib", false},
+	{"100 live streams: p50 lag, ms", "stream100", "lag_ms_p50", false},
 	{"100 live streams: p99 lag, ms", "stream100", "lag_ms_p99", false},
 	{"opening 205 turns, ms", "long", "history_ms", false},
 	{"disk for a short turn, bytes", "long", "disk_bytes_per_turn", false},
+	{"coding: time, s", "coding", "turn_s", false},
+	{"coding: CPU, s", "coding", "cpu_s_per_turn", false},
+	{"coding: sent to the model, MB", "coding", "model_mb_per_turn", false},
+	{"fleet: turns a second", "fleet", "turns_per_s", true},
+	{"fleet: peak memory, MiB", "fleet", "peak_pss_mib", false},
 }
 
 // compare reads result lines and writes a Markdown table. Where a scenario ran
@@ -40,26 +46,35 @@ func compare(lines io.Reader, table io.Writer) {
 	products := []string{"holdfast", "codex", "opencode1", "opencode2"}
 	fmt.Fprintf(table, "| measure | %s | against the best peer |\n|%s\n", strings.Join(products, " | "),
 		strings.Repeat(" --- |", len(products)+2))
+	marked := false
 	for _, m := range measures {
 		cells, figures := []string{m.label}, make([]float64, len(products))
 		for i, product := range products {
-			figures[i] = m.figure(results, product)
-			cells = append(cells, threeDigits(figures[i]))
+			var mark string
+			figures[i], mark = m.figure(results, product)
+			cells, marked = append(cells, threeDigits(figures[i])+mark), marked || mark != ""
 		}
 		fmt.Fprintf(table, "| %s | %s |\n", strings.Join(cells, " | "), m.lead(figures[0], figures[1:]))
 	}
+	if marked {
+		fmt.Fprintf(table, "\n%s Stopped at the deadline, and worked out from the steps that were finished.\n", cutMark)
+	}
 }
 
-// figure is zero if no run gave one.
-func (m measure) figure(results []value, product string) float64 {
+const cutMark = "†"
+
+// figure is zero if no run gave one. It has a mark if one of those runs was cut short.
+func (m measure) figure(results []value, product string) (_ float64, mark string) {
 	var samples []float64
 	for _, result := range results {
 		if result.Get("scenario").Str == m.scenario && result.Get("product").Str == product &&
-			!result.Get("error").Exists() {
-			samples = append(samples, result.Get(m.field).Num)
+			!result.Get("error").Exists() && result.Get(m.field).Exists() {
+			if samples = append(samples, result.Get(m.field).Num); result.Get("cut").Bool() {
+				mark = cutMark
+			}
 		}
 	}
-	return median(samples)
+	return median(samples), mark
 }
 
 // lead says how many times better ours is than the best of the peers' figures.

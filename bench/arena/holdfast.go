@@ -44,7 +44,7 @@ func (h holdfast) onEvent(e value) {
 }
 
 func (h holdfast) NewThread() string {
-	thread := h.post("/v1/threads", obj{"title": "bench"}).Get("id").Str
+	thread := h.post("/v1/threads", obj{"title": "bench", "workspace": h.workspace}).Get("id").Str
 	h.subscribe("/v1/threads/"+thread+"/events", h.onEvent)
 	return thread
 }

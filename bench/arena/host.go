@@ -31,8 +31,14 @@ type Host struct {
 	mock       *Mock
 	// reconnects says that the scenario will call Disconnect.
 	reconnects bool
-	server     *process.Process
-	inboxes    sync.Map // thread -> chan Event
+	// defaults leaves the product its usual permissions and sandbox. Otherwise it asks before each command.
+	defaults bool
+	// workspace is where the next new thread works.
+	workspace string
+	server    *process.Process
+	inboxes   sync.Map // thread -> chan Event
+	// orphaned is the CPU time of the product's orphans that have ended.
+	orphaned time.Duration
 }
 
 func (h *Host) path(name string) string { return filepath.Join(h.dir, name) }
@@ -73,16 +79,27 @@ func (h *Host) poll(request func()) {
 	}
 }
 
-// pids lists the server's live process tree, root first.
-func (h *Host) pids() []int {
-	if h.server.Cmd.Process.Signal(syscall.Signal(0)) != nil {
-		return nil
-	}
-	pids := []int{h.server.PID()}
-	for i := 0; i < len(pids); i++ {
-		for _, file := range must.Get(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pids[i]))) {
-			pids = append(pids, numbers(file)...)
+// pids lists the product's processes, parents first. They are all that this one has started or inherited.
+func (h *Host) pids() (pids []int) {
+	for _, pid := range children(os.Getpid()) {
+		var used syscall.Rusage
+		if pid != h.server.PID() {
+			if ended, _ := syscall.Wait4(pid, nil, syscall.WNOHANG, &used); ended == pid {
+				h.orphaned += time.Duration(used.Utime.Nano() + used.Stime.Nano())
+				continue
+			}
 		}
+		pids = append(pids, pid)
+	}
+	for i := 0; i < len(pids); i++ {
+		pids = append(pids, children(pids[i])...)
+	}
+	return pids
+}
+
+func children(pid int) (pids []int) {
+	for _, file := range must.Get(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))) {
+		pids = append(pids, numbers(file)...)
 	}
 	return pids
 }
@@ -109,14 +126,26 @@ func (h *Host) memory() (rss, anon float64) {
 	return round(rss), round(anon)
 }
 
-// cpu is the tree's user and system time, reaped children included.
+// proportional is the tree's resident MiB, with a page that several of its processes share counted once.
+func (h *Host) proportional() (mib float64) {
+	for _, pid := range h.pids() {
+		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid)) // It may have ended.
+		_, rest, _ := strings.Cut(string(rollup), "\nPss:")
+		var kib float64
+		_, _ = fmt.Sscan(rest, &kib)
+		mib += kib / 1024
+	}
+	return round(mib)
+}
+
+// cpu is the tree's user and system time, that of processes which have ended included.
 func (h *Host) cpu() (total time.Duration) {
 	for _, pid := range h.pids() {
 		if stat := numbers(fmt.Sprintf("/proc/%d/stat", pid)); len(stat) > 14 {
 			total += cpuClock(pid) + time.Duration(stat[13]+stat[14])*tick
 		}
 	}
-	return total
+	return total + h.orphaned
 }
 
 // cpuClock reads a process's CPU-time clock, which is finer than a tick.

@@ -18,11 +18,13 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/holdfast-runtime/holdfast/internal/testkit/must"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/npm"
 )
 
-const timeLimit = 160 * time.Second
+const timeLimit = 5 * time.Minute
 
 var scenarios = map[string]func(*Run){
 	"start":          coldStart,
@@ -31,6 +33,8 @@ var scenarios = map[string]func(*Run){
 	"stream1":        func(r *Run) { streaming(r, 1) },
 	"stream100":      func(r *Run) { streaming(r, 100) },
 	"long":           longThread,
+	"coding":         func(r *Run) { coding(r, 1) },
+	"fleet":          func(r *Run) { coding(r, size("ARENA_FLEET", 32)) },
 	"crash-stream":   crashStream,
 	"crash-approval": crashApproval,
 	"reconnect":      reconnect,
@@ -50,6 +54,7 @@ func main() {
 			"set ARENA_PEERS, and name one of %v and one of %v",
 			slices.Sorted(maps.Keys(scenarios)), slices.Sorted(maps.Keys(drivers)))
 		must.OK(npm.RequireLoopback())
+		must.OK(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) // So that a product's orphans count too.
 		fmt.Println(toJSON(runOne(must.Get(filepath.Abs(peers)), args[0], args[1])))
 	})
 	if err != nil {
@@ -64,7 +69,7 @@ func runOne(peers, scenario, product string) obj {
 	defer cancel()
 	dir := must.Get(os.MkdirTemp(filepath.Join(peers, "runs"), product+"-"+scenario+"-"))
 	r := &Run{
-		Host:    &Host{ctx: ctx, peers: peers, dir: dir, mock: newMock()},
+		Host:    &Host{ctx: ctx, peers: peers, dir: dir, workspace: filepath.Join(dir, "work"), mock: newMock()},
 		product: product, out: obj{"scenario": scenario, "product": product},
 	}
 	for _, name := range []string{"home", "work", "tmp"} {

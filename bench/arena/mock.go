@@ -23,12 +23,14 @@ import (
 //	arena:text n=20 pace=0 gate=0   n deltas, pace ms apart. Paced ones are held
 //	                                back until gate requests have arrived
 //	arena:tool                      one shell call, then three deltas
+//	arena:code task=3               the steps of that [task]
 //
 // A delta is "w007;" or, when paced, "w007@<send time in Unix µs>;".
 type Mock struct {
 	*scripted.Server
 	Requests atomic.Int64
 	Last     atomic.Pointer[scripted.Request]
+	tasks    atomic.Pointer[[]*task]
 	gated    atomic.Int64
 	gate     chan struct{}
 }
@@ -54,6 +56,11 @@ func (m *Mock) obey(request *scripted.Request) scripted.Reply {
 	body := request.Body
 	m.Last.Store(request)
 	m.Requests.Add(1)
+	if _, rest, found := bytes.Cut(body, []byte(taskPrompt)); found {
+		var number int
+		must.Get(fmt.Sscanf(string(rest[:min(len(rest), 10)]), "%d", &number))
+		return (*m.tasks.Load())[number].reply(body)
+	}
 	reply := scripted.Reply{Usage: &scripted.Usage{Input: 10, Output: 10}}
 	tail := body[max(0, bytes.LastIndex(body, []byte("arena:t"))):]
 	if bytes.HasPrefix(tail, []byte(toolPrompt)) && !toolResult.Match(tail) {

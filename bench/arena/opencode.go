@@ -15,11 +15,17 @@ import (
 type opencode1 struct {
 	*httpAPI
 	failed sync.Map // thread -> error text, until the turn's idle event
+	// places has the query that names the directory of each thread which is not in the server's own.
+	places sync.Map
 }
 
 // launchOpencode starts either major version, with everything switched off that it would fetch.
 func (h *Host) launchOpencode(program string, config obj, flags ...string) (address string) {
 	config["model"], config["share"], config["lsp"], config["formatter"] = "mock/m", "disabled", false, false
+	if h.defaults {
+		delete(config, "permission")
+		delete(config, "permissions")
+	}
 	h.write("home/.config/opencode/opencode.json", toJSON(config))
 	env := []string{"TMPDIR=" + h.path("tmp"), "npm_config_offline=true", "OPENCODE_PURE=1"}
 	for _, name := range []string{"AUTOUPDATE", "MODELS_FETCH", "FREE_MODELS", "DEFAULT_PLUGINS", "LSP_DOWNLOAD",
@@ -84,11 +90,24 @@ func (o *opencode1) onEvent(e value) {
 
 // NewThread gives a title, which saves the model call that would write one.
 func (o *opencode1) NewThread() string {
-	return o.post("/session", obj{"title": "bench"}).Get("id").Str
+	var place string
+	if o.workspace != o.path("work") {
+		place = "?directory=" + url.QueryEscape(o.workspace)
+		o.subscribe("/event"+place, o.onEvent)
+	}
+	thread := o.post("/session"+place, obj{"title": "bench"}).Get("id").Str
+	o.places.Store(thread, place)
+	return thread
+}
+
+func (o *opencode1) place(thread string) string {
+	stored, _ := o.places.Load(thread)
+	query, _ := stored.(string)
+	return query
 }
 
 func (o *opencode1) Send(thread, prompt string) {
-	o.post("/session/"+thread+"/prompt_async", obj{"parts": []obj{{"type": "text", "text": prompt}}})
+	o.post("/session/"+thread+"/prompt_async"+o.place(thread), obj{"parts": []obj{{"type": "text", "text": prompt}}})
 }
 
 func (o *opencode1) History(thread string) (texts []string, status string) {
@@ -101,7 +120,9 @@ func (o *opencode1) Approvals(thread string) []string {
 	return textsOf(o.get("/permission").Get(fmt.Sprintf("#(sessionID==%q)#.id", thread)))
 }
 
-func (o *opencode1) Approve(_, id string) { o.post("/permission/"+id+"/reply", obj{"reply": "once"}) }
+func (o *opencode1) Approve(thread, id string) {
+	o.post("/permission/"+id+"/reply"+o.place(thread), obj{"reply": "once"})
+}
 
 func (o *opencode1) Attach(string) string {
 	o.Disconnect()
@@ -157,7 +178,7 @@ func (o *opencode2) onEvent(e value) {
 }
 
 func (o *opencode2) NewThread() string {
-	return o.post("/api/session", obj{"title": "bench", "location": obj{"directory": o.path("work")}}).
+	return o.post("/api/session", obj{"title": "bench", "location": obj{"directory": o.workspace}}).
 		Get("data.id").Str
 }
 

@@ -163,7 +163,7 @@ func quantile(xs []float64, q float64) float64 {
 	if len(xs) == 0 {
 		return 0
 	}
-	return round(slices.Sorted(slices.Values(xs))[max(0, int(math.Ceil(q*float64(len(xs))))-1)])
+	return slices.Sorted(slices.Values(xs))[max(0, int(math.Ceil(q*float64(len(xs))))-1)]
 }
 
 func median(xs []float64) float64 { return quantile(xs, 0.5) }

@@ -8,7 +8,7 @@ cd "$(dirname "$0")/../.."
 
 export ARENA_PEERS="${ARENA_PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/holdfast-arena}"
 products="${ARENA_PRODUCTS:-holdfast codex opencode1 opencode2}"
-[ $# -gt 0 ] || set -- start sequential throughput stream100 long disk
+[ $# -gt 0 ] || set -- start sequential throughput stream100 long disk coding fleet
 
 mkdir -p "$ARENA_PEERS"
 if [ "$products" != holdfast ]; then

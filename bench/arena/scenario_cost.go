@@ -24,23 +24,26 @@ import (
 func (r *Run) measure(work func()) (wall, cpu time.Duration) {
 	time.Sleep(2 * time.Second) // Work that is left over from making threads finishes.
 	began, product, self, all := time.Now(), r.cpu(), cpuClock(os.Getpid()), machineCPU()
-	done, peak := make(chan error), 0.0
+	done, peak, field := make(chan error), 0.0, "peak_rss_mib"
+	sample, every := func() float64 { rss, _ := r.memory(); return rss }, 100*time.Millisecond
+	if r.defaults { // Commands run, in many processes of the same programs. This takes longer to read.
+		sample, every, field = r.proportional, 250*time.Millisecond, "peak_pss_mib"
+	}
 	go func() { done <- must.Catch(work) }()
-	for samples := time.Tick(100 * time.Millisecond); wall == 0; {
+	for samples := time.Tick(every); wall == 0; {
 		select {
 		case <-samples:
 		case err := <-done:
 			must.OK(err)
 			wall, cpu = time.Since(began), r.cpu()-product
 		}
-		rss, _ := r.memory()
-		peak = max(peak, rss)
+		peak = max(peak, sample())
 	}
 	self, all = cpuClock(os.Getpid())-self, machineCPU()-all
 	for name, used := range map[string]time.Duration{"product": cpu, "harness": self, "other": all - cpu - self} {
 		r.out["cores_"+name] = round(max(0, used.Seconds()/wall.Seconds()))
 	}
-	r.out["peak_rss_mib"] = peak
+	r.out[field] = peak
 	return wall, cpu
 }
 

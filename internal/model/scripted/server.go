@@ -6,6 +6,7 @@
 package scripted
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"math/rand/v2"
@@ -207,9 +208,10 @@ func (s *Server) Close() {
 
 func readBody(r *http.Request) []byte {
 	const maxBytes = 256 << 20
-	body, err := io.ReadAll(io.LimitReader(r.Body, maxBytes))
+	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), maxBytes)+bytes.MinRead))
+	_, err := body.ReadFrom(io.LimitReader(r.Body, maxBytes))
 	hangUpIf(err != nil) // A client that was killed while sending has done nothing wrong.
-	return body
+	return body.Bytes()
 }
 
 func hangUpIf(over bool) {
