@@ -113,7 +113,7 @@ func (p repository) checkouts(peers string, count int) (dirs []string) {
 			return must.Catch(func() {
 				makeOnce(dir, func(dir string) { git(dir, nil, "clone", origin, ".") })
 				git(dir, nil, "reset", "--hard")
-				must.OK(os.RemoveAll(filepath.Join(dir, "build")))
+				git(dir, nil, "clean", "-fdx")
 				git(dir, nil, "grep", "--threads=1", "--count", "--fixed-strings", "// Begins")
 			})
 		})

@@ -5,10 +5,12 @@ package main
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/flock"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/must"
 )
 
@@ -22,6 +24,7 @@ func size(variable string, usual int) int {
 func coding(r *Run, width int) {
 	project := repository{files: size("ARENA_FILES", 20_000)}
 	must.Hold(project.files >= rounds*filesInPackage, "ARENA_FILES must be at least %d", rounds*filesInPackage)
+	defer must.Get(flock.Lock(r.ctx, filepath.Join(r.peers, "repositories.lock"))).Close() // Runs share the checkouts.
 	steps, dirs := project.steps(), project.checkouts(r.peers, width)
 	steps = steps[:min(len(steps), size("ARENA_STEPS", len(steps)))]
 	syscall.Sync() // No product waits for what the set-up wrote.
