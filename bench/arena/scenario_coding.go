@@ -7,10 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/flock"
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/must"
 )
 
@@ -38,8 +40,10 @@ func coding(r *Run, width int) {
 	}
 	r.mock.tasks.Store(&tasks)
 	approvals := make([]int, width)
+	limit, halfway := time.Duration(size("ARENA_DEADLINE", 60))*time.Second, atomic.Int64{}
 	wall, cpu := r.measure(func() {
-		deadline := time.Now().Add(time.Duration(size("ARENA_DEADLINE", 45)) * time.Second)
+		deadline := time.Now().Add(limit)
+		defer time.AfterFunc(limit/2, func() { halfway.Store(int64(lists.Sum(tasks, (*task).progress))) }).Stop()
 		atOnce(width, func(i int) { approvals[i] = r.work(threads[i], tasks[i], deadline) })
 	})
 	r.end(syscall.SIGKILL)
@@ -49,12 +53,18 @@ func coding(r *Run, width int) {
 		done, sent = done+finished, sent+bytes
 	}
 	must.Hold(done > 0, "no step was finished in %s", wall)
-	turns := float64(done) / float64(len(steps))
-	r.out["steps"], r.out["approvals_per_turn"], r.out["turns_per_s"] = done, approvals[0], turns/wall.Seconds()
-	r.out["cpu_s_per_turn"], r.out["cut"] = round(cpu.Seconds()/turns), done < width*len(steps)
-	if r.out["turn_s"] = round(wall.Seconds() * float64(width) / turns); done == width*len(steps) {
-		r.out["model_mb_per_turn"] = round(float64(sent) / 1e6 / turns) // Later requests are longer, so a part says little.
+	rate, cut := float64(done)/wall.Seconds(), done < width*len(steps)
+	if cut {
+		// A turn's start is its slowest part, and must not stand for the whole.
+		rate = max(rate, float64(done-int(halfway.Load()))/(wall-limit/2).Seconds())
+	} else {
+		// Later requests are longer, so a part of a turn would say little of this.
+		r.out["model_mb_per_turn"] = round(float64(sent) / 1e6 / float64(width))
 	}
+	rate /= float64(len(steps))
+	r.out["steps"], r.out["cut"], r.out["approvals_per_turn"] = done, cut, approvals[0]
+	r.out["turns_per_s"], r.out["turn_s"] = rate, round(float64(width)/rate)
+	r.out["cpu_s_per_turn"] = round(cpu.Seconds() / wall.Seconds() / rate)
 }
 
 // work runs a task's turn until it ends or the deadline passes, and allows all that it asks for.

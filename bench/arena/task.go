@@ -89,6 +89,12 @@ type task struct {
 
 func (t *task) prompt() string { return fmt.Sprint(taskPrompt, t.number) }
 
+func (t *task) progress() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.done
+}
+
 func (t *task) callID(step int) string { return fmt.Sprintf("call_%d_%d_x", t.number, step) }
 
 // reply checks the result of the last step, and asks for the next.

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/workspace/supervisor"
@@ -136,7 +138,9 @@ func (w *local) adopt(handle *supervisor.Handle) {
 		return
 	}
 	handle.Note = nil
-	w.commands.Store(max(w.commands.Load(), handle.Mark.Number()))
+	// A supervisor keeps the mark of its first command.
+	number, _ := strconv.ParseUint(strings.TrimPrefix(c.Switch, switchPrefix), 10, 64)
+	w.commands.Store(max(w.commands.Load(), handle.Mark.Number(), number))
 	t := w.turns[c.Turn]
 	if c.Job != "" {
 		t = w.jobs[c.Job]

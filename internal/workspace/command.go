@@ -192,6 +192,7 @@ func (w *local) request(at Scope, action policy.Action) sandbox.Request {
 	if request.Forbidden = func(string) bool { return false }; at.Guard != nil {
 		guard := at.Guard.Granting(action.Needs.Paths)
 		request.Forbidden = func(path string) bool { return guard.Forbids(bashTool, path) != nil }
+		request.Suspects = sandbox.NewSuspects(guard.Suspects())
 	}
 	if action.Looks {
 		request = request.ToLook(action, *at.Guard)

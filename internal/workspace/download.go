@@ -77,13 +77,13 @@ func (w *local) Directory(at Scope, name string) (listing thread.Directory, _ er
 	listing = thread.Directory{Entries: []thread.DirectoryEntry{}, Truncated: len(entries) > maxDirectoryEntries}
 	for _, entry := range entries[:min(len(entries), maxDirectoryEntries)] {
 		var stat unix.Stat_t
-		if !entry.IsDir() && !entry.Type().IsRegular() || !utf8.ValidString(entry.Name()) ||
-			hides(filepath.Join(path, entry.Name())) ||
-			unix.Fstatat(int(dir.Fd()), entry.Name(), &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		if !entry.Type.IsDir() && !entry.Type.IsRegular() || !utf8.ValidString(entry.Name) ||
+			hides(filepath.Join(path, entry.Name)) ||
+			unix.Fstatat(int(dir.Fd()), entry.Name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 			continue
 		}
 		listed := thread.DirectoryEntry{
-			Path: at.Relative(filepath.Join(path, entry.Name())), IsDir: entry.IsDir(),
+			Path: at.Relative(filepath.Join(path, entry.Name)), IsDir: entry.Type.IsDir(),
 			// A command can give a file a time that JSON has no way to write.
 			ModifiedAt: time.Unix(min(max(stat.Mtim.Sec, 0), 1<<37), 0).UTC(),
 		}

@@ -56,6 +56,7 @@ type local struct {
 	config      Config
 	lock        *runLock
 	registry    *supervisor.Registry
+	pool        supervisor.Pool
 	sandbox     func() (*sandbox.Sandbox, error)
 	warden      sandbox.Warden
 	checkpoints *checkpoint.Keeper
@@ -65,7 +66,7 @@ type local struct {
 	// life ends, under mu, when it is closed.
 	life context.Context
 	stop context.CancelCauseFunc
-	// exiting counts the supervisors of programs, and those that have no process left but have yet to be collected.
+	// exiting counts the supervisors of programs.
 	exiting sync.WaitGroup
 	// startingJob keeps two jobs of a tree from each making a network.
 	startingJob sync.Mutex
@@ -120,6 +121,7 @@ func (w *local) shutDown(finish func(*turn)) {
 		w.mu.Unlock()
 		inParallel(w.holders(), finish)
 		w.checkpoints.Close()
+		w.pool.Close()
 		w.exiting.Wait()
 		w.registry.Close()
 		w.lock.release(w.Lasting())
@@ -176,6 +178,11 @@ func (w *local) Over(id thread.TurnID) {
 }
 
 func (w *local) EndTurn(id thread.TurnID) {
+	defer func() {
+		if w.pool.Resting() && len(w.Turns()) == 0 {
+			w.pool.Empty()
+		}
+	}()
 	// It stays listed meanwhile, so that a second caller waits too.
 	if t := w.find(id); t != nil && t.end(false) {
 		w.mu.Lock()

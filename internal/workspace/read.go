@@ -123,8 +123,8 @@ func (w *local) list(at Scope, t Target, approved bool) (listing Listing, err er
 	}
 	hides := w.hides(at, t, approved)
 	for _, entry := range entries {
-		if name := entry.Name(); !hides(filepath.Join(t.Path, name)) {
-			if entry.IsDir() {
+		if name := entry.Name; !hides(filepath.Join(t.Path, name)) {
+			if entry.Type.IsDir() {
 				name += "/"
 			}
 			listing.Names = append(listing.Names, name)

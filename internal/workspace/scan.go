@@ -65,15 +65,20 @@ func (v *sieve) sift(ctx context.Context, dir disk.Dir, name string) finding {
 
 // scan passes on what a file has of the search's results.
 func (s *search) scan(ctx context.Context, file *os.File, path string) error {
-	if s.reader == nil {
-		s.reader, s.sieve = bufio.NewReaderSize(nil, MaxLineBytes), s.newSieve()
+	if s.sieve == nil {
+		s.sieve = s.newSieve()
 	}
-	if err := startText(s.reader, file, s.at.Relative(path)); err != nil {
+	room := MaxLineBytes
+	if info, err := file.Stat(); err == nil && info.Size() > 0 && info.Size() < MaxLineBytes/2 {
+		room = sniffBytes + 2*int(info.Size()) // It may grow meanwhile.
+	}
+	reader := bufio.NewReaderSize(nil, room)
+	if err := startText(reader, file, s.at.Relative(path)); err != nil {
 		return err
 	}
 	s.Files++
 	f := fileScan{search: s, name: s.at.Relative(path)}
-	err := scanLines(ctx, s.reader, f.take)
+	err := scanLines(ctx, reader, f.take)
 	if f.long {
 		s.skip(LongLine, path)
 	}

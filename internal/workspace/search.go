@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io/fs"
@@ -82,9 +81,8 @@ type search struct {
 	// batches have begun, and have yet to be reported. Each takes one of the sieves while it runs.
 	batches []*batch
 	sieves  chan *sieve
-	// reader and sieve are for scans.
-	reader *bufio.Reader
-	sieve  *sieve
+	// sieve is for scans.
+	sieve *sieve
 }
 
 func (w *local) Search(ctx context.Context, at Scope, t Target, query Query, each func(Line) bool) (Searched, error) {

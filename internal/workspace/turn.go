@@ -22,6 +22,8 @@ const (
 	// MaxBackground is how many of a turn's commands may have processes left.
 	MaxBackground = 32
 	maxNotices    = 16
+	// switchPrefix and a command's number name the pipe that ends its processes.
+	switchPrefix = ".stop-"
 
 	// ControlNote tells the model what to do about git's config and hooks.
 	ControlNote = "Sandboxed commands cannot change git's config and hooks. Use `git -c name=value` for one command."
@@ -62,7 +64,7 @@ func (c *supervised) alive() bool { return !c.exited || c.lingering }
 // throughout, so that end misses nothing.
 func (t *turn) start(command supervisor.Command, plan *sandbox.Plan, about label) (*supervised, error) {
 	// The supervisor is outside the sandbox, so it gets nothing of a caller's environment.
-	setup := supervisor.Setup{Env: *t.local.env.Load(), Lock: t.local.lock.file}
+	setup := supervisor.Setup{Env: *t.local.env.Load(), Lock: t.local.lock.file, Pool: &t.local.pool}
 	looks := about.Launch.Action.Looks
 	connected, err := t.local.connect(&command, &setup, about, plan != nil && plan.Walled)
 	if err != nil {
@@ -84,7 +86,7 @@ func (t *turn) start(command supervisor.Command, plan *sandbox.Plan, about label
 			return nil, err
 		}
 		command.Env, command.Script = append(command.Env, variables...), plan.Script(command.Script)
-		command.Sandbox, about.Switch = &plan.Profile, fmt.Sprint(".stop-", number)
+		command.Sandbox, about.Switch = &plan.Profile, fmt.Sprint(switchPrefix, number)
 		command.Switch = filepath.Join(temp, about.Switch)
 	}
 	if command.Job || about.Call != "" && t.local.config.Grace > 0 {
@@ -153,7 +155,7 @@ func (t *turn) release(c *supervised) {
 		c.Release()
 		return
 	case c.exited:
-		t.local.exiting.Go(c.End) // Taking a sandbox down is slow, and nothing depends on it.
+		t.local.pool.Put(c.Handle)
 	default:
 		c.End()
 	}

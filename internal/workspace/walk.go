@@ -44,7 +44,7 @@ var worthScan = finding{kind: wanted}
 // batch is some neighbouring names of a directory. Its findings are ready once done is closed.
 type batch struct {
 	dir      disk.Dir
-	entries  []fs.DirEntry
+	entries  []disk.Name
 	findings []finding
 	done     chan struct{}
 }
@@ -54,14 +54,16 @@ func (s *search) walk(ctx context.Context, dir disk.Dir, view git.View) error {
 	if err != nil || len(entries) == disk.MaxEntries {
 		s.skip(Unread, dir.Name())
 	}
-	view = view.Enter(dir.Name())
+	view = view.EnterListed(dir.Name(), func(name string) bool {
+		return err != nil || len(entries) == disk.MaxEntries || disk.Has(entries, name)
+	})
 	from := 0
 	for i, entry := range entries {
-		if entry.IsDir() && s.judge(dir, entry, view) == worthScan {
+		if entry.Type.IsDir() && s.judge(dir, entry, view) == worthScan {
 			if err := s.begin(ctx, dir, entries[from:i], view); err != nil {
 				return err
 			}
-			from, err = i+1, s.descend(ctx, dir, entry.Name(), view)
+			from, err = i+1, s.descend(ctx, dir, entry.Name, view)
 		} else if err = nil; i+1-from == batchNames {
 			from, err = i+1, s.begin(ctx, dir, entries[from:i+1], view)
 		}
@@ -85,7 +87,7 @@ func (s *search) descend(ctx context.Context, dir disk.Dir, name string, view gi
 }
 
 // begin starts a batch, and reports the oldest if that makes too many.
-func (s *search) begin(ctx context.Context, dir disk.Dir, entries []fs.DirEntry, view git.View) error {
+func (s *search) begin(ctx context.Context, dir disk.Dir, entries []disk.Name, view git.View) error {
 	if err := ctx.Err(); err != nil || len(entries) == 0 {
 		return err
 	}
@@ -102,7 +104,7 @@ func (s *search) begin(ctx context.Context, dir disk.Dir, entries []fs.DirEntry,
 		defer func() { s.sieves <- sieve }()
 		for i := 0; i < len(entries) && ctx.Err() == nil; i++ {
 			if b.findings[i] = s.judge(own, entries[i], view); b.findings[i] == worthScan && sieve != nil {
-				b.findings[i] = sieve.sift(ctx, own, entries[i].Name())
+				b.findings[i] = sieve.sift(ctx, own, entries[i].Name)
 			}
 		}
 	}()
@@ -117,7 +119,7 @@ func (s *search) report(ctx context.Context, left int) (err error) {
 		<-b.done
 		for i := 0; i < len(b.entries) && err == nil; i++ {
 			if err = ctx.Err(); err == nil {
-				err = s.reportOne(ctx, b.dir, b.entries[i].Name(), b.findings[i])
+				err = s.reportOne(ctx, b.dir, b.entries[i].Name, b.findings[i])
 			}
 		}
 		b.dir.Close()
@@ -155,23 +157,23 @@ func (s *search) reportOne(ctx context.Context, dir disk.Dir, name string, found
 }
 
 // judge goes by a name and its type alone. It may run beside the walk.
-func (s *search) judge(dir disk.Dir, entry fs.DirEntry, view git.View) finding {
-	path := strings.TrimSuffix(dir.Name(), "/") + "/" + entry.Name()
-	link := entry.Type() == fs.ModeSymlink
+func (s *search) judge(dir disk.Dir, entry disk.Name, view git.View) finding {
+	path := strings.TrimSuffix(dir.Name(), "/") + "/" + entry.Name
+	link := entry.Type == fs.ModeSymlink
 	leadsOn := s.Text != "" || strings.Contains(s.Glob, "**") ||
 		strings.Count(fspath.Relative(s.start, path), "/") < strings.Count(s.Glob, "/")
 	switch {
-	case entry.Name() == ".git", entry.IsDir() && !leadsOn:
-	case !entry.IsDir() && !s.wants(path):
+	case entry.Name == ".git", entry.Type.IsDir() && !leadsOn:
+	case !entry.Type.IsDir() && !s.wants(path):
 		// A link to a directory may have what is wanted behind it.
 		if link && leadsOn && !s.hides(path) && isDir(path) {
 			return finding{skipped, Symlink}
 		}
 	case s.hides(path):
 		return finding{skipped, Withheld}
-	case !view.Shows(path, entry.IsDir()):
+	case !view.Shows(path, entry.Type.IsDir()):
 		return finding{skipped, Ignored}
-	case entry.IsDir(), s.Text == "", entry.Type().IsRegular():
+	case entry.Type.IsDir(), s.Text == "", entry.Type.IsRegular():
 		return worthScan
 	case link:
 		return finding{skipped, Symlink}

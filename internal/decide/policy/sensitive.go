@@ -9,7 +9,7 @@ import (
 // isSecret reports whether a file is on the default deny list. Single names
 // count only in relative, so that a workspace is not barred by where it lies.
 func isSecret(relative, absolute string) bool {
-	relative, absolute = strings.ToLower(relative), strings.ToLower(absolute)
+	relative = strings.ToLower(relative)
 	for name, rest := "", relative; rest != ""; {
 		name, rest, _ = strings.Cut(rest, "/")
 		next, _, _ := strings.Cut(rest, "/")
@@ -17,15 +17,36 @@ func isSecret(relative, absolute string) bool {
 			return true
 		}
 	}
-	return isKeyFile(path.Base(relative)) || slices.ContainsFunc(secretPlaces, func(place string) bool {
-		return strings.HasSuffix(absolute, place) || strings.HasSuffix(place, "/") && strings.Contains(absolute, place)
-	})
+	return isKeyFile(path.Base(relative)) || inSecretPlace(absolute)
+}
+
+// inSecretPlace is asked about every file of a search, so it looks only at the names that begin with a dot.
+func inSecretPlace(absolute string) bool {
+	for i := 1; i < len(absolute); i++ {
+		next := strings.IndexByte(absolute[i:], '.')
+		if next < 0 {
+			break
+		} else if i += next; absolute[i-1] != '/' {
+			continue
+		}
+		name, _, _ := strings.Cut(absolute[i:], "/")
+		name = strings.ToLower(name)
+		for _, place := range secretPlaces {
+			if strings.HasPrefix(place[1:], name) {
+				rest := strings.ToLower(absolute[i-1:])
+				if rest == place || strings.HasSuffix(place, "/") && strings.HasPrefix(rest, place) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // inVirtualEnv are the entries of a Python environment, which is often called .env.
 var inVirtualEnv = set("bin lib lib64 include share pyvenv.cfg")
 
-// secretPlaces end the paths of credential files, or with a slash, directories.
+// secretPlaces end the paths of credential files, or with a slash, directories. Each begins with a dot file.
 var secretPlaces = []string{
 	"/.aws/credentials", "/.aws/sso/", "/.cargo/credentials.toml", "/.config/gcloud/",
 	"/.config/gh/hosts.yml", "/.docker/config.json", "/.kube/config",

@@ -46,9 +46,9 @@ type state struct {
 	Tainted bool
 }
 
-// baseline is a workspace as it was last seen: the listings in a log, and the files' content in a pack.
+// baseline is a workspace as it was last seen: the listings in a log, and their entries and content in a pack.
 // Both only grow until they are rewritten. Neither is synced: a log is good up to its first bad record,
-// and a copy is checked against its digest.
+// entries are checked against their sum, and a copy against its digest.
 type baseline struct {
 	keeper *Keeper
 	dir    string
@@ -75,11 +75,11 @@ type baseline struct {
 // record is one step of the log.
 type record struct {
 	// Pack is set in the first.
-	Pack     string
-	Listings map[string]*listing
-	Gone     []string
-	Opened   []Span
-	Closed   []thread.ItemID
+	Pack        string
+	Directories map[string]*listing
+	Gone        []string
+	Opened      []Span
+	Closed      []thread.ItemID
 }
 
 func (b *baseline) path(name string) string { return filepath.Join(b.dir, name) }
@@ -94,29 +94,30 @@ func (b *baseline) load() (open []Span) {
 			b.firstLog = size
 			b.pack, _ = os.OpenFile(b.path(filepath.Base(r.Pack)), os.O_RDWR, 0)
 		}
+		if !b.hasEntries(r) {
+			break
+		}
 		b.apply(r)
 		b.logBytes += size
 		open = slices.DeleteFunc(append(open, r.Opened...), func(s Span) bool {
 			return slices.Contains(r.Closed, s.ID)
 		})
 	}
-	if info, err := b.pack.Stat(); err == nil && os.Truncate(b.path(logFile), b.logBytes) == nil {
+	if info, err := b.pack.Stat(); err == nil && b.logBytes > 0 && os.Truncate(b.path(logFile), b.logBytes) == nil {
 		b.packBytes = info.Size()
 		b.log, _ = os.OpenFile(b.path(logFile), os.O_WRONLY|os.O_APPEND, 0)
 	}
-	b.forgetTorn()
 	return open
 }
 
-// forgetTorn has the files read again whose copies a loss of power has cut off.
-func (b *baseline) forgetTorn() {
-	for _, l := range b.listings {
-		for i, e := range l.Entries {
-			if e.Digest != "" && e.At+int64(e.Length) > b.packBytes {
-				l.Entries[i], l.Racy = entry{Name: e.Name, Stamp: e.Stamp, Hold: noRoom, Racy: true}, true
-			}
+// hasEntries reports whether the pack has all that a record refers to, which a loss of power may have cut off.
+func (b *baseline) hasEntries(r record) bool {
+	for _, l := range r.Directories {
+		if _, ok := b.shelved(l.Shelf); !ok {
+			return false
 		}
 	}
+	return true
 }
 
 func (b *baseline) unload() {
@@ -153,10 +154,8 @@ func decodeRecord(data []byte) (r record, size int64) {
 func (b *baseline) apply(r record) {
 	count := func(l *listing, sign int) {
 		if l != nil {
-			b.entries += sign * len(l.Entries)
-			for _, e := range l.Entries {
-				b.live += int64(sign) * int64(e.Length)
-			}
+			b.entries += sign * int(l.Shelf.Count)
+			b.live += int64(sign) * l.Shelf.Live
 		}
 	}
 	for _, path := range r.Gone {
@@ -164,7 +163,7 @@ func (b *baseline) apply(r record) {
 		delete(b.listings, path)
 		delete(b.blind, path)
 	}
-	for path, l := range r.Listings {
+	for path, l := range r.Directories {
 		count(b.listings[path], -1)
 		count(l, 1)
 		if b.listings[path], b.blind[path] = l, l.Blind; l.Blind == "" {
@@ -175,7 +174,7 @@ func (b *baseline) apply(r record) {
 
 // commit applies a record and logs it. A log that lacks one must not be read again.
 func (b *baseline) commit(r record) {
-	if b.apply(r); b.log == nil || len(r.Listings)+len(r.Gone)+len(r.Opened)+len(r.Closed) == 0 {
+	if b.apply(r); b.log == nil || len(r.Directories)+len(r.Gone)+len(r.Opened)+len(r.Closed) == 0 {
 		return
 	}
 	n, err := b.log.Write(encodeRecord(r))
@@ -188,39 +187,50 @@ func (b *baseline) commit(r record) {
 
 // record is what a scan has found.
 func (s *scan) record() (r record) {
-	r.Listings = maps.Clone(s.fresh)
+	r.Directories = maps.Clone(s.fresh)
 	for path, l := range s.fresh {
 		if l == nil {
 			r.Gone = append(r.Gone, path)
-			delete(r.Listings, path)
+			delete(r.Directories, path)
 		}
 	}
 	return r
 }
 
 func (b *baseline) wasteful() bool {
-	return b.packBytes > 2*b.live+slackBytes || b.logBytes > 2*max(b.firstLog, int64(b.entries)*128)+logSlackBytes
+	return b.packBytes > 2*b.live+slackBytes || b.logBytes > 2*max(b.firstLog, int64(len(b.listings))*256)+logSlackBytes
 }
 
 // rewrite makes a pack and a log that have only what is needed now. If that fails, the old ones stay.
 func (b *baseline) rewrite(open []Span) (err error) {
-	first := record{Pack: "pack-" + rand.Text(), Listings: make(map[string]*listing, len(b.listings)), Opened: open}
+	first := record{Pack: "pack-" + rand.Text(), Directories: make(map[string]*listing, len(b.listings)), Opened: open}
 	pack, err := os.OpenFile(b.path(first.Pack), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	var size int64
+	write := func(data []byte) {
+		if size += int64(len(data)); err == nil {
+			_, err = pack.Write(data)
+		}
+	}
 	for path, l := range b.listings {
-		moved := *l
-		moved.Entries, first.Listings[path] = slices.Clone(l.Entries), &moved
-		for i, e := range l.Entries {
-			if e.Length > 0 && err == nil {
+		all, ok := b.entriesOf(l)
+		if !ok {
+			err = errors.New(whyDamaged)
+		}
+		for i, e := range all {
+			if e.Length > 0 {
 				content := make([]byte, e.Length)
 				_, _ = b.pack.ReadAt(content, e.At) // What cannot be read fails its digest later.
-				_, err = pack.Write(content)
+				all[i].At = size
+				write(content)
 			}
-			moved.Entries[i].At, size = size, size+int64(e.Length)
 		}
+		moved, data := *l, []byte(nil)
+		moved.Shelf, data = all.shelve(size)
+		first.Directories[path] = &moved
+		write(data)
 	}
 	data := encodeRecord(first)
 	if err = cmp.Or(err, writeFile(b.path(logFile), data)); err != nil {
@@ -228,7 +238,7 @@ func (b *baseline) rewrite(open []Span) (err error) {
 	}
 	b.log.Close()
 	b.pack.Close()
-	b.listings, b.pack, b.packBytes = first.Listings, pack, size
+	b.listings, b.pack, b.packBytes = first.Directories, pack, size
 	b.logBytes, b.firstLog = int64(len(data)), int64(len(data))
 	b.log, err = os.OpenFile(b.path(logFile), os.O_WRONLY|os.O_APPEND, 0)
 	others, _ := os.ReadDir(b.dir)
@@ -252,28 +262,42 @@ func (b *baseline) hasRoom() bool {
 	return unix.Statfs(b.dir, &stat) == nil && stat.Bavail*uint64(stat.Bsize) > minFreeBytes
 }
 
-// store puts a file's content, or the id under which git has it, in the pack.
-func (s *scan) store(e entry, content, digest string) entry {
+// append adds to the pack, if there is room, and returns where.
+func (s *scan) append(data []byte) (at int64, ok bool) {
 	const checkEvery = 1 << 20
-	e.Hold = copied
-	if id := s.lender.find(s, content); id != "" {
-		e.Hold, content = borrowed, id
-	}
-	end := s.packBytes + int64(len(content))
-	if !s.starved && end/checkEvery != s.packBytes/checkEvery {
+	at = s.packBytes
+	end := at + int64(len(data))
+	if !s.starved && end/checkEvery != at/checkEvery {
 		s.starved = !s.hasRoom()
 	}
 	if !s.starved {
-		_, err := s.pack.WriteAt([]byte(content), s.packBytes)
+		_, err := s.pack.WriteAt(data, at)
 		s.starved = err != nil
 	}
 	if s.starved {
-		e.Hold = noRoom
-		return e
+		return 0, false
 	}
-	e.Digest, e.At, e.Length, s.packBytes = digest, s.packBytes, int32(len(content)), end
-	s.stored += int64(len(content))
+	s.packBytes, s.stored = end, s.stored+int64(len(data))
+	return at, true
+}
+
+// store puts a file's content in the pack.
+func (s *scan) store(e entry, content []byte, digest string) entry {
+	if at, ok := s.append(content); ok {
+		e.Hold, e.Digest, e.At, e.Length = copied, digest, at, int32(len(content))
+	} else {
+		e.Hold = noRoom
+	}
 	return e
+}
+
+// shelve puts a listing's entries in the pack, or else keeps them in memory.
+func (s *scan) shelve(all entries) shelf {
+	place, data := all.shelve(s.packBytes)
+	if _, ok := s.append(data); !ok {
+		place.Unsaved = string(data)
+	}
+	return place
 }
 
 // file returns what an entry was. It fails if the baseline has no good copy.
@@ -287,7 +311,7 @@ func (b *baseline) file(e entry) (disk.File, error) {
 	content := make([]byte, e.Length)
 	_, _ = b.pack.ReadAt(content, e.At) // The digest tells.
 	if file.Content = string(content); e.Hold == borrowed {
-		file.Content = b.lender.read(b, file.Content)
+		file.Content = b.lender.read(b, e.Object)
 	}
 	if Digest(file.Content) != e.Digest {
 		return file, errors.New("the copy of it is damaged")

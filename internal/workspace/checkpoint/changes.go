@@ -68,6 +68,9 @@ func (b *baseline) reversalOf(c change, secrets Secrets, stored, shown int) reve
 	after, second := b.file(c.after)
 	if err := cmp.Or(first, second); err != nil {
 		return lost(err.Error())
+	} else if c.before.Hold == borrowed && secrets.Holds(before.Content) ||
+		c.after.Hold == borrowed && secrets.Holds(after.Content) {
+		return lost(whyHoldsKey)
 	}
 	r := between(before, after, secrets.Redactor)
 	r.Linked = c.after.Stamp.Linked && c.after.Stamp.Inode != c.before.Stamp.Inode

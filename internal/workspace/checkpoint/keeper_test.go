@@ -109,7 +109,9 @@ func TestChangesThatCannotBeStoredAreNamed(t *testing.T) {
 	r.changed("a", ". unrecorded "+whyUnsaved)
 
 	r.begin("b")
-	r.baselines[r.workspace].pack.Close()
+	b := r.baselines[r.workspace]
+	b.pack.Close()
+	b.pack, _ = os.Open(b.pack.Name()) // No write succeeds.
 	r.sh("echo text >g")
 	r.end("b")
 	r.changed("b", "g added "+whyNotHeld[noRoom])
@@ -146,7 +148,7 @@ func TestABaselineDoesNotGrowWithItsHistory(t *testing.T) {
 	r.sh("echo small >f")
 	r.call("a", "")
 	r.call("a", "rm f")
-	r.equal(r.sh("cat ../data/baselines/*/pack-*"), "small\n")
+	r.equal([]bool{r.keeps("small\n"), r.baselines[r.workspace].packBytes < 200}, []bool{true, true})
 	r.equal(r.undo("a"), []string{"f restored"})
 
 	r.baselines[r.workspace].used = time.Now().Add(-keepBaseline - time.Minute)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"sort"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -20,9 +21,9 @@ import (
 )
 
 const (
-	// A baseline borrows once it has copied so much.
-	minBorrowingBytes = 4 << 20
-	maxPacks          = 64
+	// A baseline borrows once it has copied so much, or from the start if git's index has some thousand files.
+	minBorrowingBytes, largeIndexBytes = 4 << 20, 128 << 10
+	maxPacks                           = 64
 	// An index of a pack has a header, a count for each first byte, and then the ids in order.
 	indexHeader = "\xfftOc\x00\x00\x00\x02"
 	idsAt       = int64(len(indexHeader) + 256*4)
@@ -36,9 +37,11 @@ type lender struct {
 	// indexes are open, and git runs, only during a scan. proven says that git has given back a file.
 	indexes        []packIndex
 	opened, proven bool
-	ask            io.WriteCloser
-	answers        *bufio.Reader
-	end            func()
+	// large is nil until the repository's size is known.
+	large   *bool
+	ask     io.WriteCloser
+	answers *bufio.Reader
+	end     func()
 }
 
 type packIndex struct {
@@ -47,8 +50,8 @@ type packIndex struct {
 }
 
 // find returns the id under which git has some content, or "".
-func (l *lender) find(s *scan, content string) string {
-	if s.live+s.stored < minBorrowingBytes || len(content) <= sha1.Size || s.secrets.walled() {
+func (l *lender) find(s *scan, content []byte) string {
+	if len(content) <= sha1.Size || s.secrets.walled() || !l.worthwhile(s) {
 		return ""
 	} else if !l.opened {
 		l.open(s.baseline)
@@ -56,11 +59,15 @@ func (l *lender) find(s *scan, content string) string {
 	if len(l.indexes) == 0 {
 		return ""
 	}
-	id := sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(content), content))
+	var id [sha1.Size]byte
+	hash := sha1.New()
+	hash.Write(append(strconv.AppendInt([]byte("blob "), int64(len(content)), 10), 0))
+	hash.Write(content)
+	hash.Sum(id[:0])
 	for _, index := range l.indexes {
 		if !index.has(id) {
 			continue
-		} else if l.proven = l.proven || l.read(s.baseline, string(id[:])) == content; l.proven {
+		} else if l.proven = l.proven || l.read(s.baseline, string(id[:])) == string(content); l.proven {
 			return string(id[:])
 		}
 		l.rest()
@@ -68,6 +75,15 @@ func (l *lender) find(s *scan, content string) string {
 		break
 	}
 	return ""
+}
+
+func (l *lender) worthwhile(s *scan) bool {
+	if l.large == nil {
+		_, gitDir := git.Find(s.Workspace)
+		index, err := os.Stat(gitDir + "/index")
+		l.large = new(gitDir != "" && err == nil && index.Size() >= largeIndexBytes)
+	}
+	return *l.large || s.live+s.stored >= minBorrowingBytes
 }
 
 func (l *lender) open(b *baseline) {
@@ -116,17 +132,31 @@ func link(workspace, own string) {
 	}
 }
 
+// has reads some ids at a time. They are spread evenly, so the first place that it looks at is nearly always right.
 func (x packIndex) has(id [sha1.Size]byte) bool {
-	var first uint32
+	const window = 32
+	low, high := int64(0), int64(x.counts[id[0]])
 	if id[0] > 0 {
-		first = x.counts[id[0]-1]
+		low = int64(x.counts[id[0]-1])
 	}
-	_, found := sort.Find(int(x.counts[id[0]]-first), func(i int) int {
-		var other [sha1.Size]byte
-		_, _ = x.ReadAt(other[:], idsAt+(int64(first)+int64(i))*sha1.Size) // What is cut off matches nothing.
-		return bytes.Compare(id[:], other[:])
-	})
-	return found
+	var ids [window * sha1.Size]byte
+	for middle := low + (high-low)*int64(binary.BigEndian.Uint16(id[1:]))>>16; low < high; middle = (low + high) / 2 {
+		first := max(low, middle-window/2)
+		count := int(min(window, high-first))
+		if _, err := x.ReadAt(ids[:count*sha1.Size], idsAt+first*sha1.Size); err != nil {
+			return false
+		}
+		at, found := sort.Find(count, func(i int) int { return bytes.Compare(id[:], ids[i*sha1.Size:][:sha1.Size]) })
+		switch {
+		case found || at > 0 && at < count:
+			return found
+		case at == 0:
+			high = first
+		default:
+			low = first + int64(count)
+		}
+	}
+	return false
 }
 
 // read returns an object's content, or "" if git does not give it.

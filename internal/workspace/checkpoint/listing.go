@@ -1,10 +1,8 @@
 package checkpoint
 
 import (
-	"cmp"
 	"io/fs"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,7 +62,7 @@ type hold uint8
 
 const (
 	absent hold = iota
-	// copied is in the pack, and of borrowed the pack has the id of a git object.
+	// copied is in the pack, and borrowed in one of git's.
 	copied
 	borrowed
 	directory
@@ -89,6 +87,8 @@ type entry struct {
 	Name   string
 	Stamp  stamp
 	Digest string
+	// Object is git's id of what is borrowed.
+	Object string
 	// At and Length say where it is in the pack.
 	At     int64
 	Length int32
@@ -105,27 +105,11 @@ type listing struct {
 	Stamp stamp
 	// Rules are the stamps of the files here that say what is ignored.
 	Rules [2]stamp
-	// Entries are in order of name.
-	Entries []entry
-	// Blind says why it has none.
+	Shelf shelf
+	// Blind says why it has no entries.
 	Blind string
 	// Racy says that its stamps are not to be trusted yet, and Linked that a file in it has another name.
 	Racy, Linked bool
-}
-
-func (l *listing) find(name string) entry {
-	i, found := slices.BinarySearchFunc(l.Entries, name, func(e entry, name string) int {
-		return cmp.Compare(e.Name, name)
-	})
-	if !found {
-		return entry{}
-	}
-	return l.Entries[i]
-}
-
-func (l *listing) equal(other *listing) bool {
-	return other != nil && l.Stamp == other.Stamp && l.Rules == other.Rules && l.Blind == other.Blind &&
-		l.Racy == other.Racy && slices.Equal(l.Entries, other.Entries)
 }
 
 func rulesAt(dir int, has func(name string) bool) (rules [2]stamp) {
@@ -139,8 +123,10 @@ func rulesAt(dir int, has func(name string) bool) (rules [2]stamp) {
 }
 
 // current reports whether a directory's stamps are all as they were.
-func (l *listing) current(path string) bool {
-	if l.Racy {
+func (b *baseline) current(path string) bool {
+	l := b.listings[path]
+	all, ok := b.entriesOf(l)
+	if l.Racy || !ok {
 		return false
 	}
 	dir, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
@@ -149,11 +135,11 @@ func (l *listing) current(path string) bool {
 	}
 	defer unix.Close(dir)
 	if own, _ := stampAt(dir, "."); own != l.Stamp ||
-		l.Rules != rulesAt(dir, func(name string) bool { return l.find(name).Hold != absent }) {
+		l.Rules != rulesAt(dir, func(name string) bool { return all.find(name).Hold != absent }) {
 		return false
 	}
-	for i := range l.Entries {
-		if e := &l.Entries[i]; e.followed() {
+	for i := range all {
+		if e := &all[i]; e.followed() {
 			if now, _ := stampAt(dir, e.Name); now.ofEntry() != e.Stamp {
 				return false
 			}
@@ -171,13 +157,13 @@ func (s stamp) ofEntry() stamp {
 }
 
 // stale returns those of some directories that may have changed.
-func stale(listings map[string]*listing, paths []string) (changed []string) {
+func (b *baseline) stale(paths []string) (changed []string) {
 	const perWorker, maxWorkers = 32, 8
 	var next atomic.Int64
 	var mu sync.Mutex
 	check := func() {
 		for i := next.Add(1) - 1; i < int64(len(paths)); i = next.Add(1) - 1 {
-			if !listings[paths[i]].current(paths[i]) {
+			if !b.current(paths[i]) {
 				mu.Lock()
 				changed = append(changed, paths[i])
 				mu.Unlock()

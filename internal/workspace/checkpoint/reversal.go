@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"compress/flate"
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -68,7 +69,12 @@ type reverseEdit struct {
 }
 
 // Digest tells a file's versions apart.
-func Digest(content string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(content))) }
+func Digest(content string) string { return digestOfBytes([]byte(content)) }
+
+func digestOfBytes(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:16])
+}
 
 func digestOf(file disk.File) string {
 	if !file.Exists {

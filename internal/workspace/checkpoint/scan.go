@@ -49,6 +49,9 @@ type scan struct {
 	added  int
 	stored int64
 	linked bool
+	// damaged says that what a directory held could not be read back.
+	damaged bool
+	buffer  []byte
 }
 
 // manner says how to look at a directory.
@@ -66,15 +69,17 @@ func (b *baseline) compare(ctx context.Context, secrets guard) *scan {
 		baseline: b, ctx: ctx, secrets: secrets, began: time.Now(),
 		fresh: map[string]*listing{}, views: map[string]git.View{},
 	}
-	all := func() []string { return stale(b.listings, slices.Collect(maps.Keys(b.listings))) }
+	all := func() []string { return b.stale(slices.Collect(maps.Keys(b.listings))) }
 	if b.listings[b.Workspace] == nil {
 		s.list(b.Workspace, manner{quiet: true})
 	} else if touched, unsure, known := b.watch.drain(b.listings); !known {
 		s.relist(all())
-	} else if s.relist(append(touched, stale(b.listings, unsure)...)); s.linked {
+	} else if s.relist(append(touched, b.stale(unsure)...)); s.linked {
 		s.relist(all()) // The system tells only of the name through which a file was changed.
 	}
-	maps.DeleteFunc(s.fresh, func(path string, l *listing) bool { return l != nil && l.equal(b.listings[path]) })
+	maps.DeleteFunc(s.fresh, func(path string, l *listing) bool {
+		return l != nil && b.listings[path] != nil && *l == *b.listings[path]
+	})
 	return s
 }
 
@@ -91,38 +96,41 @@ func (s *scan) list(path string, how manner) {
 	}
 	old, now := s.listings[path], &listing{}
 	s.fresh[path] = now
-	known := old != nil && old.Blind == ""
+	before, intact := s.entriesOf(old)
+	known := old != nil && old.Blind == "" && intact
+	s.damaged = s.damaged || !intact
 	if how.quiet = how.quiet || old != nil && !known; old == nil {
 		old = &listing{}
 	}
 	dir, names := s.open(path, now, known)
 	defer dir.Close()
 	if now.Blind != "" {
-		s.drop(path, old.Entries, manner{quiet: true}, 0)
+		s.drop(path, before, manner{quiet: true}, 0)
 		return
 	}
-	has := func(name string) bool {
-		_, found := slices.BinarySearchFunc(names, name, func(e fs.DirEntry, name string) int {
-			return strings.Compare(e.Name(), name)
-		})
-		return found
-	}
+	has := func(name string) bool { return disk.Has(names, name) }
 	now.Rules = rulesAt(int(dir.Fd()), has)
 	how.deep = how.deep || now.Rules != old.Rules || now.Stamp.Inode != old.Stamp.Inode
-	now.Entries = make([]entry, 0, len(names))
+	if above, entered := s.views[filepath.Dir(path)]; entered && path != s.Workspace {
+		s.views[path] = above.EnterListed(path, has)
+	}
+	after := make(entries, 0, len(names))
 	for _, name := range names {
-		if e := s.visit(dir, name, old.find(name.Name()), how); e.Hold != absent {
-			now.Entries = append(now.Entries, e)
+		if e := s.visit(dir, name, before.find(name.Name), how); e.Hold != absent {
+			after = append(after, e)
 			now.Racy, now.Linked = now.Racy || e.Racy, now.Linked || e.Stamp.Linked
 		}
 	}
-	s.added += len(now.Entries) - len(old.Entries)
-	gone := slices.DeleteFunc(slices.Clone(old.Entries), func(e entry) bool { return now.find(e.Name).Hold != absent })
+	if now.Shelf = old.Shelf; !intact || !slices.Equal(before, after) {
+		now.Shelf = s.shelve(after)
+	}
+	s.added += len(after) - len(before)
+	gone := slices.DeleteFunc(before, func(e entry) bool { return after.find(e.Name).Hold != absent })
 	s.drop(path, gone, how, now.Stamp.Ctime)
 }
 
 // open lists a directory, or says in its new listing why it does not.
-func (s *scan) open(path string, now *listing, known bool) (dir disk.Dir, names []fs.DirEntry) {
+func (s *scan) open(path string, now *listing, known bool) (dir disk.Dir, names []disk.Name) {
 	now.Stamp, _ = stampAt(unix.AT_FDCWD, path)
 	switch {
 	case known:
@@ -132,6 +140,9 @@ func (s *scan) open(path string, now *listing, known bool) (dir disk.Dir, names 
 	case s.entries+s.added >= maxEntries || strings.Count(path, "/") > maxDepth:
 		now.Blind = fmt.Sprintf("the workspace has more than %d files, or %d levels", maxEntries, maxDepth)
 		return dir, nil
+	}
+	if s.watch == nil && s.entries+s.added > minWatched {
+		s.watch = newWatch(s.listings, s.fresh)
 	}
 	s.watch.add(path)
 	dir, err := disk.OpenDir(s.Workspace, path, false)
@@ -153,17 +164,17 @@ func (s *scan) open(path string, now *listing, known bool) (dir disk.Dir, names 
 }
 
 // drop notes that some entries of a directory have gone, with all below them.
-func (s *scan) drop(dir string, entries []entry, how manner, at int64) {
-	for _, e := range entries {
+func (s *scan) drop(dir string, gone entries, how manner, at int64) {
+	for _, e := range gone {
 		path := filepath.Join(dir, e.Name)
 		if e.Hold == directory {
 			below, made := s.fresh[path]
 			if !made {
 				below = s.listings[path]
 			}
-			if s.fresh[path] = nil; below != nil {
-				s.drop(path, below.Entries, how, at)
-			}
+			inside, intact := s.entriesOf(below)
+			s.fresh[path], s.damaged = nil, s.damaged || !intact
+			s.drop(path, inside, how, at)
 		}
 		s.note(change{path: path, before: e, at: at}, how)
 	}
@@ -185,17 +196,17 @@ func (e entry) same(other entry) bool {
 }
 
 // visit returns a name's new entry.
-func (s *scan) visit(dir disk.Dir, name fs.DirEntry, old entry, how manner) entry {
-	path := filepath.Join(dir.Name(), name.Name())
-	if name.Name() == ".git" {
+func (s *scan) visit(dir disk.Dir, name disk.Name, old entry, how manner) entry {
+	path := strings.TrimSuffix(dir.Name(), "/") + "/" + name.Name
+	if name.Name == ".git" {
 		now := entry{Name: ".git", Hold: repository}
 		s.note(change{path: path, before: old, after: now}, how)
 		return now
 	}
-	unfollowed := entry{Name: name.Name(), Hold: ignored, Stamp: stamp{Mode: name.Type()}}
+	unfollowed := entry{Name: name.Name, Hold: ignored, Stamp: stamp{Mode: name.Type}}
 	shown := old.followed()
-	if how.deep || old.Hold == absent || old.Stamp.Mode.Type() != name.Type() {
-		shown = s.shows(path, name.Type())
+	if how.deep || old.Hold == absent || old.Stamp.Mode.Type() != name.Type {
+		shown = s.shows(dir.Name(), path, name.Type)
 	}
 	if !shown && !old.followed() {
 		return unfollowed
@@ -210,8 +221,7 @@ func (s *scan) visit(dir disk.Dir, name fs.DirEntry, old entry, how manner) entr
 	return now
 }
 
-func (s *scan) shows(path string, kind fs.FileMode) bool {
-	dir := filepath.Dir(path)
+func (s *scan) shows(dir, path string, kind fs.FileMode) bool {
 	// The dot files of a home are a person's own, and their programs' caches.
 	return kind&^(fs.ModeDir|fs.ModeSymlink) == 0 && !slices.Contains(s.keeper.Skip, path) &&
 		(dir != s.Home || filepath.Base(path)[0] != '.') && s.view(dir).Shows(path, kind.IsDir())
@@ -270,41 +280,55 @@ func (s *scan) read(dir disk.Dir, path string, now, old entry) entry {
 	case s.live+s.stored >= maxPackBytes && old.Digest == "":
 		now.Hold = noRoom
 	default:
-		content, err := contentAt(dir, now)
-		switch digest := Digest(content); {
+		content, err := s.contentAt(dir, now)
+		switch digest := digestOfBytes(content); {
 		case err != nil:
 			now.Hold = unreadable
 		case digest == old.Digest:
-			now.Digest, now.Hold, now.At, now.Length, now.Fixture = digest, old.Hold, old.At, old.Length, old.Fixture
-		case secret && !s.view(dir.Name()).Holds(content):
+			old.Stamp = now.Stamp
+			now = old
+		case secret && !s.view(dir.Name()).Holds(string(content)):
 			now.Hold = secretFile
-		case s.secrets.Holds(content):
-			now.Hold = holdsKey
 		default:
-			now.Fixture = secret
-			now = s.store(now, content, digest)
+			now = s.keep(now, content, digest)
+			now.Fixture = secret && now.Hold != holdsKey
 		}
 	}
 	now.Racy = now.Digest != "" && now.Stamp.racy(s.began)
 	return now
 }
 
-func contentAt(dir disk.Dir, e entry) (string, error) {
-	if e.Stamp.Mode.Type() == fs.ModeSymlink {
-		target := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(int(dir.Fd()), e.Name, target)
-		return string(target[:max(n, 0)]), err
+// keep borrows or copies some content. What is borrowed adds no copy of a key, so it is searched for one only when it
+// has changed.
+func (s *scan) keep(e entry, content []byte, digest string) entry {
+	if e.Object = s.lender.find(s, content); e.Object != "" {
+		e.Hold, e.Digest = borrowed, digest
+	} else if s.secrets.Holds(string(content)) {
+		e.Hold = holdsKey
+	} else {
+		e = s.store(e, content, digest)
 	}
-	file, info, err := dir.Open(e.Name)
+	return e
+}
+
+// contentAt returns bytes that last until its next call.
+func (s *scan) contentAt(dir disk.Dir, e entry) ([]byte, error) {
+	if e.Stamp.Mode.Type() == fs.ModeSymlink {
+		s.buffer = slices.Grow(s.buffer[:0], unix.PathMax)[:unix.PathMax]
+		n, err := unix.Readlinkat(int(dir.Fd()), e.Name, s.buffer)
+		return s.buffer[:max(n, 0)], err
+	}
+	file, err := dir.OpenListed(e.Name)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer file.Close()
 	// If it is being written, its stamp will not be the same next time.
-	content := make([]byte, min(info.Size(), disk.MaxFileBytes))
-	n, err := io.ReadFull(file, content)
+	size := int(min(file.Size, disk.MaxFileBytes))
+	s.buffer = slices.Grow(s.buffer[:0], size)[:size]
+	n, err := io.ReadFull(&file, s.buffer)
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return string(content[:n]), err
+	return s.buffer[:n], err
 }

@@ -26,6 +26,7 @@ const (
 	whyOpen     = "a call is still running, or its node stopped before it had recorded what the call changed"
 	whyCrowded  = "so many threads ran commands here at once that their changes cannot be told apart"
 	whyUnsaved  = "what a call changed could not be stored, as on a full disk"
+	whyDamaged  = "the copy of the workspace is damaged"
 	whyLate     = "files changed after holdfast had stopped in the middle of a call, and are not taken for the call's"
 	whyOutlived = "a job or background process ran on while the turn waited for a person, or after it had ended"
 )
@@ -107,7 +108,9 @@ func (b *baseline) update(ctx context.Context, own written, beginning ...*span) 
 	s := b.compare(ctx, union(append(beginning, spans...)))
 	gaps := map[*span]string{}
 	for _, span := range spans {
-		gaps[span] = span.gap
+		if gaps[span] = span.gap; s.damaged {
+			span.gap = whyDamaged
+		}
 	}
 	if len(s.changes) > 0 {
 		b.share(s.changes, spans, own)

@@ -18,8 +18,10 @@ const (
 	SweepEvery = 3 * time.Second
 	// An unused baseline leaves the memory, and later the disk.
 	keepLoaded, keepBaseline = 10 * time.Minute, 24 * time.Hour
-	// Beyond so many, the least recently used go at once.
+	// Beyond so many, the least recently used go at once. There may be busyShare times as many that were used within
+	// busyFor, since a turn would only make its own again.
 	maxLoaded, maxBaselines = 6, 12
+	busyShare, busyFor      = 8, 5 * time.Minute
 	// maxUsers bounds what each sweep asks the store. Past it, a baseline is cleared as after a deletion.
 	maxUsers   = 256
 	keepCopies = 30 * 24 * time.Hour
@@ -112,7 +114,11 @@ func (b *baseline) expire(rank int) {
 	if b.removed || len(b.spans()) > 0 {
 		return
 	}
-	if unused := time.Since(b.used); b.Tainted || unused > keepBaseline || rank >= maxBaselines {
+	unused := time.Since(b.used)
+	if unused < busyFor {
+		rank /= busyShare
+	}
+	if b.Tainted || unused > keepBaseline || rank >= maxBaselines {
 		b.remove()
 	} else if unused > keepLoaded || rank >= maxLoaded {
 		b.unload()

@@ -180,7 +180,8 @@ func TestARepositoryLendsItsPacksAndRunsNothing(t *testing.T) {
 		git config filter.f.smudge 'touch ../ran'; git config core.fsmonitor 'touch ../ran'`, minBorrowingBytes))
 	want := r.sh("cat crlf lent")
 	r.call("a", "")
-	root := r.baselines[r.workspace].listings[r.workspace]
+	b := r.baselines[r.workspace]
+	root, _ := b.entriesOf(b.listings[r.workspace])
 	r.equal([]hold{root.find("lent").Hold, root.find("crlf").Hold}, []hold{borrowed, copied})
 	r.crash()
 	r.call("a", "rm -rf .git lent crlf")
@@ -189,7 +190,7 @@ func TestARepositoryLendsItsPacksAndRunsNothing(t *testing.T) {
 }
 
 func FuzzLogRecord(f *testing.F) {
-	whole := encodeRecord(record{Pack: "p", Listings: map[string]*listing{"/": {Entries: []entry{{Name: "a"}}}}})
+	whole := encodeRecord(record{Pack: "p", Directories: map[string]*listing{"/": {Shelf: shelf{Count: 1}}}})
 	f.Add(whole)
 	f.Add(whole[:len(whole)-1])
 	f.Add(make([]byte, 16))

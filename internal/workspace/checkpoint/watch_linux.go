@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/holdfast-runtime/holdfast/internal/workspace/disk"
 )
 
 const (
@@ -17,14 +19,7 @@ const (
 
 	watched = unix.IN_ATTRIB | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE |
 		unix.IN_DELETE_SELF | unix.IN_MOVE_SELF | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
-	zfsMagic = 0x2fc12fc1
 )
-
-// local are the file systems to which every change goes through this kernel.
-var local = []uint32{
-	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC,
-	unix.OVERLAYFS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, zfsMagic,
-}
 
 // watch has inotify say which directories have changed. An event is queued before the call that causes it
 // returns, so none can be late. A nil watch knows nothing.
@@ -32,6 +27,8 @@ type watch struct {
 	fd    int
 	paths map[int32]string
 	ids   map[string]int32
+	// late are the directories that were read before they were watched.
+	late []string
 	// complete says that no event has been missed since the last drain.
 	complete bool
 	// exhausted says that the system has run out of watches, and has been given these back.
@@ -39,15 +36,19 @@ type watch struct {
 	buffer    []byte
 }
 
-func newWatch(listings map[string]*listing) *watch {
+func newWatch(listings ...map[string]*listing) *watch {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
 		return nil
 	}
 	w := &watch{fd: fd, paths: map[int32]string{}, ids: map[string]int32{}, buffer: make([]byte, 16<<10)}
-	for path := range listings {
+	for _, some := range listings {
+		w.late = slices.AppendSeq(w.late, maps.Keys(some))
+	}
+	for _, path := range w.late {
 		w.add(path)
 	}
+	w.complete = true
 	return w
 }
 
@@ -57,9 +58,7 @@ func (w *watch) add(path string) {
 		return
 	}
 	delete(w.ids, path)
-	var stat unix.Statfs_t
-	if w.exhausted || len(w.paths) >= maxWatches || unix.Statfs(path, &stat) != nil ||
-		!slices.Contains(local, uint32(stat.Type)) {
+	if w.exhausted || len(w.paths) >= maxWatches || !disk.IsLocal(path) {
 		return
 	}
 	id, err := unix.InotifyAddWatch(w.fd, path, watched)
@@ -97,6 +96,7 @@ func (w *watch) drain(listings map[string]*listing) (touched, unsure []string, k
 		}
 		w.take(w.buffer[:n], changed)
 	}
+	unsure, w.late = slices.DeleteFunc(w.late, func(path string) bool { return listings[path] == nil }), nil
 	for path, l := range listings {
 		if _, has := w.ids[path]; !has || l.Linked || l.Blind != "" {
 			unsure = append(unsure, path)

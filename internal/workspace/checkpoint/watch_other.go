@@ -9,7 +9,7 @@ const minWatched = math.MaxInt
 // watch knows nothing here, so each scan looks at every stamp.
 type watch struct{}
 
-func newWatch(map[string]*listing) *watch { return nil }
+func newWatch(...map[string]*listing) *watch { return nil }
 
 func (*watch) add(string) {}
 

@@ -121,10 +121,13 @@ func (r *ruleset) allowReadsExcept(dir string, hidden []string) {
 		r.allow(dir, accessRead)
 		return
 	}
-	for _, entry := range fspath.ReadDir(dir, maxSiblings) {
-		if steps[entry.Name()] == nil && entry.Type() != os.ModeSymlink {
-			r.allow(filepath.Join(dir, entry.Name()), accessRead)
+	if parent, err := fspath.Open(dir); err == nil {
+		for _, entry := range fspath.ReadDir(dir, maxSiblings) {
+			if steps[entry.Name()] == nil && entry.Type() != os.ModeSymlink {
+				r.allowAt(parent, entry.Name(), accessRead)
+			}
 		}
+		unix.Close(parent)
 	}
 	for name, paths := range steps {
 		if next := filepath.Join(dir, name); !slices.Contains(paths, next) {
@@ -135,8 +138,10 @@ func (r *ruleset) allowReadsExcept(dir string, hidden []string) {
 
 // allow grants access to a file or tree. What cannot be opened stays denied, as does a path with
 // a symlink: a profile's paths had none, so one that is there now was put there to redirect a grant.
-func (r *ruleset) allow(path string, access uint64) {
-	fd, err := fspath.Open(path)
+func (r *ruleset) allow(path string, access uint64) { r.allowAt(unix.AT_FDCWD, path, access) }
+
+func (r *ruleset) allowAt(dir int, path string, access uint64) {
+	fd, err := fspath.OpenAt(dir, path)
 	if err != nil {
 		return
 	}

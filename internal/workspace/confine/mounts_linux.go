@@ -16,7 +16,7 @@ import (
 // furnish arranges the helper's namespaces. It returns the places that it made
 // for the command alone, which Landlock should allow.
 func (p *Profile) furnish() (scratch []string, err error) {
-	own, err := os.Readlink("/proc/self/ns/mnt")
+	own, err := os.Readlink("/proc/thread-self/ns/mnt")
 	if err != nil || p.System.HostMounts == "" || own == p.System.HostMounts {
 		return nil, errors.New("not in a mount namespace of its own")
 	}

@@ -36,7 +36,11 @@ type Profile struct {
 	Frozen bool
 	// Walled says that nothing exists for it but what is Open or Writable, and its own processes.
 	Walled bool
+	// Shared says that its helper goes on to other commands.
+	Shared bool
 	System System
+
+	entered
 }
 
 // ForkExec is the type of [syscall.ForkExec].

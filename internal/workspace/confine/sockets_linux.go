@@ -55,6 +55,13 @@ func failure(errno unix.Errno) error {
 // answerConnects returns when the command's last process has gone.
 func (p *Profile) answerConnects(listener int) {
 	slots := make(chan struct{}, maxConnects)
+	defer func() {
+		for range maxConnects {
+			slots <- struct{}{}
+		}
+		unix.Close(listener)
+		close(p.answering)
+	}()
 	for ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}; ready[0].Revents&unix.POLLHUP == 0; {
 		var call connectCall
 		if _, err := unix.Poll(ready, -1); err != nil || ready[0].Revents&unix.POLLIN == 0 ||
@@ -86,6 +93,8 @@ func (p *Profile) connect(listener int, call connectCall) error {
 		return errProceed
 	case err != nil:
 		return err
+	case p.join() != nil:
+		return unix.EACCES
 	case local && address[2] == 0 && (p.Network || !p.System.Namespaces):
 		// The abstract name is the machine's, and only Landlock knows whose it is.
 		if p.Network && p.System.Landlock >= landlockScopes {
@@ -228,6 +237,7 @@ func (p *Profile) filterSockets() error {
 		for _, flags := range []uintptr{unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, 0} {
 			listener, err := p.socketFilter(true).install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | flags)
 			if err == nil {
+				p.answering = make(chan struct{})
 				go p.answerConnects(listener)
 				return nil
 			}

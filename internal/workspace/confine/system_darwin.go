@@ -57,6 +57,15 @@ func (System) CanHide(_, _ string) error { return nil }
 // Isolate prepares the start of the helper process, which here needs nothing.
 func (*Profile) Isolate(*syscall.SysProcAttr) {}
 
+// entered is what a helper keeps for a command, which here is nothing.
+type entered struct{}
+
+// CanShare reports whether the profile may be Shared.
+func (*Profile) CanShare() bool { return false }
+
+// Leave is for when the command's last process has gone.
+func (*Profile) Leave() {}
+
 // Enter returns a [syscall.ForkExec] into the sandbox.
 func (p *Profile) Enter() (ForkExec, error) { return p.forkExec, nil }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -21,6 +20,9 @@ import (
 // probeName is the argv[0] under which this binary tries out namespaces.
 const probeName = "holdfast-sandbox-probe"
 
+// cannotShare is the exit code of a probe whose namespaces work only for a whole process.
+const cannotShare = 3
+
 // System is what this machine can enforce.
 type System struct {
 	// Landlock is the version of the kernel's interface.
@@ -29,6 +31,8 @@ type System struct {
 	// be a network, of their own. UserNamespace says that this takes one.
 	Namespaces    bool
 	UserNamespace bool
+	// Shares says that a thread can make and join them too.
+	Shares bool
 	// HostMounts names the daemon's mount namespace, which must never be changed.
 	HostMounts string
 }
@@ -37,8 +41,11 @@ func init() {
 	if len(os.Args) == 2 && os.Args[0] == probeName {
 		trial := Profile{Writable: []string{"/etc"}, Secrets: []string{"/etc/passwd"},
 			System: System{HostMounts: os.Args[1]}}
+		opened := trial.unshare()
 		if _, err := trial.furnish(); err != nil {
 			syscall.Exit(1)
+		} else if opened != nil || trial.join() != nil {
+			syscall.Exit(cannotShare)
 		}
 		syscall.Exit(0)
 	}
@@ -56,21 +63,24 @@ func Probe(maxLandlock int) (System, error) {
 	host, _ := os.Readlink("/proc/self/ns/mnt")
 	for _, user := range []bool{false, true} {
 		candidate := System{Landlock: version, Namespaces: true, UserNamespace: user, HostMounts: host}
-		if (&Profile{System: candidate}).works(probeName) {
+		if code := (&Profile{System: candidate}).try(probeName); code == 0 || code == cannotShare {
+			candidate.Shares = code == 0
 			return candidate, nil
 		}
 	}
 	return System{Landlock: version}, nil
 }
 
-func (p *Profile) works(probe string) bool {
+// try returns a probe's exit code.
+func (p *Profile) try(probe string) int {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	trial := exec.CommandContext(ctx, "/proc/self/exe", p.System.HostMounts)
 	trial.Args[0] = probe
 	trial.SysProcAttr = &syscall.SysProcAttr{}
 	p.Isolate(trial.SysProcAttr)
-	return trial.Run() == nil
+	_ = trial.Run() // One that did not start has the code -1.
+	return trial.ProcessState.ExitCode()
 }
 
 // Limits says what the sandbox stops on other systems but not on this one.
@@ -113,15 +123,14 @@ func (s System) CanHide(path, root string) error {
 	return nil
 }
 
-// Isolate gives the helper process its namespaces. It cannot make them itself,
-// since by then it has several threads.
+// Isolate gives the helper process its namespaces, or only the right to make them if it is shared. It cannot take
+// that itself, since by then it has several threads.
 func (p *Profile) Isolate(attr *syscall.SysProcAttr) {
 	if !p.System.Namespaces {
 		return
 	}
-	attr.Cloneflags |= unix.CLONE_NEWNS
-	if !p.Network {
-		attr.Cloneflags |= unix.CLONE_NEWNET
+	if !p.Shared {
+		attr.Cloneflags |= p.namespaceFlags()
 	}
 	if p.Walled {
 		attr.Cloneflags |= wallFlags
@@ -130,7 +139,7 @@ func (p *Profile) Isolate(attr *syscall.SysProcAttr) {
 		attr.Cloneflags |= unix.CLONE_NEWUSER
 		attr.UidMappings = sameIDs(os.Geteuid(), "/proc/self/uid_map", unix.CAP_SETUID)
 		attr.GidMappings = sameIDs(os.Getegid(), "/proc/self/gid_map", unix.CAP_SETGID)
-		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN}
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_CHROOT}
 	}
 }
 
@@ -153,39 +162,30 @@ func sameIDs(own int, mapFile string, capability int) []syscall.SysProcIDMap {
 	return ranges
 }
 
-// Enter gives the helper the command's view of the files, and returns a [syscall.ForkExec] into the sandbox.
-// Only a helper started with [Profile.Isolate] may call the two, once, and while its
-// main goroutine is locked to the main thread, as it is during init.
+// Enter gives the calling thread the command's view of the files, and returns a [syscall.ForkExec] into the sandbox.
+// That confines the thread, which saves starting this binary a second time and leaves the helper outside.
+// So only a helper started with [Profile.Isolate] may call the two, once, from a goroutine that ends while it is
+// locked to its thread. That must not be the main thread.
 func (p *Profile) Enter() (_ ForkExec, err error) {
 	if err := os.Chdir(ownDescriptors); err != nil {
 		return nil, err
 	}
+	if p.Shared && p.System.Namespaces {
+		err = p.unshare()
+	}
 	var scratch []string
-	if p.System.Namespaces || p.Walled {
-		if scratch, err = p.furnish(); err != nil {
-			return nil, fmt.Errorf("set up the sandbox: %w", err)
-		}
+	if err == nil && (p.System.Namespaces || p.Walled) {
+		scratch, err = p.furnish()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("set up the sandbox: %w", err)
 	}
 	return func(path string, argv []string, attr *syscall.ProcAttr) (int, error) {
-		return p.forkExec(scratch, path, argv, attr)
-	}, nil
-}
-
-func (p *Profile) forkExec(scratch []string, path string, argv []string, attr *syscall.ProcAttr) (pid int, err error) {
-	// Confining one thread, which forks and then ends, saves starting this
-	// binary a second time and leaves the helper outside the sandbox.
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		runtime.LockOSThread()
-		if err = p.confineThread(scratch); err != nil {
-			err = fmt.Errorf("set up the sandbox: %w", err)
-			return
+		if err := p.confineThread(scratch); err != nil {
+			return 0, fmt.Errorf("set up the sandbox: %w", err)
 		}
-		pid, err = syscall.ForkExec(path, argv, attr)
-	}()
-	<-done
-	return pid, err
+		return syscall.ForkExec(path, argv, attr)
+	}, nil
 }
 
 func (p *Profile) confineThread(scratch []string) error {

@@ -37,7 +37,7 @@ func init() {
 func (s System) CanWall() error {
 	if !s.Namespaces {
 		return errors.New("this system allows no namespaces")
-	} else if !(&Profile{System: s, Walled: true}).works(wallsProbeName) {
+	} else if (&Profile{System: s, Walled: true}).try(wallsProbeName) != 0 {
 		return errors.New("this system lets no process have a root and a /proc of its own")
 	}
 	return nil

@@ -59,8 +59,11 @@ func (d Dir) fd() int { return int(d.Fd()) }
 
 // open never blocks, as opening a FIFO would.
 func (d Dir) open(name string, flags int, mode uint32) (*os.File, error) {
+	if flags&unix.O_DIRECTORY == 0 {
+		flags |= unix.O_NONBLOCK // With this, package os tries to poll it.
+	}
 	for {
-		fd, err := unix.Openat(d.fd(), name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, mode)
+		fd, err := unix.Openat(d.fd(), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode)
 		if err == nil {
 			return os.NewFile(uintptr(fd), filepath.Join(d.Name(), name)), nil
 		} else if !errors.Is(err, unix.EINTR) {
@@ -107,9 +110,6 @@ func Open(workspace, path string) (*os.File, fs.FileInfo, error) {
 	defer dir.Close()
 	return dir.Open(filepath.Base(path))
 }
-
-// List returns up to [MaxEntries] entries, by name.
-func (d Dir) List() ([]fs.DirEntry, error) { return fspath.List(d.File, MaxEntries) }
 
 func (d Dir) sync() error {
 	// Some network and shared file systems cannot sync a directory.

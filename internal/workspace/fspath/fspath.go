@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unsafe"
 )
 
 // MaxTextBytes bounds a file of settings.
@@ -158,7 +159,7 @@ func ReadFile(path string, limit int) (string, bool) {
 	}
 	content := make([]byte, info.Size())
 	_, err = io.ReadFull(file, content)
-	return string(content), err == nil
+	return unsafe.String(unsafe.SliceData(content), len(content)), err == nil // Nothing else has the bytes.
 }
 
 // ReadText returns a small file without the space around it, or "" if it cannot be read.

@@ -10,8 +10,11 @@ import (
 const Unnamed = unix.O_TMPFILE
 
 // Open returns a descriptor that only names a path, and refuses one with a symlink in it.
-func Open(path string) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, path,
+func Open(path string) (int, error) { return OpenAt(unix.AT_FDCWD, path) }
+
+// OpenAt is [Open] for a path that may be relative to an open directory.
+func OpenAt(dir int, path string) (int, error) {
+	return unix.Openat2(dir, path,
 		&unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 }
 

@@ -16,8 +16,9 @@ type View struct {
 	files []ignoreFile
 	rules *gitignore.Matcher
 	// index is that of the repository at top, and nil outside one.
-	index func() *Index
-	top   string
+	index   func() *Index
+	tracked func() tracked
+	top     string
 	// personal is the user's ignore file, for every repository.
 	personal string
 }
@@ -71,16 +72,22 @@ func (v View) Above(start, workspace string) View {
 }
 
 // Enter adds a directory's own rules. A repository's root starts afresh.
-func (v View) Enter(dir string) View {
-	if entry := filepath.Join(dir, ".git"); fspath.Exists(entry) {
+func (v View) Enter(dir string) View { return v.EnterListed(dir, func(string) bool { return true }) }
+
+// EnterListed is [View.Enter] for a caller that knows which names the directory may have.
+func (v View) EnterListed(dir string, has func(name string) bool) View {
+	if has(".git") && fspath.Exists(filepath.Join(dir, ".git")) {
 		v = View{personal: v.personal}
-		if own, common := Dirs(entry); own != "" {
+		if own, common := Dirs(filepath.Join(dir, ".git")); own != "" {
 			v.top, v.index = dir, sync.OnceValue(func() *Index { return ReadIndex(own) })
+			v.tracked = sync.OnceValue(func() tracked { return ReadIndex(own).tracked() })
 			v.add(dir, v.personal)
 			v.add(dir, common+"/info/exclude")
 		}
 	}
-	v.add(dir, filepath.Join(dir, ".gitignore"))
+	if has(".gitignore") {
+		v.add(dir, filepath.Join(dir, ".gitignore"))
+	}
 	return v
 }
 
@@ -95,7 +102,7 @@ func (v *View) add(dir, path string) {
 
 // Shows reports whether git would show a path: it is not ignored, or is tracked all the same.
 func (v View) Shows(path string, isDir bool) bool {
-	return !v.ignores(path, isDir) || v.index != nil && v.index().Tracks(fspath.Relative(v.top, path), isDir)
+	return !v.ignores(path, isDir) || v.index != nil && v.tracked().has(fspath.Relative(v.top, path), isDir)
 }
 
 // Holds reports whether the repository's index has a file with this content.

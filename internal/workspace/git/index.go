@@ -52,7 +52,7 @@ func (x *Index) add(path string) {
 	if !ok {
 		names, ok = parseIndex(content, sha256.Size)
 	}
-	x.Partial, x.names, x.files = x.Partial || !ok, append(x.names, names...), append(x.files, content)
+	x.Partial, x.names, x.files = x.Partial || !ok, append(names, x.names...), append(x.files, content)
 }
 
 // Tracks reports whether it has a file, or for a directory any file in it.
@@ -80,7 +80,9 @@ func parseIndex(content string, hashBytes int) (names []string, ok bool) {
 		return nil, false
 	}
 	rest, name, total := content[headerBytes:], "", 0
-	for range binary.BigEndian.Uint32([]byte(content[8:headerBytes])) {
+	count := int(binary.BigEndian.Uint32([]byte(content[8:headerBytes])))
+	names = make([]string, 0, min(count, len(rest)/statBytes))
+	for range count {
 		start, kept := statBytes+hashBytes+2, 0
 		if len(rest) < start+hashBytes { // A checksum follows the last entry.
 			return nil, false

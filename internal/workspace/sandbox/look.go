@@ -21,7 +21,7 @@ func (s *Sandbox) Freezes() bool { return s.system.Freezes() }
 func (r Request) ToLook(action policy.Action, guard policy.Guard) Request {
 	look := Request{
 		Workspace: r.Workspace, Dir: r.Dir, Env: r.Env, Granted: r.Granted, Readable: r.Readable, Made: r.Made,
-		Forbidden: guard.Conceals, look: true, named: policy.NamedPaths(action, r.Workspace),
+		Forbidden: guard.Conceals, Suspects: r.Suspects, look: true, named: policy.NamedPaths(action, r.Workspace),
 	}
 	if len(policy.GitPrints(action, r.Workspace)) > 0 {
 		look.undiffed = guard.Undiffed

@@ -77,6 +77,8 @@ type Request struct {
 	Made []string
 	// Forbidden says which files are secret and not granted.
 	Forbidden func(path string) bool
+	// Suspects include all that is forbidden, and spare the search the other files.
+	Suspects Suspects
 	// The rest is set by [Request.ToLook]. Undiffed is nil unless git may print the content of files.
 	look     bool
 	named    []string

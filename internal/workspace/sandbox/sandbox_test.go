@@ -159,15 +159,15 @@ func TestDenialTellsTheSandboxFromOtherFailures(t *testing.T) {
 func TestARememberedListingShowsTheNextChange(t *testing.T) {
 	root := tree(t, "a")
 	list := func() dirEntries {
-		entries, err := listDir(root, 10)
+		found, err := listDir(root, 10, Suspects{})
 		must(t, err)
-		return entries
+		return found.entries
 	}
 	list()
 	listings.Lock()
-	known := listings.byPath[root]
+	known := listings.byPath[listingKey{path: root}]
 	known.seen = known.seen.Add(-coarseTick)
-	listings.byPath[root] = known
+	listings.byPath[listingKey{path: root}] = known
 	listings.Unlock()
 	if first, second := list(), list(); &first[0] != &second[0] {
 		t.Error("it lists a directory again that has not changed")

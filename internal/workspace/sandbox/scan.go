@@ -13,9 +13,11 @@ import (
 	"sync"
 	"syscall"
 	"time"
+	"unique"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/holdfast-runtime/holdfast/internal/workspace/disk"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/git"
 )
@@ -27,7 +29,8 @@ const (
 
 // scan walks whole trees, to find their repositories and their secret files.
 type scan struct {
-	private fspath.Trees
+	private  fspath.Trees
+	suspects Suspects
 	// judge, if set, hides an entry that is secret. It says what to do with a directory.
 	judge func(path string, kind os.FileMode) verdict
 	// wants, if set, picks by their names the files that are judged.
@@ -63,8 +66,9 @@ func (s *scan) run(ctx context.Context, roots ...string) error {
 }
 
 func (s *scan) walk(ctx context.Context, dir string, judged bool) error {
-	entries, err := listDir(dir, s.room)
-	switch s.room -= len(entries); {
+	listed, err := listDir(dir, s.room, s.suspects)
+	entries := listed.entries
+	switch s.room -= listed.count; {
 	case s.room <= 0:
 		return fmt.Errorf("it has more than %d files", maxScanEntries)
 	case ctx.Err() != nil:
@@ -142,6 +146,31 @@ func (d dirEntries) has(name string) bool {
 	return found
 }
 
+// Suspects are the files that a search must judge. The zero value has all.
+type Suspects struct {
+	key  unique.Handle[string]
+	test func(path string) bool
+}
+
+// NewSuspects takes a test that goes by the path alone, and a key that no other test has.
+func NewSuspects(key string, test func(path string) bool) Suspects {
+	return Suspects{unique.Make(key), test}
+}
+
+// include also has what a search goes by, or judges by its content.
+func (s Suspects) include(dir string, entry disk.Name) bool {
+	switch entry.Name {
+	case ".git", "HEAD", "package.json", ".npmrc":
+		return true
+	}
+	return s.test == nil || entry.Type.IsDir() || s.test(strings.TrimSuffix(dir, "/")+"/"+entry.Name)
+}
+
+type listingKey struct {
+	suspects unique.Handle[string]
+	path     string
+}
+
 type listing struct {
 	inode   uint64
 	changed unix.Timespec
@@ -149,58 +178,64 @@ type listing struct {
 	seen time.Time
 	// entries is nil until that time is sure to show the next change.
 	entries dirEntries
+	// count includes the files that are no suspects.
+	count int
 }
 
 // listings remembers directories for a while, since each command's workspace is
 // searched anew and nearly all of it is as it was.
 var listings struct {
 	sync.Mutex
-	byPath  map[string]listing
+	byPath  map[listingKey]listing
 	entries int
 }
 
-// listDir returns up to limit entries of a directory.
-func listDir(path string, limit int) (dirEntries, error) {
+// listDir returns the directories and the suspects among up to limit entries of a directory.
+func listDir(path string, limit int, suspects Suspects) (listing, error) {
 	var stat unix.Stat_t
 	if err := unix.Lstat(path, &stat); err != nil {
-		return nil, err
+		return listing{}, err
 	}
+	key := listingKey{suspects.key, path}
 	listings.Lock()
-	known := listings.byPath[path]
+	known := listings.byPath[key]
 	listings.Unlock()
 	if known.inode != stat.Ino || known.changed != stat.Ctim {
 		known = listing{inode: stat.Ino, changed: stat.Ctim, seen: time.Now()}
 	} else if known.entries != nil {
-		return known.entries, nil
+		return known, nil
 	}
 	// The short wait is measured on this clock alone, since a file server's may be behind.
 	settled := time.Since(time.Unix(stat.Ctim.Unix())) > coarseTick ||
 		stat.Ctim.Nsec != 0 && time.Since(known.seen) > fineTick
 	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
-		return nil, err
+		return listing{}, err
 	}
 	defer dir.Close()
-	found, err := fspath.List(dir, limit)
+	names, err := disk.Dir{File: dir}.ListUpTo(limit)
 	if err != nil {
-		return nil, err
+		return listing{}, err
 	}
-	entries := make(dirEntries, len(found))
-	for i, entry := range found {
-		entries[i] = dirEntry{entry.Name(), entry.Type()}
+	found := known
+	found.entries, found.count = dirEntries{}, len(names)
+	for _, name := range names {
+		if suspects.include(path, name) {
+			found.entries = append(found.entries, dirEntry{strings.Clone(name.Name), name.Type})
+		}
 	}
-	if settled && len(entries) < limit {
-		known.entries = entries
+	if settled && len(names) < limit {
+		known = found
 	}
-	keep(path, known)
-	return entries, nil
+	keep(key, known)
+	return found, nil
 }
 
-func keep(path string, fresh listing) {
+func keep(key listingKey, fresh listing) {
 	listings.Lock()
 	defer listings.Unlock()
 	if listings.byPath == nil {
-		listings.byPath = make(map[string]listing)
+		listings.byPath = make(map[listingKey]listing)
 		time.AfterFunc(keepListings, func() {
 			listings.Lock()
 			defer listings.Unlock()
@@ -208,7 +243,7 @@ func keep(path string, fresh listing) {
 		})
 	}
 	if listings.entries += len(fresh.entries) + 1; listings.entries <= maxKeptEntries {
-		listings.byPath[path] = fresh
+		listings.byPath[key] = fresh
 	}
 }
 
@@ -218,7 +253,9 @@ func (p *Plan) list(dir string) dirEntries {
 	if _, listed := p.listed[dir]; !listed {
 		entries, err := dirEntries{}, error(nil)
 		if filepath.IsAbs(dir) {
-			entries, err = listDir(dir+"/", maxListed) // The slash follows a link.
+			var found listing
+			found, err = listDir(dir+"/", maxListed, Suspects{}) // The slash follows a link.
+			entries = found.entries
 		}
 		if errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			entries = dirEntries{}

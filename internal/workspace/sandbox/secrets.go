@@ -22,7 +22,7 @@ const placeholder = "# The sandbox hides this file's secrets until the user gran
 // files among all that was opened to it.
 func (p *Plan) survey(ctx context.Context) {
 	p.overlays = make(map[string]string)
-	s := &scan{private: p.Private, judge: p.judge}
+	s := &scan{private: p.Private, judge: p.judge, suspects: p.suspects()}
 	roots := fspath.Outermost(slices.Concat([]string{p.top, p.git}, p.programs, p.request.Granted))
 	if err := s.run(ctx, roots...); err != nil {
 		p.expose(fmt.Sprintf("the search for secret files could not finish, since %v", err))
@@ -44,6 +44,14 @@ func (p *Plan) survey(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// suspects are all files in a workspace that holds a home, whose dot files are secret by where they lie.
+func (p *Plan) suspects() Suspects {
+	if p.homes.Under(p.Workspace) {
+		return Suspects{}
+	}
+	return p.request.Suspects
 }
 
 func (p *Plan) judge(path string, kind os.FileMode) verdict {

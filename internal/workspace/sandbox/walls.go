@@ -49,7 +49,7 @@ func (s *Sandbox) wall(ctx context.Context, request Request) (*Plan, error) {
 			p.Private = append(p.Private, path)
 		}
 	}
-	search := &scan{judge: func(path string, kind os.FileMode) verdict {
+	search := &scan{suspects: request.Suspects, judge: func(path string, kind os.FileMode) verdict {
 		if kind == os.ModeSymlink || !request.Forbidden(path) {
 			return search
 		}

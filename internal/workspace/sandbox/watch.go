@@ -40,7 +40,8 @@ type Watch struct {
 	Controls     map[string]watched
 
 	// keyless is the plan of a command that had no secret in reach, until the first check after it.
-	keyless *Plan
+	keyless  *Plan
+	suspects Suspects
 }
 
 type watched struct {
@@ -62,7 +63,7 @@ type Warden struct {
 // Begin starts a watch for a prepared plan.
 func (w *Warden) Begin(p *Plan) *Watch {
 	watch := &Watch{
-		Workspace: p.Workspace, Writable: p.Writable, Private: p.Private,
+		Workspace: p.Workspace, Writable: p.Writable, Private: p.Private, suspects: p.suspects(),
 		Repositories: map[string]uint64{}, Controls: map[string]watched{},
 	}
 	if p.Exposes == "" && len(p.request.Granted) == 0 && !p.request.SecretEnv {
@@ -135,7 +136,7 @@ func (w *Warden) End(watch *Watch) {
 // Check puts back what has changed, and resets the settings of new repositories. It returns
 // those and the keys that the command made, and a notice if it changed anything.
 func (w *Warden) Check(watch *Watch) (made []string, notice string) {
-	s := &scan{private: watch.Private}
+	s := &scan{private: watch.Private, suspects: watch.suspects}
 	if p := watch.keyless; p != nil {
 		watch.keyless, s.judge, s.wants = nil, p.collectKeys(&made), isKeyName
 	}

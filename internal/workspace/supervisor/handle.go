@@ -28,6 +28,8 @@ type Setup struct {
 	Loopback *confine.Loopback
 	// Proxy is the line to the proxy of a sandbox that may reach some hosts.
 	Proxy *os.File
+	// Pool, if set, may have a supervisor to spare. Its command then has that one's mark.
+	Pool *Pool
 	// Stdin and Stdout are for a command that has an Argv.
 	Stdin  io.Reader
 	Stdout io.Writer
@@ -47,6 +49,11 @@ type Handle struct {
 	lifeline *link
 	// process is nil if its number means nothing here.
 	process *os.Process
+	// kind is zero unless it may rest after its command, and uses counts those that it has had.
+	kind kind
+	uses int
+	// clean says that Run has seen the command exit by itself, and leave no process.
+	clean atomic.Bool
 	// command is set until it has been sent.
 	command *Command
 	// timeout is how long the shell had left when the daemon got hold of it, or zero.
@@ -71,8 +78,28 @@ func (h *Handle) done() {
 	}
 }
 
-// Start starts a supervisor, which does nothing until Run or Begin.
-func Start(command Command, setup Setup) (*Handle, error) {
+// Start returns a supervisor, which does nothing until Run or Begin.
+func Start(command Command, setup Setup) (h *Handle, err error) {
+	kind := kindOf(command, setup)
+	if command.Reusable = kind.pool != nil; command.Sandbox != nil {
+		command.Sandbox = new(*command.Sandbox)
+		command.Sandbox.Shared = command.Reusable
+	}
+	if h = kind.take(); h == nil {
+		if h, err = spawn(command, setup); err != nil {
+			return nil, err
+		}
+	}
+	if command.Mark = h.Mark; h.registry == setup.Registry {
+		h.kind, h.uses = kind, h.uses+1
+	}
+	// This leaves out duplicates.
+	command.Env = (&exec.Cmd{Env: append(slices.Clip(command.Env), command.Mark.variable())}).Environ()
+	h.command, h.timeout = &command, command.Timeout
+	return h, nil
+}
+
+func spawn(command Command, setup Setup) (*Handle, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, fmt.Errorf("start a supervisor: %w", err)
@@ -105,9 +132,6 @@ func Start(command Command, setup Setup) (*Handle, error) {
 		h.done()
 		return nil, fmt.Errorf("start a supervisor: %w", err)
 	}
-	cmd.Env = append(slices.Clip(command.Env), command.Mark.variable())
-	command.Env = cmd.Environ() // Without duplicates.
-	h.command, h.timeout = &command, command.Timeout
 	return h, nil
 }
 
@@ -174,6 +198,7 @@ func (h *Handle) Run(output Output) (Exit, error) {
 	if err != nil {
 		return Exit{Lost: true}, nil
 	}
+	h.clean.Store(last.Exited && !last.Exit.Lingering && !last.Exit.Ended)
 	return last.Exit, last.failure()
 }
 

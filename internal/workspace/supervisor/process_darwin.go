@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// reusable is false, since an orphan may escape notice here and would pass for the next command's.
+const reusable = false
+
 func executable() (string, error) { return os.Executable() }
 
 func supervisorAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

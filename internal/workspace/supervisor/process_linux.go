@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// reusable says that a supervisor can tell for sure when its command has left no process.
+const reusable = true
+
 // executable names this binary even after an upgrade has replaced its file.
 func executable() (string, error) { return "/proc/self/exe", nil }
 

@@ -5,7 +5,7 @@
 // supervisor keeps the output and the exit in its memory until the daemon releases it. It holds one
 // end of a socket, the lifeline. When the other end closes, it ends all that the command started,
 // unless a daemon adopts it in time through a [Registry]. A [Mark] finds the processes if the
-// supervisor itself was killed.
+// supervisor itself was killed. One whose command has left nothing may wait in a [Pool] for the next.
 package supervisor
 
 import (
@@ -74,6 +74,8 @@ type Command struct {
 	Head, Tail int
 	// Job gives it a stdin, and has it exit with its last process. TTY gives it a terminal.
 	Job, TTY bool
+	// Reusable says that orderRest may follow. [Start] sets it.
+	Reusable bool
 	// Note is kept for whoever adopts the command.
 	Note []byte
 }
@@ -109,6 +111,8 @@ const (
 	orderRelease verb = "release"
 	// orderEnd is both.
 	orderEnd verb = "end"
+	// orderRest releases a command that has left no process, and has the supervisor await another orderRun.
+	orderRest verb = "rest"
 	// orderPing only shows whether anyone is there.
 	orderPing verb = "ping"
 )

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -18,10 +19,22 @@ type shell struct {
 	input, output *os.File
 }
 
+// startShell works on a thread of its own, which the sandbox changes for good. The main thread is never that one,
+// since it is locked to the main goroutine during init.
 func startShell(command *Command) (sh shell, err error) {
-	if err := becomeReaper(command.Mark); err != nil {
-		return sh, fmt.Errorf("become the command's reaper: %w", err)
-	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if command.Sandbox != nil {
+			runtime.LockOSThread()
+		}
+		sh, err = forkShell(command)
+	}()
+	<-done
+	return sh, err
+}
+
+func forkShell(command *Command) (sh shell, err error) {
 	forkExec := syscall.ForkExec
 	// This comes first: a descriptor that is opened before would lead back to the daemon's writable mounts.
 	if command.Sandbox != nil {

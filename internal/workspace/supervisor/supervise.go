@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -41,6 +42,8 @@ type server struct {
 	heirs chan heir
 	// following is held for reading by whoever has yet to report the exit.
 	following sync.RWMutex
+	// resting says that the lifeline is left for the next command.
+	resting atomic.Bool
 	// refusals is held while the proxy's are taken.
 	refusals sync.Mutex
 }
@@ -57,19 +60,52 @@ func supervise() int {
 		syscall.CloseOnExec(fd)
 	}
 	lifeline := newLink(lifelineFD)
-	var first order
-	if lifeline.decoder.Decode(&first) != nil || first.Verb != orderRun {
+	first, ok := lifeline.awaitRun()
+	if !ok {
 		return 1 // The daemon, or the next, removes the socket.
 	}
-	command := first.Command
-	s := &server{command: command, key: first.Key, pid: first.PID, heirs: make(chan heir)}
-	if s.key != "" {
-		defer unix.Unlinkat(homeFD, command.Mark.String(), 0) //nolint:errcheck // The next daemon removes it too.
+	if first.Key != "" {
+		defer unix.Unlinkat(homeFD, first.Command.Mark.String(), 0) //nolint:errcheck // The next daemon removes it too.
 	}
-	s.spool.maxHead, s.spool.maxTail = command.Head, command.Tail
 	ended, end := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	s.stopped, s.stop = context.WithCancel(ended)
-	s.released, s.release = context.WithCancel(ended)
+	if err := becomeReaper(first.Command.Mark); err != nil {
+		_ = lifeline.send(report{Failure: "become the command's reaper: " + err.Error()})
+		return 0
+	}
+	for ok {
+		s := &server{command: first.Command, key: first.Key, pid: first.PID, heirs: make(chan heir)}
+		s.stopped, s.stop = context.WithCancel(ended)
+		s.released, s.release = context.WithCancel(ended)
+		if code := s.run(heir{lifeline, first.Grace}, end); code != 0 || !s.resting.Load() {
+			return code
+		}
+		s.stop()
+		s.shell.output.Close()
+		if sandbox := s.command.Sandbox; sandbox != nil {
+			go sandbox.Leave()
+		}
+		// A signal ends the rest, and the daemon can no longer send.
+		busy := context.AfterFunc(ended, func() { lifeline.shut(syscall.SHUT_RD) })
+		first, ok = lifeline.awaitRun()
+		busy()
+	}
+	return 0
+}
+
+// awaitRun reports whether the next order, but for pings, is to run a command.
+func (l *link) awaitRun() (order, bool) {
+	for {
+		var next order
+		if err := l.decoder.Decode(&next); err != nil || next.Verb != orderPing {
+			return next, err == nil && next.Verb == orderRun
+		}
+	}
+}
+
+// run returns the supervisor's exit code. It calls end when no daemon is left.
+func (s *server) run(owner heir, end func()) int {
+	command, lifeline := s.command, owner.lifeline
+	s.spool.maxHead, s.spool.maxTail = command.Head, command.Tail
 	var err error
 	if s.shell, err = startShell(command); err != nil {
 		_ = lifeline.send(report{Failure: err.Error()})
@@ -84,8 +120,9 @@ func supervise() int {
 		s.carryOut(lifeline, order{Verb: orderFollow, Wait: true})
 	}
 	go func() {
-		defer end()
-		s.stayOwned(heir{lifeline, first.Grace})
+		if s.stayOwned(owner); !s.resting.Load() {
+			end()
+		}
 	}()
 	return s.watch()
 }
@@ -114,7 +151,7 @@ func (s *server) watch() int {
 	if !tree.await(s.stopped, time.After(cmp.Or(command.Timeout, math.MaxInt64))) {
 		return 1
 	}
-	if s.key != "" {
+	if s.key != "" || command.Reusable {
 		<-s.released.Done()
 	}
 	s.following.Lock() // A report fails at once if the daemon has gone.
@@ -128,7 +165,7 @@ func (s *server) stayOwned(owner heir) {
 		listen()
 	}
 	s.obey(owner.lifeline)
-	for s.key != "" && owner.grace > 0 {
+	for s.key != "" && owner.grace > 0 && !s.resting.Load() {
 		listen()
 		if owner = s.awaitHeir(min(owner.grace, leaseLeft(homeFD))); owner.lifeline == nil {
 			return
@@ -185,13 +222,13 @@ func (s *server) admit(l *link) {
 	}
 }
 
-// obey carries out a connection's orders until it closes.
+// obey carries out a connection's orders until it closes, or the supervisor is to rest.
 func (s *server) obey(l *link) {
-	defer close(l.closed)
-	defer l.Close()
-	for {
+	for !s.resting.Load() {
 		var next order
 		if l.decoder.Decode(&next) != nil {
+			l.Close()
+			close(l.closed)
 			return
 		}
 		s.carryOut(l, next)
@@ -210,7 +247,8 @@ func (s *server) carryOut(l *link, o order) {
 		_ = l.send(report{Failure: s.write(o.Input)})
 	case orderStop:
 		s.stop()
-	case orderRelease:
+	case orderRelease, orderRest:
+		s.resting.Store(o.Verb == orderRest)
 		s.spool.forget()
 		s.release()
 	case orderEnd:
