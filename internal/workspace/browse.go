@@ -3,7 +3,6 @@ package workspace
 import (
 	"io"
 	"io/fs"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -52,10 +51,8 @@ func (*local) Entries(dir string, limit int) (entries []Entry) {
 }
 
 func (*local) Stamp(path string) Stamp {
-	// A file that is younger than this could change again within one tick of its file system's clock.
-	const settled = 2 * time.Second
 	var stat unix.Stat_t
-	if unix.Lstat(path, &stat) != nil || time.Since(time.Unix(stat.Ctim.Unix())) < settled {
+	if unix.Lstat(path, &stat) != nil || !disk.Settled(stat.Ctim.Nano()) {
 		return Stamp{}
 	}
 	return Stamp{stat.Ino, stat.Size, stat.Ctim.Nano()}

@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/workspace/checkpoint"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/sandbox"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/sketch"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/supervisor"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/worktree"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -60,6 +61,7 @@ type local struct {
 	sandbox     func() (*sandbox.Sandbox, error)
 	warden      sandbox.Warden
 	checkpoints *checkpoint.Keeper
+	sketches    *sketch.Store
 	env         atomic.Pointer[[]string]
 	commands    atomic.Uint64
 	closing     sync.Once
@@ -93,7 +95,7 @@ func Open(ctx context.Context, cfg Config) (Workspace, error) {
 	// The probe starts a process, which the daemon's start should not wait for.
 	w.sandbox = sync.OnceValues(func() (*sandbox.Sandbox, error) { return sandbox.New(cfg.Env, cfg.Options) })
 	w.Keeper = w.newKeeper()
-	w.checkpoints = w.newCheckpoints()
+	w.checkpoints, w.sketches = w.newCheckpoints(), sketch.NewStore(filepath.Dir(cfg.LockPath))
 	w.SetEnv(cfg.Env)
 	if err := w.recover(); err != nil {
 		w.Leave()
@@ -121,6 +123,7 @@ func (w *local) shutDown(finish func(*turn)) {
 		w.mu.Unlock()
 		inParallel(w.holders(), finish)
 		w.checkpoints.Close()
+		w.sketches.Clear()
 		w.pool.Close()
 		w.exiting.Wait()
 		w.registry.Close()

@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/base/grep"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/disk"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/sketch"
 )
 
 // sieve quickly rules out the files that have nothing to report. The others are then scanned line by line.
@@ -21,6 +22,9 @@ type sieve struct {
 	// beyondASCII says that the pattern would miss its text in another encoding.
 	beyondASCII bool
 	buffer      []byte
+	pattern     *grep.Pattern
+	// group has the sketches of the batch that it is in.
+	group sketch.Group
 }
 
 // newSieve returns nil in a search for files.
@@ -28,11 +32,17 @@ func (s *search) newSieve() *sieve {
 	if s.pattern == nil {
 		return nil
 	}
-	return &sieve{Matcher: s.pattern.Matcher(), beyondASCII: !text.IsASCII(s.Text)}
+	return &sieve{Matcher: s.pattern.Matcher(), pattern: s.pattern, beyondASCII: !text.IsASCII(s.Text)}
 }
 
 // sift leaves all that is unusual to the scan, errors too.
-func (v *sieve) sift(ctx context.Context, dir disk.Dir, name string) finding {
+func (v *sieve) sift(ctx context.Context, dir disk.Dir, name string, sketched bool) finding {
+	if sketched {
+		known := v.group.Find(name)
+		if sketched = known == nil; known != nil && !v.pattern.MayMatch(known) {
+			return finding{kind: noMatch}
+		}
+	}
 	file, err := dir.OpenListed(name)
 	if err != nil {
 		return worthScan
@@ -47,6 +57,9 @@ func (v *sieve) sift(ctx context.Context, dir disk.Dir, name string) finding {
 		if first && checkText(name, data[:min(len(data), sniffBytes)]) != nil {
 			return finding{kind: skipped, why: NotText}
 		} else if first {
+			if sketched && last {
+				v.group.Add(&file.Stat_t, data)
+			}
 			data = bytes.TrimPrefix(data, []byte(BOM))
 		}
 		lines := data

@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/base/grep"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/git"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/sketch"
 )
 
 const (
@@ -81,6 +82,9 @@ type search struct {
 	// batches have begun, and have yet to be reported. Each takes one of the sieves while it runs.
 	batches []*batch
 	sieves  chan *sieve
+	// sketches is nil if they are no use. named counts the names in the batches so far.
+	sketches *sketch.Store
+	named    int
 	// sieve is for scans.
 	sieve *sieve
 }
@@ -105,6 +109,8 @@ func (s *search) run(ctx context.Context, w *local, t Target) (err error) {
 	if s.Text != "" {
 		if s.pattern, err = grep.Compile(s.Text); err != nil {
 			return err
+		} else if s.pattern.UsesSketches() {
+			s.sketches = w.sketches
 		}
 	}
 	if s.Text == "" || t.IsDir {

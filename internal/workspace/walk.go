@@ -22,6 +22,8 @@ const (
 	maxBatches     = 32
 	batchNames     = 32
 	maxSieves      = 8
+	// minSketched is how many names a search gets through before sketches are worth their file.
+	minSketched = 256
 )
 
 // finding is what is to be done about a name.
@@ -98,13 +100,19 @@ func (s *search) begin(ctx context.Context, dir disk.Dir, entries []disk.Name, v
 	}
 	b := &batch{dir: own, entries: entries, findings: make([]finding, len(entries)), done: make(chan struct{})}
 	s.batches = append(s.batches, b)
+	s.named += len(entries)
+	sketched := s.sketches != nil && s.named > minSketched
 	go func() {
 		defer close(b.done)
 		sieve := <-s.sieves
 		defer func() { s.sieves <- sieve }()
+		if sketched {
+			sieve.group.Load(s.sketches, own, entries[0].Name)
+			defer sieve.group.Save()
+		}
 		for i := 0; i < len(entries) && ctx.Err() == nil; i++ {
 			if b.findings[i] = s.judge(own, entries[i], view); b.findings[i] == worthScan && sieve != nil {
-				b.findings[i] = sieve.sift(ctx, own, entries[i].Name)
+				b.findings[i] = sieve.sift(ctx, own, entries[i].Name, sketched)
 			}
 		}
 	}()
@@ -183,7 +191,9 @@ func (s *search) judge(dir disk.Dir, entry disk.Name, view git.View) finding {
 
 func (s *search) wants(path string) bool {
 	match := doublestar.MatchUnvalidated
-	if s.Text == "" {
+	if name, anywhere := strings.CutPrefix(s.Glob, "**/"); anywhere && !strings.ContainsAny(name, "/[{") {
+		return match(name, filepath.Base(path))
+	} else if s.Text == "" {
 		return match(s.Glob, fspath.Relative(s.start, path))
 	}
 	glob, negated := strings.CutPrefix(s.Glob, "!")

@@ -17,10 +17,12 @@ import (
 
 const (
 	// The newest output stays: so many bytes of it, and all that so many replies called for.
-	recentBytes   = 96 << 10
-	recentReplies = 3
-	// clearBytes of older output are worth clearing, or a quarter of the model's room if that spares a compaction.
-	clearBytes = 160 << 10
+	recentBytes, recentReplies = 48 << 10, 3
+	// So does that of workingReplies, up to workingBytes.
+	workingBytes, workingReplies = 96 << 10, 10
+	// What stays must be cached anew, so older output is worth clearing once it is twice that, within these bounds.
+	// So is a quarter of the model's room, if that spares a compaction.
+	leastFreedBytes, mostFreedBytes = 96 << 10, 160 << 10
 	// minClearBytes is the least that one result must hold, and imageBytes about the text that an image costs.
 	minClearBytes = 512
 	imageBytes    = 1600 * bytesPerToken
@@ -78,12 +80,16 @@ func (h *history) clearOutputs(message transcript.Message) {
 	}
 }
 
-// oldOutputs returns those before the recent ones. They end with a whole message.
-func (h *history) oldOutputs(recent int) []output {
-	old := h.outputs
+// oldOutputs returns those before the recent ones. They end with a whole message. Beyond those of the last
+// few replies, no more than room stays.
+func (h *history) oldOutputs(room int) []output {
+	old, kept := h.outputs, 0
 	for len(old) > 0 {
-		last := old[len(old)-1]
-		if recent -= last.bytes; recent < 0 && last.reply <= h.replies-recentReplies &&
+		last, recent := old[len(old)-1], recentBytes
+		if last.reply > h.replies-workingReplies {
+			recent = workingBytes
+		}
+		if kept += last.bytes; kept > min(recent, room) && last.reply <= h.replies-recentReplies &&
 			(len(old) == len(h.outputs) || h.outputs[len(old)].message != last.message) {
 			break
 		}
@@ -100,9 +106,10 @@ func (r *run) clearing() func(context.Context) error {
 		return nil
 	}
 	quarter := r.room() / 4
-	old := h.oldOutputs(min(recentBytes, quarter))
-	freed := lists.Sum(old, func(o output) int { return o.bytes })
-	if len(old) == 0 || freed < clearBytes && (freed < quarter || !r.mustCompact()) {
+	old := h.oldOutputs(quarter)
+	size := func(o output) int { return o.bytes }
+	freed, kept := lists.Sum(old, size), lists.Sum(h.outputs[len(old):], size)
+	if len(old) == 0 || freed < min(max(2*kept, leastFreedBytes), mostFreedBytes) && (freed < quarter || !r.mustCompact()) {
 		return nil
 	}
 	back := h.length + 1 - old[len(old)-1].message

@@ -59,8 +59,7 @@ func (m *Matcher) AnyLine(text []byte) bool {
 	needles, haystack := m.pattern.needles, text
 	if m.pattern.folds {
 		m.folded = fold(m.folded[:0], text)
-		// These are the only letters that are a case of an ASCII one.
-		if haystack = m.folded; bytes.Contains(text, []byte("\u017F")) || bytes.Contains(text, []byte("\u212A")) {
+		if haystack = m.folded; foldsToASCII(text) {
 			needles = nil
 		}
 	}

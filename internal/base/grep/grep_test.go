@@ -27,6 +27,9 @@ func agrees(t *testing.T, expression string, texts ...[]byte) {
 		if m.AnyLine(text) != some {
 			t.Fatalf("%q on %.100q: want %t", expression, text, some)
 		}
+		if sketch := make([]byte, SketchBytes(len(text))); Sketch(sketch, text) && some && !pattern.MayMatch(sketch) {
+			t.Fatalf("%q is ruled out by the sketch of %.100q", expression, text)
+		}
 		if m.size > 2*maxAutomatonBytes {
 			t.Fatalf("%q takes %d bytes", expression, m.size)
 		}

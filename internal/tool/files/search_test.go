@@ -3,6 +3,7 @@ package files
 import (
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/holdfast-runtime/holdfast/internal/workspace"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
@@ -142,5 +144,16 @@ func BenchmarkGrep(b *testing.B) {
 	b.SetBytes(int64(2000 * len(content)))
 	for b.Loop() {
 		tree.ok(grepOf(`func \w+Handler`, ""))
+	}
+}
+
+// Go's sources are old enough to be sketched.
+func TestASecondGrepFindsWhatTheFirstDid(t *testing.T) {
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	must(t, err)
+	for _, pattern := range []string{`func \w*Handler\(`, `(?i)KEEPALIVE\b|ErrAbort`, "nothing has this"} {
+		b := newBench(t)
+		b.scope.Workspace = fspath.Real(strings.TrimSpace(string(root)) + "/src/net")
+		b.gives(grepOf(pattern, ""), b.ok(grepOf(pattern, "")))
 	}
 }

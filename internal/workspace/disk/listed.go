@@ -19,8 +19,8 @@ func (d Dir) Copy() (Dir, error) {
 
 // Listed is a file that is open for reading. It takes half the system calls that an [os.File] does.
 type Listed struct {
-	// Size is as it was when it was opened.
-	Size int64
+	// Stat_t is as it was when it was opened.
+	unix.Stat_t
 	fd   int
 	read int64
 }
@@ -35,7 +35,7 @@ func (d Dir) OpenListed(name string) (Listed, error) {
 	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return Listed{}, errors.Join(errSwapped, unix.Close(fd))
 	}
-	return Listed{Size: stat.Size, fd: fd}, nil
+	return Listed{Stat_t: stat, fd: fd}, nil
 }
 
 // Read implements [io.Reader].

@@ -16,7 +16,7 @@ const (
 	// Names are remembered for keepNames, up to maxKeptBytes. A directory takes keptDirBytes besides its names.
 	keepNames                  = 2 * time.Minute
 	maxKeptBytes, keptDirBytes = 8 << 20, 80
-	// A directory that is younger than this could change again within one tick of its file system's clock.
+	// A file that is younger than this could change again within one tick of its file system's clock.
 	settledAfter = 2 * time.Second
 )
 
@@ -64,7 +64,7 @@ func (d Dir) ListUpTo(limit int) ([]Name, error) {
 		names := unpack(known.names)
 		return names[:min(len(names), limit)], nil
 	}
-	settled := now().Sub(time.Unix(0, changed)) > settledAfter
+	settled := Settled(changed)
 	entries, err := fspath.List(d.File, limit)
 	names := make([]Name, len(entries))
 	for i, entry := range entries {
@@ -75,6 +75,9 @@ func (d Dir) ListUpTo(limit int) ([]Name, error) {
 	}
 	return names, err
 }
+
+// Settled reports whether whatever changes a file from now on will give it another time of change than this.
+func Settled(changed int64) bool { return now().Sub(time.Unix(0, changed)) > settledAfter }
 
 // now is for tests to replace.
 var now = time.Now

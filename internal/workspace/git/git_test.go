@@ -96,3 +96,15 @@ func TestANULInASectionIsNotUnderstood(t *testing.T) {
 		t.Errorf("it reads as %v", entries)
 	}
 }
+
+func TestTheHashesOfAnIndexTrackWhatItDoes(t *testing.T) {
+	index := &Index{names: []string{"a.b", "a/b/c/d", "a/b/e", "a/bb/f", "g"}}
+	hashes := index.tracked()
+	for name := range strings.FieldsSeq("a a.b a/b a/b/c a/b/c/d a/b/e a/bb a/bb/f a/bbb b c g g/h") {
+		for _, isDir := range []bool{false, true} {
+			if want := index.Tracks(name, isDir); hashes.has(name, isDir) != want {
+				t.Errorf("%s, as a directory %t: want %t", name, isDir, want)
+			}
+		}
+	}
+}

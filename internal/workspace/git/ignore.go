@@ -95,7 +95,7 @@ func (v *View) add(dir, path string) {
 	if content, _ := fspath.ReadFile(path, fspath.MaxTextBytes); content != "" {
 		v.files, v.rules = append(slices.Clip(v.files), ignoreFile{dir, content}), gitignore.New("")
 		for _, file := range v.files {
-			v.rules.AddPatterns([]byte(file.content), file.dir[1:])
+			v.rules.AddPatterns([]byte(file.content), v.below(file.dir))
 		}
 	}
 }
@@ -109,5 +109,10 @@ func (v View) Shows(path string, isDir bool) bool {
 func (v View) Holds(content string) bool { return v.index != nil && v.index().Holds(content) }
 
 func (v View) ignores(path string, isDir bool) bool {
-	return v.rules != nil && v.rules.MatchPath(path[1:], isDir)
+	return v.rules != nil && v.rules.MatchPath(v.below(path), isDir)
+}
+
+// below leaves out the directories above the first rules, each of which the matcher would try.
+func (v View) below(path string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(path, v.files[0].dir), "/")
 }

@@ -159,7 +159,7 @@ func TestDenialTellsTheSandboxFromOtherFailures(t *testing.T) {
 func TestARememberedListingShowsTheNextChange(t *testing.T) {
 	root := tree(t, "a")
 	list := func() dirEntries {
-		found, err := listDir(root, 10, Suspects{})
+		found, err := lister{era: takeNews()}.list(root, 10, unwatched)
 		must(t, err)
 		return found.entries
 	}

@@ -12,7 +12,7 @@ const (
 	// restLimit covers a model's usual pause between two commands.
 	restLimit = time.Minute
 	// maxUses ends a supervisor before it has made enough garbage to collect.
-	maxUses = 24
+	maxUses = 48
 )
 
 // Pool keeps a few supervisors whose commands have left no process, since starting this binary takes longer than most
