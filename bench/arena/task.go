@@ -52,7 +52,8 @@ func (p repository) steps() (all []step) {
 				shows: []string{fmt.Sprintf("Begins %d.%d.", pkg, file), fmt.Sprintf("Ends %d.%d.", pkg, file)}}
 		}
 		edit := func(file int) step {
-			return step{action: edits, path: p.path(pkg, file), old: limitLine(pkg, file, 1), new: limitLine(pkg, file, 2)}
+			return step{action: edits, path: p.path(pkg, file),
+				old: limitLine(pkg, file, 1), new: limitLine(pkg, file, 2)}
 		}
 		last := []step{
 			{action: runs, text: "git diff " + p.dir(pkg), shows: []string{"+" + edit(0).new, "+" + edit(3).new}},

@@ -23,7 +23,8 @@ func TestATaskFailsUnlessItsWorkWasDone(t *testing.T) {
 			s := task.steps[task.done]
 			body += fmt.Sprintln(calls[0], calls[0].ID, spoil.Replace(strings.Join(s.shows, " ")))
 			if path := dir + "/" + s.path; edit && s.old != "" {
-				must.OK(os.WriteFile(path, []byte(strings.Replace(string(must.Get(os.ReadFile(path))), s.old, s.new, 1)), 0))
+				changed := strings.Replace(string(must.Get(os.ReadFile(path))), s.old, s.new, 1)
+				must.OK(os.WriteFile(path, []byte(changed), 0))
 			}
 		}
 		return must.Catch(func() { task.verify(project) })

@@ -56,6 +56,6 @@ func codexCall(_ string, s step) (string, obj) {
 			"*** End Patch\nEOF", s.path, s.old, s.new)
 	case runs:
 	}
-	// A login shell would add whatever this machine's profile runs. A command that outlasts its call would need another.
+	// A login shell would add whatever this machine's profile runs. A command must not outlast its call.
 	return "exec_command", obj{"cmd": command, "login": false, "yield_time_ms": 30_000}
 }

@@ -109,7 +109,8 @@ func (r *run) clearing() func(context.Context) error {
 	old := h.oldOutputs(quarter)
 	size := func(o output) int { return o.bytes }
 	freed, kept := lists.Sum(old, size), lists.Sum(h.outputs[len(old):], size)
-	if len(old) == 0 || freed < min(max(2*kept, leastFreedBytes), mostFreedBytes) && (freed < quarter || !r.mustCompact()) {
+	worth := min(max(2*kept, leastFreedBytes), mostFreedBytes)
+	if len(old) == 0 || freed < worth && (freed < quarter || !r.mustCompact()) {
 		return nil
 	}
 	back := h.length + 1 - old[len(old)-1].message
