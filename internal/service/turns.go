@@ -220,7 +220,8 @@ func endsAWait(e store.Placed) bool {
 func (s *Service) WaitTurn(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID, wait time.Duration,
 ) (thread.Turn, error) {
 	return serve(ctx, s, who, toRead, id, func() (_ thread.Turn, err error) {
-		var state store.TurnState
+		// Until the turn has been read it has no id, and is no answer.
+		state := store.TurnState{Turn: thread.Turn{Status: thread.InProgress}}
 		events := s.worker.Feed.SubscribeAfter(s.store, id, func() thread.Seq {
 			if state.LastSeq = s.store.Working(id, turn); state.LastSeq == 0 {
 				state, err = s.store.Turn(ctx, id, turn)
