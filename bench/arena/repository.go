@@ -104,6 +104,10 @@ func (p repository) checkouts(peers string, count int) (dirs []string) {
 		git(dir, nil, "init", "--bare", "--initial-branch=main")
 		git(dir, bytes.NewReader(history), "fast-import")
 	})
+	var subjects []string
+	for round := range rounds {
+		subjects = append(subjects, p.dir(p.subject(round)))
+	}
 	var group errgroup.Group
 	group.SetLimit(runtime.NumCPU())
 	for i := range count {
@@ -112,7 +116,7 @@ func (p repository) checkouts(peers string, count int) (dirs []string) {
 		group.Go(func() error {
 			return must.Catch(func() {
 				makeOnce(dir, func(dir string) { git(dir, nil, "clone", origin, ".") })
-				git(dir, nil, "reset", "--hard")
+				git(dir, nil, append([]string{"checkout", "HEAD", "--"}, subjects...)...)
 				git(dir, nil, "clean", "-fdx")
 				git(dir, nil, "grep", "--threads=1", "--count", "--fixed-strings", "// Begins")
 			})

@@ -92,6 +92,13 @@ func (s *search) descend(ctx context.Context, dir disk.Dir, name string, view gi
 func (s *search) begin(ctx context.Context, dir disk.Dir, entries []disk.Name, view git.View) error {
 	if err := ctx.Err(); err != nil || len(entries) == 0 {
 		return err
+	} else if s.pattern == nil { // Names alone are not worth a goroutine.
+		for _, entry := range entries {
+			if err := s.reportOne(ctx, dir, entry.Name, s.judge(dir, entry, view)); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	own, err := dir.Copy()
 	if err != nil {
@@ -111,7 +118,7 @@ func (s *search) begin(ctx context.Context, dir disk.Dir, entries []disk.Name, v
 			defer sieve.group.Save()
 		}
 		for i := 0; i < len(entries) && ctx.Err() == nil; i++ {
-			if b.findings[i] = s.judge(own, entries[i], view); b.findings[i] == worthScan && sieve != nil {
+			if b.findings[i] = s.judge(own, entries[i], view); b.findings[i] == worthScan {
 				b.findings[i] = sieve.sift(ctx, own, entries[i].Name, sketched)
 			}
 		}

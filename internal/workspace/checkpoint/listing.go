@@ -103,8 +103,8 @@ func (e entry) followed() bool { return e.Hold != absent && e.Hold != ignored &&
 // listing is a directory as it was last seen. It never changes: a scan makes a new one.
 type listing struct {
 	Stamp stamp
-	// Rules are the stamps of the files here that say what is ignored.
-	Rules [2]stamp
+	// Rules is a digest of the stamps of the files here that say what is ignored, or empty if there is none.
+	Rules string
 	Shelf shelf
 	// Blind says why it has no entries.
 	Blind string
@@ -112,14 +112,18 @@ type listing struct {
 	Racy, Linked bool
 }
 
-func rulesAt(dir int, has func(name string) bool) (rules [2]stamp) {
+func rulesAt(dir int, has func(name string) bool) string {
+	var rules [2]stamp
 	if has(".gitignore") {
 		rules[0], _ = stampAt(dir, ".gitignore")
 	}
 	if has(".git") {
 		rules[1], _ = stampAt(dir, ".git/info/exclude")
 	}
-	return rules
+	if rules == [2]stamp{} {
+		return ""
+	}
+	return digestOfBytes(entries{{Stamp: rules[0]}, {Stamp: rules[1]}}.encode())
 }
 
 // current reports whether a directory's stamps are all as they were.

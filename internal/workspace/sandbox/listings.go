@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"errors"
+	"hash/maphash"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,7 +11,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-	"unique"
 
 	"golang.org/x/sys/unix"
 
@@ -42,13 +42,13 @@ func (d dirEntries) has(name string) bool {
 
 // Suspects are the files that a search must judge. The zero value has all.
 type Suspects struct {
-	key  unique.Handle[string]
+	key  listingKey
 	test func(path string) bool
 }
 
 // NewSuspects takes a test that goes by the path alone, and a key that no other test has.
 func NewSuspects(key string, test func(path string) bool) Suspects {
-	return Suspects{unique.Make(key), test}
+	return Suspects{Suspects{}.keyOf("\x00" + key), test}
 }
 
 // include also has what a search goes by, or judges by its content.
@@ -60,20 +60,26 @@ func (s Suspects) include(dir string, entry disk.Name) bool {
 	return s.test == nil || entry.Type.IsDir() || s.test(strings.TrimSuffix(dir, "/")+"/"+entry.Name)
 }
 
-type listingKey struct {
-	suspects unique.Handle[string]
-	path     string
+// listingKey stands for a path and its suspects, in a fifth of their room. Nobody outside the process knows its seeds.
+type listingKey [2]uint64
+
+var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+func (s Suspects) keyOf(path string) listingKey {
+	return listingKey{s.key[0] ^ maphash.String(seeds[0], path), s.key[1] ^ maphash.String(seeds[1], path)}
 }
+
+var began = time.Now()
 
 type listing struct {
 	inode   uint64
-	changed unix.Timespec
-	// seen is when the directory was first found with that time.
-	seen time.Time
+	changed int64
+	// seen is when the directory was first found with that time, counted from began.
+	seen time.Duration
 	// entries is nil until that time is sure to show the next change.
 	entries dirEntries
 	// count includes the files that are no suspects.
-	count int
+	count int32
 	// It was last found to hold in this era, after so many events of its watch, which is zero if it has none.
 	watch       int32
 	events, era uint32
@@ -139,7 +145,7 @@ const (
 
 // list returns the directories and the suspects among up to limit entries of a directory.
 func (l lister) list(path string, limit int, place standing) (listing, error) {
-	key := listingKey{l.suspects.key, path}
+	key := l.suspects.keyOf(path)
 	listings.Lock()
 	known := listings.byPath[key]
 	events, era := listings.news.count(known.watch), listings.era
@@ -157,11 +163,11 @@ func (l lister) list(path string, limit int, place standing) (listing, error) {
 		listings.era++
 		listings.Unlock()
 	}
-	if known.inode != stat.Ino || known.changed != stat.Ctim {
-		known = listing{inode: stat.Ino, changed: stat.Ctim, seen: time.Now()}
+	if known.inode != stat.Ino || known.changed != stat.Ctim.Nano() {
+		known = listing{inode: stat.Ino, changed: stat.Ctim.Nano(), seen: time.Since(began)}
 	}
 	if known.entries == nil {
-		return l.read(key, known, limit, place)
+		return l.read(path, known, limit, place)
 	}
 	if known.events, known.era = events, l.era; !heard && known.watch != 0 && place != unwatched {
 		keep(key, known, 0)
@@ -170,11 +176,11 @@ func (l lister) list(path string, limit int, place standing) (listing, error) {
 }
 
 // read lists a directory whose time has just been taken.
-func (l lister) read(key listingKey, known listing, limit int, place standing) (listing, error) {
+func (l lister) read(path string, known listing, limit int, place standing) (listing, error) {
 	// The short wait is measured on this clock alone, since a file server's may be behind.
-	settled := time.Since(time.Unix(known.changed.Unix())) > coarseTick ||
-		known.changed.Nsec != 0 && time.Since(known.seen) > fineTick
-	dir, err := os.OpenFile(key.path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	settled := time.Since(time.Unix(0, known.changed)) > coarseTick ||
+		known.changed%int64(time.Second) != 0 && time.Since(began)-known.seen > fineTick
+	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return listing{}, err
 	}
@@ -190,9 +196,9 @@ func (l lister) read(key listingKey, known listing, limit int, place standing) (
 		return listing{}, err
 	}
 	found := known
-	found.entries, found.count = dirEntries{}, len(names)
+	found.entries, found.count = dirEntries{}, int32(len(names))
 	for _, name := range names {
-		if l.suspects.include(key.path, name) {
+		if l.suspects.include(path, name) {
 			found.entries = append(found.entries, dirEntry{strings.Clone(name.Name), name.Type})
 		}
 	}
@@ -201,7 +207,7 @@ func (l lister) read(key listingKey, known listing, limit int, place standing) (
 	if settled && len(names) < limit && unix.Fstat(int(dir.Fd()), &stat) == nil && stat.Ino == known.inode {
 		known = found
 	}
-	keep(key, known, len(known.entries)+1)
+	keep(l.suspects.keyOf(path), known, len(known.entries)+1)
 	return found, nil
 }
 

@@ -43,7 +43,7 @@ func TestASearchThatGoesByNewsMissesNoChange(t *testing.T) {
 		isHeard := func(dir string) bool {
 			listings.Lock()
 			defer listings.Unlock()
-			known := listings.byPath[listingKey{suspects.key, top + dir}]
+			known := listings.byPath[suspects.keyOf(top+dir)]
 			return known.entries != nil && known.watch != 0 && known.era == listings.era
 		}
 		// This ends once the directories are old enough.

@@ -165,9 +165,9 @@ func TestARememberedListingShowsTheNextChange(t *testing.T) {
 	}
 	list()
 	listings.Lock()
-	known := listings.byPath[listingKey{path: root}]
-	known.seen = known.seen.Add(-coarseTick)
-	listings.byPath[listingKey{path: root}] = known
+	known := listings.byPath[Suspects{}.keyOf(root)]
+	known.seen -= coarseTick
+	listings.byPath[Suspects{}.keyOf(root)] = known
 	listings.Unlock()
 	if first, second := list(), list(); &first[0] != &second[0] {
 		t.Error("it lists a directory again that has not changed")

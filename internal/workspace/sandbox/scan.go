@@ -63,7 +63,7 @@ func (s *scan) run(ctx context.Context, roots ...string) error {
 func (s *scan) walk(ctx context.Context, dir string, judged bool, place standing) error {
 	listed, err := s.lister.list(dir, s.room, place)
 	entries := listed.entries
-	switch s.room -= listed.count; {
+	switch s.room -= int(listed.count); {
 	case s.room <= 0:
 		return fmt.Errorf("it has more than %d files", maxScanEntries)
 	case ctx.Err() != nil:
