@@ -58,7 +58,7 @@ func TestAnInstalledConsoleIsNotifiedWithItsPageClosed(t *testing.T) {
 	tab.Click("label", "When a turn has finished")
 	phone.Answers <- func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "BadJwtToken", http.StatusForbidden) }
 	tab.Press("Send a test notice")
-	tab.Sees(".settings", "Not delivered", "403: BadJwtToken")
+	tab.Sees(".settings", "Sending to 127.0.0.1", "403: BadJwtToken")
 	<-phone.Got
 	tab.Inspect("settings")
 	equal(t, subscriptions()[0].Events, []thread.PushEvent{thread.PushNeedsYou, thread.PushFailed})

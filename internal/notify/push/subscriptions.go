@@ -109,7 +109,7 @@ func (s *Sender) Try(ctx context.Context, login thread.LoginID) (thread.PushTria
 	}, time.Minute, true)
 	if err != nil {
 		s.heed(ctx, subs[0], answer)
-		return thread.PushTrial{Problem: fmt.Sprintf("%s did not take it: %v", describe(subs[0]).Service, err)}, nil
+		return thread.PushTrial{Problem: fmt.Sprintf("sending to %s failed: %v", describe(subs[0]).Service, err)}, nil
 	}
 	return thread.PushTrial{Accepted: true}, nil
 }

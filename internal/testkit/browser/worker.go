@@ -99,13 +99,13 @@ func (w *Worker) Push(plain string) []string {
 	if w.id == "" {
 		w.id = harness.Await(w.tab.t, w.registered, "a service worker")
 	}
+	// Chromium may forget a notice if it is asked for its list while that one is on its way to the screen.
+	w.Eval(`self.shown = new Promise((resolve) => registration.showNotification = (...given) =>
+		resolve(ServiceWorkerRegistration.prototype.showNotification.apply(registration, given))), ''`)
 	call(w.tab, serviceworker.DeliverPushMessage,
 		serviceworker.DeliverPushMessageParams{Origin: w.origin, RegistrationID: w.id, Data: plain})
-	return strings.Split(w.Eval(`(async () => {
-		for (;; await new Promise((wake) => setTimeout(wake, 20))) {
-			for (const { title, body } of await registration.getNotifications()) return title + '\n' + body;
-		}
-	})()`), "\n")
+	return strings.Split(w.Eval(`shown.then(() => registration.getNotifications())
+		.then((all) => all.flatMap(({ title, body }) => [title, body]).join('\n'))`), "\n")
 }
 
 // Eval awaits a script inside the worker, whose value is a string.
@@ -113,6 +113,7 @@ func (w *Worker) Eval(script string) string {
 	t := w.tab.t
 	t.Helper()
 	if w.inside == nil {
+		call(w.tab, serviceworker.StartWorker, serviceworker.StartWorkerParams{ScopeURL: w.scope})
 		targets := must.Get(chromedp.Targets(w.tab.Context()))
 		i := slices.IndexFunc(targets, func(info *target.Info) bool {
 			return info.Type == "service_worker" && strings.HasPrefix(info.URL, w.scope)

@@ -1,6 +1,7 @@
 // Which notices this browser gets.
 
 import { arrange, fill, h } from '../lib/dom.js';
+import { explain } from '../lib/format.js';
 import { USUAL_CHOICE, choose, obstacle, sendTest, subscribed, turnOff } from '../net/push.js';
 import { may } from '../state/me.js';
 import { toastError } from '../ui/notices.js';
@@ -27,7 +28,7 @@ function testRow() {
     const { accepted, problem } = await sendTest().finally(() => fill(outcome));
     // If the daemon has dropped the subscription for it, this makes another.
     if (!accepted && subscribed.value) await choose(subscribed.value).catch(toastError);
-    const refusal = h('span.problem', `Not delivered: ${problem}`);
+    const refusal = h('span.problem', explain(new Error(problem)));
     fill(outcome, accepted ? 'Sent. If none appears, check the system’s settings for notifications.' : refusal);
   }
   return h('li.trial', button('Send a test notice', send), outcome);
