@@ -34,7 +34,7 @@ const (
 	subscriptions = "/v1/push/subscriptions"
 	// shop's refund waits for an approval.
 	shop = `[profiles.shop]
-tools = ["request_user_input"]
+tools = ["request_user_input", "spawn_agent"]
 rules = [{ effect = "ask", tool = "refund" }]
 dynamic_tools = [{ name = "refund", input_schema = { type = "object" } }]`
 	acme, other       = `{"owner":"acme","profile":"shop"}`, `{"owner":"other","profile":"shop"}`
@@ -48,8 +48,8 @@ func script(r *scripted.Request) scripted.Reply {
 	case strings.HasSuffix(said, approve):
 		return scripted.Use("refund", `{"order":"SECRET"}`)
 	case strings.HasSuffix(said, both):
-		pair := scripted.Use("refund", `{"order":"SECRET 1"}`)
-		pair.Calls = append(pair.Calls, scripted.Use("refund", `{"order":"SECRET 2"}`).Calls...)
+		pair := scripted.Use("spawn_agent", `{"prompt":"`+approve+`"}`)
+		pair.Calls = append(pair.Calls, pair.Calls[0])
 		return pair
 	case strings.HasSuffix(said, question):
 		return scripted.Use("request_user_input", `{"questions":[{"id":"q","header":"SECRET","question":"SECRET?",

@@ -18,7 +18,7 @@ var usual thread.PushChoice
 
 func TestEachLoginIsToldWhatItMaySeeAndHasChosen(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T) {
-		r := newRig(t, "1m")
+		r := newRig(t, "30m")
 		r.serve(r.site)
 		r.begin("", "nobody has subscribed")
 		r.settle()
@@ -31,6 +31,7 @@ func TestEachLoginIsToldWhatItMaySeeAndHasChosen(t *testing.T) {
 		customer := r.With(harness.As[thread.MintedToken](r.Post("/v1/tokens", acme), http.StatusCreated).Secret)
 		chosen := customer.Wait(customer.Start(customer.NewThread(`{"id":"order-1"}`), "SECRET prompt"))
 		named := thread.Turn{ThreadID: harness.As[[]thread.Thread](r.Get("/v1/threads"), http.StatusOK)[0].ID}
+		// Two child agents that ask at once share a notice.
 		r.begin(acme, both)
 		r.awaitOutbox(3, "1 = 1")
 		asked := "#/requests/" + string(harness.As[[]thread.InboxEntry](r.Get("/v1/inbox"), http.StatusOK)[0].ID)
@@ -43,7 +44,7 @@ func TestEachLoginIsToldWhatItMaySeeAndHasChosen(t *testing.T) {
 		r.Ends(stopped, thread.Interrupted)
 		r.Do(http.MethodDelete, "/v1/logins/"+string(revoked.Login.Login.ID), "")
 		equal(t, len(operator.Got), 0)
-		r.pass(time.Minute)
+		r.pass(30 * time.Minute)
 		r.settle()
 
 		for name, c := range map[string]struct {
