@@ -89,7 +89,6 @@ func (tx Tx) saveLabels(changes *decide.Changes) {
 
 // addLabelsTable also labels the threads that are there. One whose record is unreadable gets none.
 func (tx Tx) addLabelsTable() {
-	tx.addLoginColumns()
 	order := tx.Pick(``, ` COLLATE "C"`)
 	tx.Script(`CREATE TABLE IF NOT EXISTS labels (
 			label BIGINT NOT NULL, thread_id TEXT` + order + ` NOT NULL, PRIMARY KEY (label, thread_id))` +

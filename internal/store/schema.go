@@ -83,6 +83,7 @@ func format2(tx *db.Tx) {
 	Tx{tx}.noteBilledAddresses()
 	Tx{tx}.noteWaits()
 	Tx{tx}.addLabelsTable()
+	Tx{tx}.addLoginColumns()
 }
 
 // addColumn looks first, since SQLite cannot add a column "if not exists".
