@@ -48,7 +48,7 @@ func TestFirstPageSaysWhatIsHappening(t *testing.T) {
 	working := d.NewThread(titled("Mend the leak"))
 	d.Start(working, planning)
 	d.Follow(working, 0).Until(thread.ItemCompleted)
-	waiting := d.Start(d.NewThread(titled("Tag the release")), `wait {"signal":"ci","seconds":3600}`)
+	d.Start(d.NewThread(titled("Tag the release")), `wait {"signal":"ci","seconds":3600}`)
 	for _, title := range []string{"Write the notes", "Write the guide"} {
 		d.begin(titled(title), writing(title))
 	}
@@ -66,16 +66,15 @@ func TestFirstPageSaysWhatIsHappening(t *testing.T) {
 	// A tap on its way does not open the thread that has taken that row's place.
 	d.Click(".tally button", "failed")
 	d.Shot("overview-lists")
-	land := d.Aim(".glance a", "Tag the release")
-	d.Post(harness.ThreadPath(waiting.ThreadID)+"/signals", `{"name":"ci","payload":"green"}`)
-	d.Sees(".tally", "3\n1 failed")
-	d.Lacks(".group h2", "WAITING")
+	land := d.Aim(".glance a", "Port the parser")
+	d.begin(titled("Port the lexer"), "fail")
+	d.Until(`document.elementFromPoint(...aim.point).closest('a')?.textContent.includes('Port the lexer')`)
 	land()
 	equal(t, browser.Eval[string](d.Tab, "location.hash"), "#/inbox")
 
 	// What was seen stays through a reload, and goes once one has been away.
 	d.Load(g.URL + "/")
-	d.Sees(".tally", "3\n1 failed")
+	d.Sees(".tally", "3\n2 failed")
 	d.Go("#/usage")
 	d.Sees("h1", "Usage")
 	browser.Eval[bool](d.Tab, `((key) => !!(localStorage[key] =
