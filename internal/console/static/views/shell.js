@@ -12,8 +12,6 @@ import { identityView, navView } from './nav.js';
 
 const RECONNECTED_MS = 2500;
 
-export { pageTitle };
-
 /** @param {AbortSignal} until */
 export function shellView(until) {
   const main = h('main', { tabindex: -1 });
