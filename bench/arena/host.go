@@ -112,6 +112,24 @@ func (h *Host) end(signal syscall.Signal) {
 	if !h.server.ExitsWithin(5*time.Second) && signal != syscall.SIGKILL {
 		h.end(syscall.SIGKILL)
 	}
+	// What they started meanwhile must not run on beside the next product.
+	for tries := 0; signal == syscall.SIGKILL && tries < 100 && len(h.pids()) > 0; tries++ {
+		for _, pid := range h.pids() {
+			_ = syscall.Kill(pid, signal)
+		}
+		time.Sleep(tick)
+	}
+}
+
+// awaitRest returns once the product uses less than a tenth of a core, or after half a minute.
+func (h *Host) awaitRest() {
+	const period = 500 * time.Millisecond
+	for range 60 {
+		before := h.cpu()
+		if time.Sleep(period); h.cpu()-before < period/10 {
+			return
+		}
+	}
 }
 
 // memory sums the tree's resident MiB, and the part not backed by files.

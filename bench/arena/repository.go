@@ -116,6 +116,7 @@ func (p repository) checkouts(peers string, count int) (dirs []string) {
 		group.Go(func() error {
 			return must.Catch(func() {
 				makeOnce(dir, func(dir string) { git(dir, nil, "clone", origin, ".") })
+				must.OK(os.RemoveAll(filepath.Join(dir, ".git/index.lock"))) // The last run may have been killed.
 				git(dir, nil, append([]string{"checkout", "HEAD", "--"}, subjects...)...)
 				git(dir, nil, "clean", "-fdx")
 				git(dir, nil, "grep", "--threads=1", "--count", "--fixed-strings", "// Begins")

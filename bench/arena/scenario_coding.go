@@ -38,6 +38,7 @@ func coding(r *Run, width int) {
 		r.workspace, tasks[i] = dir, &task{number: i, dir: dir, steps: steps, call: toolboxes[r.product]}
 		threads[i] = r.NewThread()
 	}
+	r.awaitRest()
 	r.mock.tasks.Store(&tasks)
 	approvals := make([]int, width)
 	limit, halfway := time.Duration(size("ARENA_DEADLINE", 60))*time.Second, atomic.Int64{}
@@ -52,9 +53,11 @@ func coding(r *Run, width int) {
 		finished, bytes := t.verify(project)
 		done, sent = done+finished, sent+bytes
 	}
-	must.Hold(done > 0, "no step was finished in %s", wall)
 	rate, cut := float64(done)/wall.Seconds(), done < width*len(steps)
-	if cut {
+	if r.out["steps"], r.out["cut"] = done, cut; done == 0 {
+		must.Hold(width > 1, "no step was finished in %s", wall)
+		return
+	} else if cut {
 		// A turn's start is its slowest part, and must not stand for the whole.
 		rate = max(rate, float64(done-int(halfway.Load()))/(wall-limit/2).Seconds())
 	} else {
@@ -62,7 +65,7 @@ func coding(r *Run, width int) {
 		r.out["model_mb_per_turn"] = round(float64(sent) / 1e6 / float64(width))
 	}
 	rate /= float64(len(steps))
-	r.out["steps"], r.out["cut"], r.out["approvals_per_turn"] = done, cut, approvals[0]
+	r.out["approvals_per_turn"] = approvals[0]
 	r.out["turns_per_s"], r.out["turn_s"] = rate, round(float64(width)/rate)
 	r.out["cpu_s_per_turn"] = round(cpu.Seconds() / wall.Seconds() / rate)
 }

@@ -39,8 +39,8 @@ func TestEntriesThatAreLostMakeNoFilePassForNew(t *testing.T) {
 	r.end("b")
 	r.changed("b", ". unrecorded "+whyDamaged)
 
-	// As after a loss of power, the log has more than the pack.
-	r.check(r.baselines[r.workspace].pack.Truncate(0))
+	// As after a loss of power, there is a log and no pack.
+	r.check(os.Remove(r.baselines[r.workspace].pack.Name()))
 	r.crash()
 	r.call("c", "rm f")
 	r.equal(r.undo("c"), []string{"f restored"})

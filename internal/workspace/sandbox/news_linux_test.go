@@ -17,12 +17,14 @@ func TestASearchThatGoesByNewsMissesNoChange(t *testing.T) {
 		"mkdir a/b/c; touch a/b/c/.env",
 		"mv a ../old; mv ../spare/a a",
 		"cd ..; mv root old; mv spare root",
+		"cd ../..; mv top old; mkdir top; mv old/spare top/root",
 	}
 	if os.Geteuid() == 0 {
 		changes = append(changes, "mount --bind ../spare/a/b a/b")
 	}
 	for _, change := range changes {
-		top := fspath.Real(t.TempDir())
+		top := fspath.Real(t.TempDir()) + "/top"
+		must(t, os.Mkdir(top, 0o700))
 		sh := func(script string) {
 			if out, err := exec.Command("sh", "-ec", "cd "+top+"; "+script).CombinedOutput(); err != nil {
 				t.Fatalf("%s: %v\n%s", script, err, out)
