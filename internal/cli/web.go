@@ -98,6 +98,11 @@ func (p program) invite(ctx context.Context, g guest, public string) error {
 	p.Notef(tty.Plain, "Give this to the %s, whose access lasts until %s:", g.Role,
 		token.ExpiresAt.Local().Format(time.DateOnly))
 	defer p.Notef(tty.Dim, linkTerms)
+	if route.IsLoopback(base) {
+		p.Print(tty.Cyan.Text(linkURL(base, link)))
+		p.Notef(tty.Plain, "It works only on this machine. For another, say with --url where that reaches the daemon.")
+		return nil
+	}
 	return p.showCode(base, link)
 }
 

@@ -53,10 +53,13 @@ func TestWebOpensListsAndRevokes(t *testing.T) {
 	u.run("web", "--role", "approver").exits(2).notes("--owner or --all-owners")
 	u.run("web", "--role", "user", "--owner", "acme").exits(2).notes("approver or viewer")
 	u.run("web", "--owner", "acme").exits(2).notes("need --role")
-	p = u.run("web", "--role", "viewer", "--owner", "acme", "--name", "ana").exits(0).never("Opening")
+	p = u.run("web", "--role", "viewer", "--owner", "acme", "--name", "ana").exits(0).never("Opening").never("█").
+		notes("only on this machine")
 	get = visit(t, strings.TrimSpace(p.stdout.String()))
 	get("/v1/tokens").Refused(http.StatusForbidden, "may not")
 	u.run("web", "logins").exits(0).shows("ana viewer of acme")
+	u.run("web", "--role", "viewer", "--all-owners", "--url", "https://agents.example").exits(0).notes("█▀").
+		never("only on this machine")
 
 	u.run("web", "--url", "agents.example").exits(2).notes("--url must be")
 	u.run("web", "--url", "https://agents.example/team/").exits(0).notes("go to", "scan this", "█▀").
