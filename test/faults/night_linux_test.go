@@ -123,7 +123,7 @@ func (n *night) plan() []act {
 		left -= act.kills
 	}
 	for ; left > 0; left -= rest[len(rest)-1].kills {
-		size := 1 + n.random.IntN(2)
+		size := min(1+n.random.IntN(4), 2)
 		if len(rest)%100 == 0 {
 			size = 5 // Enough to have turns held back.
 		}

@@ -235,7 +235,7 @@ func (s *session) ponder() {
 
 // glimpse is rarer in a long thread, since each is replayed to its end.
 func (s *session) glimpse() {
-	if !s.early() && (s.opts.Night == nil || s.oneIn(1+len(s.seen)/50)) {
+	if !s.early() && (s.opts.Night == nil || s.oneIn(1+len(s.seen)/10)) {
 		s.glimpses = append(s.glimpses, s.snapshot(s.id))
 	}
 }
