@@ -123,11 +123,7 @@ func (n *night) plan() []act {
 		left -= act.kills
 	}
 	for ; left > 0; left -= rest[len(rest)-1].kills {
-		size := min(1+n.random.IntN(4), 2)
-		if len(rest)%100 == 0 {
-			size = 5 // Enough to have turns held back.
-		}
-		rest = append(rest, n.volley(min(size, left)))
+		rest = append(rest, n.volley(min(1+n.random.IntN(5), left)))
 	}
 	if n.primary != nil {
 		rest = append(rest, act{0, n.failOver})

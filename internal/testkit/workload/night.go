@@ -42,6 +42,8 @@ type liveTurn struct {
 	gained   time.Time
 	children int
 	waiting  bool
+	// heldIn is its thread, while it is held back for its crashes.
+	heldIn thread.ID
 }
 
 // early reports whether the daemon may still be the first release.
@@ -76,15 +78,32 @@ func (r *Run) Killed() {
 }
 
 // Act runs the night's next act, once a turn that must outlast it has begun, and every turn has gained a step since
-// the last kill. Only an act with many kills of its own can then make a turn look like their cause.
+// the last kill. So a turn meets no more crashes in a row than one act has.
 func (r *Run) Act(act func()) {
 	r.t.Helper()
 	n := r.opts.Night
-	if !r.check("between faults", func() { r.await(n.ready) }) {
+	if !r.check("between faults", func() { r.await(func() error { r.wakeHeld(); return n.ready() }) }) {
 		r.t.FailNow()
 	}
 	act()
 	n.over.Add(1)
+}
+
+// wakeHeld spares the night the delays of turns that an act has made suspect.
+func (r *Run) wakeHeld() {
+	n, held := r.opts.Night, map[thread.TurnID]thread.ID{}
+	n.mu.Lock()
+	for id, turn := range n.turns {
+		if turn.heldIn != "" {
+			held[id], turn.heldIn, turn.waiting = turn.heldIn, "", false
+		}
+	}
+	n.mu.Unlock()
+	for id, in := range held {
+		// If the delay has ended first, there is nothing to wake.
+		_, _ = r.api.Wake(r.ctx, in, id, thread.Wake{})
+		r.Note("turn:held back")
+	}
 }
 
 func (n *Night) ready() error {
@@ -101,7 +120,7 @@ func (n *Night) ready() error {
 		return fmt.Errorf("stuck: %w from the feed", errNotYet)
 	}
 	for id, turn := range n.turns {
-		if !turn.gained.After(last) && (!turn.waiting || turn.children == 0) {
+		if !turn.gained.After(last) && (!turn.waiting || turn.children == 0 || turn.heldIn != "") {
 			return fmt.Errorf("stuck: %w from turn %s since the last kill", errNotYet, id)
 		}
 	}
@@ -121,7 +140,10 @@ func (n *Night) watch(e thread.Event) {
 	}
 	switch p := e.Payload.(type) {
 	case *thread.LifecyclePayload:
-		turn.waiting = p.Phase == thread.PhaseWaiting
+		turn.waiting, turn.heldIn = p.Phase == thread.PhaseWaiting, ""
+		if slices.ContainsFunc(p.WaitingFor, func(w thread.Waiting) bool { return strings.Contains(w.Detail, "held") }) {
+			turn.heldIn = e.ThreadID
+		}
 	case *thread.ItemPayload:
 		isStep := p.Item.Kind == thread.KindAgentMessage || p.Item.Metadata.ToolName != ""
 		if isStep && e.Name == thread.ItemCompleted {

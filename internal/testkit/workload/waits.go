@@ -62,13 +62,10 @@ func (s *session) endWaits(e thread.Event) {
 
 func (s *session) countWaits(waits []thread.Waiting) {
 	for _, w := range waits {
-		switch {
-		case w.Kind == thread.RequestProvider && w.IsLimit():
+		if w.Kind == thread.RequestProvider && w.IsLimit() {
 			s.Note("quota" + parked)
-		case w.Kind == thread.RequestProvider:
+		} else if w.Kind == thread.RequestProvider {
 			s.Note("outage" + parked)
-		case strings.Contains(w.Detail, "held back"):
-			s.Note("turn:held back")
 		}
 	}
 }
