@@ -3,7 +3,10 @@ package faults_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/testkit/crashpoint"
@@ -43,7 +46,9 @@ func (n *night) strike(lives ...func(node int)) {
 func (n *night) volley(size int) act {
 	lives := make([]func(int), size-1)
 	for i := range lives {
-		lives[i] = []func(int){n.killWhileStarting, n.killSoon, n.killAtAPoint, n.killAtAPoint}[n.random.IntN(4)]
+		lives[i] = []func(int){
+			n.killWhileStarting, n.killWhileStopping, n.killSoon, n.killAtAPoint, n.killAtAPoint,
+		}[n.random.IntN(5)]
 	}
 	return act{size, func() { n.strike(lives...) }}
 }
@@ -53,6 +58,19 @@ func (n *night) killWhileStarting(i int) {
 	n.dawdle(n.lastStart)
 	n.kill(i)
 	n.Note("kill:while starting")
+}
+
+func (n *night) killWhileStopping(i int) {
+	n.start(i)
+	n.moment(nil)
+	n.nodes[i].Signal(syscall.SIGTERM)
+	n.dawdle(30 * time.Millisecond)
+	if n.nodes[i].Kill(); n.nodes[i].ExitCode() == 0 {
+		n.killSoon(i) // It was too quick.
+		return
+	}
+	n.kill(i)
+	n.Note("kill:while stopping")
 }
 
 func (n *night) killSoon(i int) {
@@ -124,31 +142,54 @@ func (n *night) outage(quota bool) {
 	})
 }
 
-// fillDisk keeps the disk full until the database has met its end, since its files may have room inside them.
-func (n *night) fillDisk() {
+// fillDisk has a node killed on the full disk, or else ride it out.
+func (n *night) fillDisk(kills int) {
 	i := n.anyNode()
 	log, complaint := n.nodes[i].Log, "disk is full"
 	if n.primary != nil {
 		log, complaint = n.primary.Log, "No space left on device"
 	}
 	before := len(log.String())
+	logged := func(text string) bool { return strings.Contains(log.String()[before:], text) }
+	// The database's files may have room inside them, which the load must first use up.
 	n.disk.Fill(n.random.Int64N(100 << 10))
-	dbtest.Eventually(n.t, "the disk's end", func() bool { return strings.Contains(log.String()[before:], complaint) })
+	dbtest.Eventually(n.t, "the disk's end", func() bool { return logged(complaint) })
 	n.Note("full disk")
-	n.dawdle(500 * time.Millisecond)
-	if n.kill(i); n.primary == nil {
-		n.start(i)
+	if n.dawdle(200 * time.Millisecond); n.primary == nil {
+		n.useUpReserve()
+	}
+	if n.dawdle(500 * time.Millisecond); kills > 0 {
+		n.kill(i)
+	}
+	if n.primary == nil {
+		if kills > 0 {
+			n.start(i)
+		}
 		harness.As[[]thread.Thread](n.nodes[i].Get("/v1/threads"), http.StatusOK)
 		n.disk.MakeRoom()
 		return
 	}
-	// PostgreSQL gives up if its log has no room.
-	if n.disk.MakeRoom(); strings.Contains(log.String()[before:], "PANIC") {
-		n.Note("full disk:that stopped PostgreSQL")
+	// PostgreSQL gives up if its log has no room, and a node does not start without it.
+	if n.disk.MakeRoom(); logged("PANIC") || kills > 0 {
+		n.primary.Crash()
+		n.primary.Start(n.t)
+		n.Note("restart of PostgreSQL")
 	}
-	n.primary.Crash()
-	n.primary.Start(n.t)
-	n.start(i)
+	if kills > 0 {
+		n.start(i)
+	}
+}
+
+// useUpReserve leaves SQLite's reserve as a long time on a full disk would, so that running turns must wait too.
+func (n *night) useUpReserve() {
+	const left = 1 << 20
+	reserve := filepath.Join(n.Site.Data, "reserve")
+	dbtest.Eventually(n.t, "the reserve's end", func() bool {
+		harness.Check(n.t, os.Truncate(reserve, left))
+		n.disk.Fill(0) // The daemon may take the room back first.
+		info, err := os.Stat(reserve)
+		return err == nil && info.Size() <= 2*left
+	})
 }
 
 // failOver first takes the standby away, so that the primary dies with commits that only it has.

@@ -107,15 +107,18 @@ func (n *night) startServers() {
 	n.primary, n.standby = dbtest.NewPair(n.t, on(&n.disk), on(&n.spare))
 }
 
+func (n *night) inCommand(kills int, do func()) act { return act{kills, func() { n.InCommand(do) }} }
+
 // plan returns the night's acts. On PostgreSQL two more nodes join for the last third.
 func (n *night) plan() []act {
 	// The first release gives a turn up at its third crash in a row.
 	evening := slices.Repeat([]act{n.volley(1)}, 2+*kills/40)
-	evening = append(evening, act{1 + int(*seed%2), n.upgrade})
+	evening = append(evening, act{1 + int(*seed%2), n.upgrade}, n.inCommand(1, func() { n.strike() }))
 	var rest []act
-	for range 1 + *kills/200 {
+	for round := range 1 + *kills/200 {
+		onFullDisk := (round + int(*seed%2)) % 2
 		rest = append(rest, act{1, func() { n.outage(false) }}, act{1, func() { n.outage(true) }},
-			act{1, n.fillDisk}, act{0, n.roll})
+			n.inCommand(onFullDisk, func() { n.fillDisk(onFullDisk) }), n.inCommand(0, n.roll))
 	}
 	rest = append(rest, act{2, func() { n.strike(n.killWhileStarting) }}, act{2, func() { n.strike(n.killAfterTool) }})
 	left := *kills
@@ -126,11 +129,11 @@ func (n *night) plan() []act {
 		rest = append(rest, n.volley(min(1+n.random.IntN(5), left)))
 	}
 	if n.primary != nil {
-		rest = append(rest, act{0, n.failOver})
+		rest = append(rest, n.inCommand(0, n.failOver))
 	}
 	n.random.Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
 	if n.primary != nil {
-		rest = slices.Insert(rest, len(rest)*2/3, act{0, n.grow}, act{0, n.roll})
+		rest = slices.Insert(rest, len(rest)*2/3, act{0, n.grow}, n.inCommand(0, n.roll))
 	}
 	return append(evening, rest...)
 }

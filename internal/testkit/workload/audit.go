@@ -273,7 +273,7 @@ func (s *session) checkCommands() {
 			if item.Kind != thread.KindCommand || s.opts.Liar != nil || startedMark.MatchString(item.Detail) {
 				continue
 			}
-			whole := slices.Contains([]string{"begun\nfinished\n", "left\n"}, item.Detail)
+			whole := slices.Contains([]string{"begun\nfinished\n", holding + "finished\n", "left\n"}, item.Detail)
 			must.Hold(whole || item.Status != thread.Completed, "output: a command gave %q", item.Detail)
 		}
 	}

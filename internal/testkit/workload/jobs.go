@@ -55,8 +55,12 @@ func (s *session) checkJobs() {
 		whole := job.Status != thread.JobExited || *job.ExitCode == 3 && job.Output == "begun\nfinished\n"
 		must.Hold(s.opts.Liar != nil || whole && runs <= 1,
 			"jobs: %s is %s, said %q and ran %d times", job.ID, job.Status, job.Output, runs)
-		must.Hold(s.opts.Night == nil || job.Status != thread.JobLost || runs == 0,
-			"known: %s began, and is lost", job.ID)
+		known := job.Status == thread.JobExited || job.Status == thread.JobLost && runs == 0 ||
+			job.Status == thread.JobStopped && len(s.stopped) > 0
+		must.Hold(known || s.opts.Night == nil, "known: %s is %s, and ran %d times", job.ID, job.Status, runs)
 		s.Note("job:" + string(job.Status))
+		if n := s.opts.Night; n != nil && job.Status == thread.JobExited && n.killedBetween(job.StartedAt, job.EndedAt) {
+			s.Note("job:outlived a kill")
+		}
 	}
 }

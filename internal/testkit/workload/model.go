@@ -195,6 +195,9 @@ func (r *Run) calls(child string, step Step, number string) []scripted.Call {
 	}
 	switch step {
 	case Command:
+		if r.hold.Load() != nil && strings.Count(child, "/") == 1 {
+			return bash(heldCommand)
+		}
 		return bash("echo begun; sleep 0.03; echo finished")
 	case Linger:
 		return bash("(sleep 600 >/dev/null 2>&1 &); echo left")

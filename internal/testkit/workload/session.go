@@ -253,6 +253,8 @@ func (s *session) meddle(e thread.Event) {
 	case delta != nil && strings.Contains(delta.Delta, hanging):
 		s.ponder()
 		s.stopTurn(s.id, e.TurnID)
+	case delta != nil && strings.Contains(delta.Delta, holding):
+		s.letGo()
 	case e.TurnID == "":
 	case s.oneIn(40) && !s.compacts(e.TurnID):
 		news := fmt.Sprint("news-", len(s.seen))

@@ -104,7 +104,7 @@ func (s *session) explains(log threadLog, turn thread.Turn) bool {
 	if turn.ErrorCode == thread.CodeCheckDenied && strings.HasSuffix(turn.Error, "The user denied this call.") {
 		return true
 	}
-	// A turn is given up at its third crash.
+	// A turn is given up only after several crashes.
 	fragile := s.tree[0].Thread.OnRestart == thread.RestartInterrupt || log.count(turn.ID, thread.TurnResumed) >= 2
 	if turn.ErrorCode == thread.CodeRestart && fragile && !s.opts.Gentle && s.opts.Night == nil {
 		return true

@@ -81,6 +81,8 @@ type Run struct {
 	// refusal, if set, is the model's answer to every request.
 	refusal   atomic.Pointer[scripted.Reply]
 	finishing atomic.Bool
+	// hold, if set, waits for the next command of a root thread.
+	hold atomic.Pointer[hold]
 	// progress has a value if events has risen, and idle is closed once all clients have left.
 	progress, idle chan struct{}
 
