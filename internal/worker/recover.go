@@ -2,20 +2,23 @@ package worker
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/store"
+	"github.com/holdfast-runtime/holdfast/internal/workspace"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 // recoverAtStart takes over from the nodes before this one, when none of them is
 // alive. A tree that cannot be recovered never stops the start: a damaged one is
 // reported and left alone, and one that met a failing store is tried again in
-// the background.
-func (w *Worker) recoverAtStart(ctx context.Context, recovery decide.Recovery) error {
+// the background. Its adopted calls wait for that.
+func (w *Worker) recoverAtStart(ctx context.Context, recovery decide.Recovery, calls []workspace.Call) error {
 	if w.cluster != nil {
 		if err := w.cluster.Reap(ctx); err != nil {
 			return err
@@ -29,30 +32,44 @@ func (w *Worker) recoverAtStart(ctx context.Context, recovery decide.Recovery) e
 		w.Log.Info("recovering unfinished work", "threads", len(orphans.Trees))
 	}
 	recovery.Dead = orphans.Dead
-	later := recovery
-	later.Adopted = nil // Those commands are ended meanwhile.
-	return w.recoverTrees(ctx, orphans.Trees, recovery, func(id thread.ID) {
-		w.spawn(func() { w.recoverLater(id, later) })
-	})
+	failed, err := w.recoverTrees(ctx, orphans.Trees, recovery)
+	if err != nil {
+		return err
+	}
+	for _, id := range failed {
+		own := lists.Filter(calls, func(call workspace.Call) bool { return call.Root == id })
+		w.spawn(func() {
+			if w.recoverAgain(w.draining, id, recovery); w.draining.Err() == nil {
+				w.releaseUnwanted(own)
+			}
+		})
+	}
+	recovered := func(call workspace.Call) bool { return !slices.Contains(failed, call.Root) }
+	w.releaseUnwanted(lists.Filter(calls, recovered))
+	return nil
 }
 
-func (w *Worker) recoverTrees(ctx context.Context, trees []thread.ID, r decide.Recovery, failed func(thread.ID)) error {
+// recoverTrees tries each tree once, and returns those that failed.
+func (w *Worker) recoverTrees(ctx context.Context, trees []thread.ID, r decide.Recovery) ([]thread.ID, error) {
 	// Made together, the writes share their commits.
 	var group errgroup.Group
 	group.SetLimit(sweepSize)
-	for _, id := range trees {
+	failed := slices.Clone(trees)
+	for i, id := range trees {
 		group.Go(func() error {
-			if w.recoverTree(ctx, id, r) != nil {
-				failed(id)
+			if w.recoverTree(ctx, id, r) == nil {
+				failed[i] = ""
 			}
 			return ctx.Err()
 		})
 	}
-	return group.Wait()
+	err := group.Wait()
+	return slices.DeleteFunc(failed, func(id thread.ID) bool { return id == "" }), err
 }
 
-func (w *Worker) recoverLater(id thread.ID, recovery decide.Recovery) {
-	if err := w.persist(w.draining, func() error { return w.recoverTree(w.draining, id, recovery) }); err != nil {
+// recoverAgain waits for a store that is failing, until ctx ends.
+func (w *Worker) recoverAgain(ctx context.Context, id thread.ID, recovery decide.Recovery) {
+	if err := w.persist(ctx, func() error { return w.recoverTree(ctx, id, recovery) }); err != nil {
 		w.Log.Error("a thread could not be recovered", "thread", id, "error", err)
 	}
 }

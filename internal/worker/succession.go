@@ -110,9 +110,7 @@ func (w *Worker) begin(ctx context.Context) error {
 		w.Log.Info("adopted the commands of the daemon before", "commands", len(calls))
 	}
 	if w.cluster == nil {
-		err = w.recoverAtStart(ctx, recovery)
-		w.releaseUnwanted(calls)
-		return err
+		return w.recoverAtStart(ctx, recovery, calls)
 	}
 	w.watchers.Go(w.keepAlive)
 	w.watchers.Go(w.followOthers)
@@ -120,7 +118,7 @@ func (w *Worker) begin(ctx context.Context) error {
 		return err
 	}
 	recovery.Adopted = nil
-	return w.recoverAtStart(ctx, recovery)
+	return w.recoverAtStart(ctx, recovery, nil)
 }
 
 // succeed takes the turns of adopted commands from this home's earlier nodes, before the other nodes learn
@@ -132,9 +130,16 @@ func (w *Worker) succeed(ctx context.Context, elders []decide.NodeID, calls []wo
 	}
 	slices.Sort(trees)
 	r.Dead = elders
-	// A tree that fails loses its command, and is then recovered like any other.
-	if err := w.recoverTrees(ctx, slices.Compact(trees), r, func(thread.ID) {}); err != nil {
+	failed, err := w.recoverTrees(ctx, slices.Compact(trees), r)
+	if err != nil {
 		return err
+	}
+	// The elders live for one more lease. A tree that fails until then loses its command, and is recovered like
+	// any other.
+	inTime, cancel := context.WithDeadline(ctx, *w.trustUntil(w.term.Load().began))
+	defer cancel()
+	for _, id := range failed {
+		w.recoverAgain(inTime, id, r)
 	}
 	w.releaseUnwanted(calls)
 	return w.cluster.Leave(ctx, elders...)

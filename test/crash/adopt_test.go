@@ -231,3 +231,25 @@ func TestANodeThatStopsKeepsItsTurnUntilItsCommandHasBeenEnded(t *testing.T) {
 		t.Errorf("the model was told %q", told)
 	}
 }
+
+// The trigger refuses the first three writes of turns, as a full disk would. test/disk has SQLite's real one.
+func TestAnAdoptedCommandWaitsForADatabaseThatRefusesTheRecovery(t *testing.T) {
+	t.Parallel()
+	site := harness.NewSite(t, runOnce("echo begun; cat gate; echo finished"), longGrace, longLease)
+	site.Database = dbtest.Postgres(t, "")
+	openGate, p := newGate(site), site.Spawn()
+	turn := startCommand(p.Client, fullAccess)
+	p.Kill()
+	openGate()
+	dbtest.Exec(t, site.Database, `CREATE SEQUENCE refusals;
+		CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF nextval('refusals') <= 3 THEN RAISE disk_full; END IF;
+			RETURN NEW;
+		END $$;
+		CREATE TRIGGER refuse BEFORE INSERT OR UPDATE ON turns FOR EACH ROW EXECUTE FUNCTION refuse()`)
+	p = site.Spawn()
+	settled(p.Client, turn, thread.Completed)
+	if told := answer(p.Client, turn); told != "begun\nfinished\n" {
+		t.Errorf("the model was told %q", told)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -79,4 +80,29 @@ func TestFullDiskLetsWorkEndAndRecovers(t *testing.T) {
 	d.Ends(d.Start(hanging.ThreadID, "go"), thread.Completed)
 	d.Kill()
 	dbtest.RequireSound(t, site.Data)
+}
+
+func TestAnAdoptedCommandWaitsForRoomToRecoverItsTurn(t *testing.T) {
+	t.Parallel()
+	site := harness.NewSite(t, func(r *scripted.Request) scripted.Reply {
+		if r.Step() == 0 {
+			return scripted.Use("bash", `{"command":"echo begun; until [ -e go ]; do sleep 0.05; done; echo finished"}`)
+		}
+		return scripted.Say(r.Results()[0])
+	}, `command_grace = "1h"`)
+	disk, d := smalldisk.Mount(t, site.Data, 64), site.Spawn()
+	turn := d.Start(d.NewThread(`{"permission_posture":"full_access"}`), "go")
+	d.Follow(turn.ThreadID, 0).Until(thread.ItemDelta)
+	d.Kill()
+	// Too little of the reserve is left for the writes of a running turn.
+	harness.Check(t, os.Truncate(filepath.Join(site.Data, "reserve"), 1<<20))
+	disk.Fill(0)
+	d = site.Spawn()
+	requireStart(t, d, "")
+	site.Write("go", "")
+	disk.MakeRoom()
+	d.Ends(turn, thread.Completed)
+	if items := d.Snapshot(turn.ThreadID).Items; items[len(items)-1].Detail != "begun\nfinished\n" {
+		t.Errorf("the model was told %q", items[len(items)-1].Detail)
+	}
 }
