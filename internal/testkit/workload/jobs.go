@@ -59,7 +59,7 @@ func (s *session) checkJobs() {
 			job.Status == thread.JobStopped && len(s.stopped) > 0
 		must.Hold(known || s.opts.Night == nil, "known: %s is %s, and ran %d times", job.ID, job.Status, runs)
 		s.Note("job:" + string(job.Status))
-		if n := s.opts.Night; n != nil && job.Status == thread.JobExited && n.killedBetween(job.StartedAt, job.EndedAt) {
+		if n := s.opts.Night; n != nil && job.ExitCode != nil && n.killedBetween(job.StartedAt, job.EndedAt) {
 			s.Note("job:outlived a kill")
 		}
 	}

@@ -141,7 +141,8 @@ func (n *Night) watch(e thread.Event) {
 	switch p := e.Payload.(type) {
 	case *thread.LifecyclePayload:
 		turn.waiting, turn.heldIn = p.Phase == thread.PhaseWaiting, ""
-		if slices.ContainsFunc(p.WaitingFor, func(w thread.Waiting) bool { return strings.Contains(w.Detail, "held") }) {
+		isHold := func(w thread.Waiting) bool { return strings.Contains(w.Detail, "held back") }
+		if slices.ContainsFunc(p.WaitingFor, isHold) {
 			turn.heldIn = e.ThreadID
 		}
 	case *thread.ItemPayload:

@@ -130,7 +130,7 @@ func surface(req *http.Request) string {
 	return "other answers"
 }
 
-// pry has an owner whose request is open read all that it can, and try the thread of another.
+// pry has an owner, whose question is in the inbox, read all that it can, and try the thread of another.
 func (s *session) pry() {
 	if s.owner == nil {
 		return
