@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"hash/maphash"
+	"math/bits"
 	"os"
 	"path/filepath"
 	"slices"
@@ -148,9 +149,9 @@ func (l lister) list(path string, limit int, place standing) (listing, error) {
 	key := l.suspects.keyOf(path)
 	listings.Lock()
 	known := listings.byPath[key]
-	events, era := listings.news.count(known.watch), listings.era
+	events, stands := listings.news.count(known.watch)
+	heard := stands && known.events == events && known.era == listings.era
 	listings.Unlock()
-	heard := known.watch != 0 && known.events == events && known.era == era
 	if heard && place == belowWatches && known.entries != nil {
 		return known, nil
 	}
@@ -158,21 +159,28 @@ func (l lister) list(path string, limit int, place standing) (listing, error) {
 	if err := unix.Lstat(path, &stat); err != nil {
 		return listing{}, err
 	}
-	if known.inode != stat.Ino && place == atRoot {
+	inode := inodeOf(&stat)
+	if known.inode != inode && place == atRoot {
 		listings.Lock()
 		listings.era++
 		listings.Unlock()
 	}
-	if known.inode != stat.Ino || known.changed != stat.Ctim.Nano() {
-		known = listing{inode: stat.Ino, changed: stat.Ctim.Nano(), seen: time.Since(began)}
+	if known.inode != inode || known.changed != stat.Ctim.Nano() {
+		known = listing{inode: inode, changed: stat.Ctim.Nano(), seen: time.Since(began)}
 	}
-	if known.entries == nil {
+	if known.entries == nil || known.watch != 0 && !stands {
+		known.entries = nil
 		return l.read(path, known, limit, place)
 	}
 	if known.events, known.era = events, l.era; !heard && known.watch != 0 && place != unwatched {
 		keep(key, known, 0)
 	}
 	return known, nil
+}
+
+// inodeOf takes in the device, since a snapshot has the inodes and times of its source.
+func inodeOf(stat *unix.Stat_t) uint64 {
+	return stat.Ino ^ bits.Reverse64(uint64(stat.Dev)) //nolint:unconvert // It is not on macOS.
 }
 
 // read lists a directory whose time has just been taken.
@@ -188,7 +196,7 @@ func (l lister) read(path string, known listing, limit int, place standing) (lis
 	if known.watch = 0; place != unwatched {
 		listings.Lock()
 		known.watch, known.era = listings.news.watch(dir), l.era
-		known.events = listings.news.count(known.watch)
+		known.events, _ = listings.news.count(known.watch)
 		listings.Unlock()
 	}
 	names, err := disk.Dir{File: dir}.ListUpTo(limit)
@@ -204,7 +212,7 @@ func (l lister) read(path string, known listing, limit int, place standing) (lis
 	}
 	// The watch must be of the very directory whose time was taken.
 	var stat unix.Stat_t
-	if settled && len(names) < limit && unix.Fstat(int(dir.Fd()), &stat) == nil && stat.Ino == known.inode {
+	if settled && len(names) < limit && unix.Fstat(int(dir.Fd()), &stat) == nil && inodeOf(&stat) == known.inode {
 		known = found
 	}
 	keep(l.suspects.keyOf(path), known, len(known.entries)+1)

@@ -27,7 +27,7 @@ const (
 type news struct {
 	fd, mounts int
 	room       int
-	// events counts those of each watch.
+	// events counts those of each watch that is known to stand.
 	events map[int32]uint32
 }
 
@@ -59,11 +59,12 @@ func (n *news) watch(dir *os.File) int32 {
 	return int32(id)
 }
 
-func (n *news) count(watch int32) uint32 {
-	if n == nil {
-		return 0
+// count also reports whether the watch still stands. None outlasts its file system's mount.
+func (n *news) count(watch int32) (events uint32, stands bool) {
+	if n != nil {
+		events, stands = n.events[watch]
 	}
-	return n.events[watch]
+	return events, stands
 }
 
 // read counts what has come. It reports whether a directory or a mount may have come, gone or moved.
@@ -83,8 +84,13 @@ func (n *news) read() (upheaval bool) {
 			return upheaval || !errors.Is(err, unix.EAGAIN)
 		}
 		for rest := buffer[:size]; len(rest) >= unix.SizeofInotifyEvent; {
-			n.events[int32(binary.NativeEndian.Uint32(rest))]++
-			upheaval = upheaval || binary.NativeEndian.Uint32(rest[4:])&upheavals != 0
+			watch, mask := int32(binary.NativeEndian.Uint32(rest)), binary.NativeEndian.Uint32(rest[4:])
+			if n.events[watch]++; mask&unix.IN_Q_OVERFLOW != 0 {
+				clear(n.events)
+			} else if mask&unix.IN_IGNORED != 0 {
+				delete(n.events, watch)
+			}
+			upheaval = upheaval || mask&upheavals != 0
 			rest = rest[unix.SizeofInotifyEvent+binary.NativeEndian.Uint32(rest[12:]):]
 		}
 	}

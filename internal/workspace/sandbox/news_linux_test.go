@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 )
 
@@ -22,6 +24,9 @@ func TestASearchThatGoesByNewsMissesNoChange(t *testing.T) {
 	if os.Geteuid() == 0 {
 		changes = append(changes, "mount --bind ../spare/a/b a/b")
 	}
+	// A file system that is mounted again has the same inodes and times, and has lost its watches.
+	const remounted = "touch a/b/.env # after its watch has ended"
+	changes = append(changes, remounted)
 	for _, change := range changes {
 		top := fspath.Real(t.TempDir()) + "/top"
 		must(t, os.Mkdir(top, 0o700))
@@ -53,6 +58,12 @@ func TestASearchThatGoesByNewsMissesNoChange(t *testing.T) {
 			if found := files(); found != nil || listings.news == nil {
 				t.Fatalf("found %v, with the news %v", found, listings.news)
 			}
+		}
+		if change == remounted {
+			watch := listings.byPath[suspects.keyOf(top+"/root/a/b")].watch
+			_, err := unix.InotifyRmWatch(listings.news.fd, uint32(watch))
+			must(t, err)
+			files()
 		}
 		sh("cd root; " + change)
 		if found := files(); len(found) != 1 {

@@ -9,7 +9,7 @@ type news struct{}
 
 func newNews() *news { return nil }
 
-func (*news) watch(*os.File) int32 { return 0 }
-func (*news) count(int32) uint32   { return 0 }
-func (*news) read() bool           { return true }
-func (*news) close()               {}
+func (*news) watch(*os.File) int32       { return 0 }
+func (*news) count(int32) (uint32, bool) { return 0, false }
+func (*news) read() bool                 { return true }
+func (*news) close()                     {}
