@@ -68,7 +68,10 @@ func (tx Tx) saveRecords(changes *decide.Changes, workspace string, im *image) {
 	tx.saveUses(changes.Uses)
 	tx.saveJobs(changes, im)
 	tx.saveFork(root, changes.Shared)
-	tx.saveCharges(root, owner, changes.Charges, &im.route)
+	route := im.route
+	if tx.saveCharges(root, owner, changes.Charges, &im.route); im.route != route {
+		im.changed = true // Only a new version can vouch that the route was committed.
+	}
 	tx.saveSpend(changes)
 }
 

@@ -50,7 +50,7 @@ func (s *Store) LastThread(ctx context.Context, id thread.ID) (*decide.Thread, e
 func (s *Store) Working(id thread.ID, turn thread.TurnID) thread.Seq {
 	kept, _ := s.images.get(id)
 	im := kept.committed
-	if im == nil || !im.running || im.find(&liveRow{kind: turnRow, id: string(turn)}) == nil ||
+	if live := im.find(&liveRow{kind: turnRow, id: string(turn)}); live == nil || live.thread != id || !im.running ||
 		slices.ContainsFunc(im.rows, func(r *liveRow) bool { return r.kind == requestRow }) {
 		return 0
 	}
