@@ -103,7 +103,8 @@ type Visit struct {
 }
 
 // Redeem spends a link's code on a login. If the browser had one under the same token, that gets the new
-// credentials, and so keeps what ends with it. Any other that it had is revoked.
+// credentials, and so keeps what ends with it. Any other that it had is revoked, unless tokens would end with that:
+// anyone can be sent a link, and opens it unasked.
 func (l Logins) Redeem(ctx context.Context, v Visit) (thread.Login, Credentials, error) {
 	const unspent = `l.secret = $2 AND l.cookie IS NULL`
 	// Anyone may try a code, so a wrong one must not reach the writer.
@@ -114,9 +115,6 @@ func (l Logins) Redeem(ctx context.Context, v Visit) (thread.Login, Credentials,
 	link, given := links[0].Login, Credentials{Key: rand.Text(), Cookie: rand.Text()}
 	if link.Token.ID == "" {
 		given.Key += v.Mark
-	} else if v.Had.ID != "" && link.Token.LoginID == v.Had.ID {
-		return thread.Login{}, Credentials{}, thread.Errorf(thread.CodeConflict,
-			"this link would end with the login that it replaces here: open it in another browser")
 	}
 	login, err := db.Commit(ctx, l.db, func(tx *db.Tx) thread.Login {
 		login := link
@@ -124,10 +122,15 @@ func (l Logins) Redeem(ctx context.Context, v Visit) (thread.Login, Credentials,
 		if !tx.Exists(`UPDATE logins SET cookie = '' WHERE id = $1 AND cookie IS NULL RETURNING 1`, link.ID) {
 			tx.Fail(errSpent)
 		}
-		if v.Had.Token.ID == link.Token.ID && tokens.HoldLogin(tx, v.Had.ID) {
+		switch {
+		case !tokens.HoldLogin(tx, v.Had.ID):
+		case v.Had.Token.ID == link.Token.ID:
 			tx.Exec(`DELETE FROM logins WHERE id = $1`, link.ID)
 			login.ID, login.CreatedAt = v.Had.ID, v.Had.CreatedAt
-		} else {
+		case tokens.AnyMadeBy(tx, v.Had.ID):
+			tx.Refuse(thread.CodeConflict, "this link would end the login that this browser has, and the tokens "+
+				"that it has made: open it in another browser")
+		default:
 			revoke(tx, v.Had.Actor(), `id = $1`, v.Had.ID)
 		}
 		tx.Exec(`UPDATE logins SET secret = $2, cookie = $3 WHERE id = $1`,

@@ -196,6 +196,11 @@ func revoke(tx *db.Tx, by thread.Actor, id thread.TokenID) bool {
 	return true
 }
 
+// AnyMadeBy reports whether a login has made a token that is live.
+func AnyMadeBy(tx *db.Tx, login thread.LoginID) bool {
+	return tx.Exists(`SELECT 1 FROM tokens WHERE login_id = $1 AND expires_at > $2`, login, tx.Now().UnixMilli())
+}
+
 // RevokeMadeBy ends the tokens that a login has made.
 func RevokeMadeBy(tx *db.Tx, by thread.Actor, login thread.LoginID) {
 	for _, id := range db.Column[thread.TokenID](tx, `SELECT id FROM tokens WHERE login_id = $1`, login) {
