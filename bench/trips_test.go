@@ -42,6 +42,8 @@ func longTurn(c *harness.Client) {
 	c.Ends(c.Start(c.NewThread(settings), "!steps"), thread.Completed)
 }
 
+func pacedTurn(c *harness.Client) { c.Ends(c.Start(c.NewThread(""), "!paced"), thread.Completed) }
+
 // tripsOf counts a node's round trips during some work. Those of its polls and hints are among them.
 func tripsOf(proxy *dbtest.Proxy, work func()) int64 {
 	before := proxy.Flights.Load()
@@ -114,8 +116,8 @@ func processesOf(server *dbtest.DB, condition string) (pids []int64) {
 	}
 }
 
-// BenchmarkSpent reports what a short turn, an owner's, and a step of a long turn cost among 8 callers. That
-// includes their share of making threads, of polls and of indexing them for search.
+// BenchmarkSpent reports what a short turn, an owner's, a step of a long turn and a fragment cost among 8 callers.
+// That includes their share of making threads, of polls and of indexing them for search.
 func BenchmarkSpent(b *testing.B) {
 	const callers, threadTurns = 8, 10
 	shortTurns := func(c *harness.Client) {
@@ -131,7 +133,7 @@ func BenchmarkSpent(b *testing.B) {
 		work  func(*harness.Client)
 	}{
 		{"turn", threadTurns, false, shortTurns}, {"owned", threadTurns, true, shortTurns},
-		{"step", turnSteps, false, longTurn},
+		{"step", turnSteps, false, longTurn}, {"fragment", pacedFragments, false, pacedTurn},
 	} {
 		b.Run(load.name, func(b *testing.B) {
 			onEach(b, func(b *testing.B, database string) {

@@ -3,7 +3,6 @@ package store_test
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/store/db"
 	"github.com/holdfast-runtime/holdfast/internal/store/postgres"
+	"github.com/holdfast-runtime/holdfast/internal/store/sqlite"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -54,25 +54,16 @@ func TestWriteGoesByWhatAnotherProcessHasWritten(t *testing.T) {
 	})
 }
 
-func TestWriteThatWasRolledBackIsNotRemembered(t *testing.T) {
+// A batch that one write spoils is rolled back with all that the others have left in memory.
+func TestRollbackOutdatesEveryImageOnSQLite(t *testing.T) {
 	t.Parallel()
 	f := open(t)
-	claim := f.start(f.newThread("/w"), "go")
-	// The fragment and a write that spoils its batch queue up behind this one.
-	inside, release := make(chan struct{}), make(chan struct{})
-	var group sync.WaitGroup
-	for round := 0; round < 20; round++ {
-		group.Go(func() { _ = db.Do(t.Context(), f.DB(), func(*db.Tx) { inside <- struct{}{}; <-release }) })
-		<-inside
-		group.Go(func() { f.say(claim, "once;") })
-		group.Go(f.refuseLate)
-		group.Go(func() { f.say(claim, "once;") })
-		f.snapshot(claim.Thread)
-		release <- struct{}{}
-		group.Wait()
-	}
-	if s := f.snapshot(claim.Thread); s.Items[1].Detail != strings.Repeat("once;", 40) || s.LatestSeq != 45 {
-		t.Errorf("the text is %q, and the log ends at %d", s.Items[1].Detail, s.LatestSeq)
+	era := func() int64 { return must(db.Commit(t.Context(), f.DB(), sqlite.Era)) }
+	first := era()
+	f.newThread("/w")
+	second := era()
+	if f.refuseLate(); first != second || era() == second {
+		t.Errorf("the era was %d, then %d after a commit, and %d after a rollback", first, second, era())
 	}
 }
 
@@ -202,4 +193,37 @@ func TestRecordOfARunningTurnDoesNotGrowWithItsItems(t *testing.T) {
 			t.Errorf("the turn has ended with %d items, or left its earlier ones behind", len(ended.Items))
 		}
 	})
+}
+
+func TestQueuedPresumedWritesShareATransaction(t *testing.T) {
+	f, proxy, _ := farTurn(t)
+	var claims []decide.Claim
+	for range 8 {
+		claims = append(claims, f.start(f.newThread("/w"), "go"))
+	}
+	proxy.Delay.Store(int64(time.Millisecond))
+	db := f.db()
+	dbtest.Eventually(t, "a shared transaction", func() bool {
+		var group sync.WaitGroup
+		for _, claim := range claims {
+			group.Go(func() { f.say(claim, "a") })
+		}
+		group.Wait()
+		return db.Int(`SELECT count(*) - count(DISTINCT xmin::text) FROM threads`) > 0
+	})
+}
+
+func TestPresumedWriteWhoseTimeIsWrongIsMadeAgain(t *testing.T) {
+	f, proxy, claim := farTurn(t)
+	proxy.Delay.Store(int64(1100 * time.Millisecond))
+	attempts := 0
+	f.step(claim, func(step *decide.Step) {
+		if attempts++; attempts > 1 {
+			proxy.Delay.Store(0)
+		}
+		step.Say(thread.KindAgentMessage, "c")
+	})
+	if text := f.snapshot(claim.Thread).Items[1].Detail; attempts != 2 || text != "abc" {
+		t.Errorf("after %d attempts the text is %q", attempts, text)
+	}
 }

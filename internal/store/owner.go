@@ -69,7 +69,7 @@ type Holding struct {
 
 // Holdings returns those of two ids that name a thread.
 func (s *Store) Holdings(ctx context.Context, one, other thread.ID) ([]Holding, error) {
-	return Read(ctx, s, func(tx Tx) (found []Holding) {
+	return Glance(ctx, s, func(tx Tx) (found []Holding) {
 		var h Holding
 		for range tx.Query(`SELECT id, coalesce(root_id, id), coalesce(owner_id, '') FROM threads WHERE id IN ($1, $2)`,
 			one, other).Each(&h.ID, &h.Root, &h.Owner) {

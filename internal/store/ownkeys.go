@@ -28,7 +28,7 @@ func (tx Tx) sealedKeys(where string, args ...any) (keys []SealedKey) {
 
 // OwnerKeys lists an owner's keys by provider.
 func (s *Store) OwnerKeys(ctx context.Context, owner thread.OwnerID) ([]SealedKey, error) {
-	return Read(ctx, s, func(tx Tx) []SealedKey { return tx.sealedKeys(`owner_id = $1 ORDER BY provider`, owner) })
+	return Glance(ctx, s, func(tx Tx) []SealedKey { return tx.sealedKeys(`owner_id = $1 ORDER BY provider`, owner) })
 }
 
 // SetOwnerKey replaces the one that the owner had for that provider, and returns the time of that.

@@ -223,10 +223,17 @@ var unsafeLabel = model.Words(`\bbearer `,
 	`^(localhost|[0-9.]{7,}|[\w-]+(\.[\w-]+)+):\d{2,5}(/|$)`,
 	`(^|[^A-Za-z0-9])((sk|pk|rk)[-_]|(gsk|ghp|gho|hf|github_pat)_|xox.-|AIza|AKIA|eyJ)[\w-]{8}|[A-Za-z0-9]{32}`)
 
+// lastFit is a name that has passed. A turn selects its route several times, and the match is most of that work.
+var lastFit atomic.Value
+
 // Label returns a provider's or a model's name if it is fit to store. For one
 // that looks like a URL, a path or a secret, it returns a stable alias.
 func Label(name string) string {
+	if lastFit.Load() == name {
+		return name
+	}
 	if len(name) <= maxModelBytes && oneLine(name) && !unsafeLabel().MatchString(name) {
+		lastFit.Store(name)
 		return name
 	}
 	return aliasPrefix + hash(name)[:12]

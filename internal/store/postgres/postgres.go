@@ -75,7 +75,7 @@ func Open(ctx context.Context, url string, config db.Config, home string, leaseT
 			setLocal("idle_in_transaction_session_timeout", leaseTTL.Milliseconds()/2)
 	}
 	d.readSettings, d.writeSettings = settings(config.LockWait), settings(config.LockWait)+durable+byIndex
-	d.groupSettings = settings(groupLockWait) + durable + byIndex
+	d.groupSettings = settings(groupLockWait) + durable + byIndex + setLocal("plan_cache_mode", "force_generic_plan")
 
 	pool := func(size int, wait, timeout time.Duration) *db.Pool[*conn] {
 		return db.NewPool(size, wait, func() *conn { return d.newConn(timeout) })

@@ -53,7 +53,7 @@ func (db *DB) Int(query string, args ...any) (n int64) {
 	return n
 }
 
-// FailInserts makes each insert into a table fail whose row meets a condition on
+// FailInserts makes each insert into a table, and each update, fail whose row meets a condition on
 // one of its columns, until mend is called.
 func (db *DB) FailInserts(table, condition string) (mend func()) {
 	db.t.Helper()
@@ -61,9 +61,11 @@ func (db *DB) FailInserts(table, condition string) (mend func()) {
 		db.Run(fmt.Sprintf(`ALTER TABLE %s ADD CONSTRAINT injected_fault CHECK (NOT (%s)) NOT VALID`, table, condition))
 		return func() { db.Run(`ALTER TABLE ` + table + ` DROP CONSTRAINT injected_fault`) }
 	}
-	db.Run(fmt.Sprintf(`CREATE TRIGGER fault_%s BEFORE INSERT ON %[1]s WHEN NEW.%s BEGIN SELECT RAISE(ABORT, `+
-		`'injected_fault'); END`, table, condition))
-	return func() { db.Run(`DROP TRIGGER fault_` + table) }
+	for _, change := range []string{"INSERT", "UPDATE"} {
+		db.Run(fmt.Sprintf(`CREATE TRIGGER fault_%s_%s BEFORE %[1]s ON %s WHEN NEW.%s BEGIN SELECT RAISE(ABORT, `+
+			`'injected_fault'); END`, change, table, condition))
+	}
+	return func() { db.Run(fmt.Sprintf(`DROP TRIGGER fault_INSERT_%s; DROP TRIGGER fault_UPDATE_%[1]s`, table)) }
 }
 
 // HasWaiter reports whether a PostgreSQL transaction waits for another to end.
