@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,23 +53,29 @@ func List[T any](tx Tx, l Listing, page Page, value func(id string, record []byt
 			tx.Refuse(thread.CodeInvalid, "cursor %.80q is not one that this list gave", page.Cursor)
 		}
 	}
+	// PostgreSQL sends all that a query finds, so one that skips rows asks for some at a time.
+	const skippingRows = 256
 	most := page.Limit + 1
 	if l.Skip != nil {
-		most = math.MaxInt32
+		most = max(most, skippingRows)
 	}
-	query := tx.Query(fmt.Sprintf("%s LIMIT $%d", l.SQL, len(l.Args)+3),
-		slices.Concat([]any{number, id}, l.Args, []any{most})...)
+	sql := fmt.Sprintf("%s LIMIT $%d", l.SQL, len(l.Args)+3)
 	listed, size, lastNumber, lastID := Listed[T]{Values: []T{}}, 0, number, id
 	var record []byte
-	for range query.Each(append([]any{&number, &id, &record}, l.More...)...) {
-		if l.Skip != nil && l.Skip(record) {
-			continue
+	for found := most; found == most && listed.Next == ""; {
+		found = 0
+		query := tx.Query(sql, slices.Concat([]any{number, id}, l.Args, []any{most})...)
+		for range query.Each(append([]any{&number, &id, &record}, l.More...)...) {
+			if found++; l.Skip != nil && l.Skip(record) {
+				continue
+			}
+			if len(listed.Values) == page.Limit || size >= maxPageBytes {
+				listed.Next = fmt.Sprintf("%d-%s", lastNumber, lastID)
+				break
+			}
+			listed.Values, size = append(listed.Values, value(id, record)), size+len(record)
+			lastNumber, lastID = number, id
 		}
-		if len(listed.Values) == page.Limit || size >= maxPageBytes {
-			listed.Next = fmt.Sprintf("%d-%s", lastNumber, lastID)
-			break
-		}
-		listed.Values, size, lastNumber, lastID = append(listed.Values, value(id, record)), size+len(record), number, id
 	}
 	return listed
 }
