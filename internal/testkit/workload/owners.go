@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/holdfast-runtime/holdfast/client"
@@ -89,7 +90,7 @@ type searched struct {
 
 func (b *searched) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	text := append(b.tail, p[:n]...)
+	text := slices.Concat(b.tail, p[:n])
 	b.tail = bytes.Clone(text[max(0, len(text)-16):])
 	b.run.check(b.id, func() {
 		names := sessionsIn(text)
