@@ -38,6 +38,8 @@ type ThreadFilter struct {
 	IncludeChildren bool   `query:"include_children"`
 	// IDs names the only threads to list, with commas between.
 	IDs string `query:"ids"`
+	// RootThreadID picks the child agents, at any depth, of that root thread.
+	RootThreadID thread.ID `query:"root_thread_id"`
 	// Status is that of a thread's latest turn.
 	Status thread.Status `query:"latest_turn_status"`
 	// EndedSince picks the idle threads in which a turn has ended since then.

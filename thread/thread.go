@@ -120,6 +120,8 @@ type Summary struct {
 	Archived bool `json:"archived"`
 	// ForkedFrom names the thread that it is a fork of, which may be gone.
 	ForkedFrom ID `json:"forked_from,omitempty"`
+	// ParentThreadID names the thread that spawned a child.
+	ParentThreadID ID `json:"parent_thread_id,omitempty"`
 	// CreatedAt is when it was made.
 	CreatedAt time.Time `json:"created_at"`
 	// UpdatedAt is when a turn last started or ended, or a setting changed.

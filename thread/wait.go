@@ -10,6 +10,8 @@ import (
 type Waiting struct {
 	// Kind says what is waited for.
 	Kind RequestKind `json:"kind"`
+	// Since is when a wait for a timer, a signal or a job began. It tells one from the next in a [WaitExpect].
+	Since time.Time `json:"since,omitzero"`
 	// Until is when the wait ends by itself, or the next try is due. It is zero for a wait with no end.
 	Until time.Time `json:"until,omitzero"`
 	// Detail is a line for a person to read.
@@ -69,6 +71,17 @@ type Wake struct {
 	ModelProvider string `json:"model_provider,omitempty"`
 	// ModelProviderID is as on a [Thread].
 	ModelProviderID string `json:"model_provider_id,omitempty"`
+	// Expect keeps a late wake from ending a wait that its caller has not seen.
+	Expect WaitExpect `json:"expect,omitzero"`
+}
+
+// WaitExpect names an entry of [Turn.WaitingFor]. If the turn no longer has one like it, the call is refused with
+// [CodePreconditionFailed]. An empty field expects nothing.
+type WaitExpect struct {
+	// Kind is the entry's.
+	Kind RequestKind `json:"kind,omitempty"`
+	// Since is the entry's.
+	Since time.Time `json:"since,omitzero"`
 }
 
 // MaxSignalBytes is the largest payload of a [Signal].

@@ -42,6 +42,20 @@ func (th *Thread) Check(seen *thread.Expect) error {
 // Check is [Thread.Check] for the thread that a command addresses.
 func (tx *Tx) Check(id thread.ID, seen *thread.Expect) error { return tx.tree.Threads[id].Check(seen) }
 
+// CheckWait refuses an act on a wait that is over. A turn that is not live is left for the act to refuse.
+func (tx *Tx) CheckWait(id thread.TurnID, seen thread.WaitExpect) error {
+	turn := tx.liveTurn(id)
+	if turn == nil || seen == (thread.WaitExpect{}) {
+		return nil
+	}
+	for _, wait := range tx.waitingFor(turn, thread.PhaseWaiting) {
+		if (seen.Kind == "" || seen.Kind == wait.Kind) && (seen.Since.IsZero() || seen.Since.Equal(wait.Since)) {
+			return nil
+		}
+	}
+	return thread.Errorf(thread.CodePreconditionFailed, "the turn no longer waits for that, so nothing was done")
+}
+
 // StopAsked is a caller's [Tx.Stop]. A queued turn ends at once, and its prompt goes back to the caller.
 func (tx *Tx) StopAsked(id thread.TurnID, status thread.Status, stop thread.Stop) (done thread.Stopped, err error) {
 	target := tx.liveTurn(id)

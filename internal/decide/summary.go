@@ -12,7 +12,7 @@ func (th *Thread) Summary() thread.Summary {
 		ID: th.ID, Owner: th.Owner, Title: cmp.Or(th.Title, th.Topic), Preview: th.Preview, Agent: th.Agent,
 		Model: th.Model, Mode: th.Mode, Workspace: th.Workspace, Archived: th.Archived, ForkedFrom: th.ForkedFrom,
 		CreatedAt: th.CreatedAt, UpdatedAt: th.UpdatedAt, LatestTurnID: th.LatestTurnID,
-		LatestTurnStatus: th.LatestStatus,
+		LatestTurnStatus: th.LatestStatus, ParentThreadID: th.ParentThreadID,
 	}
 }
 

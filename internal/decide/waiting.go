@@ -38,7 +38,8 @@ func (tx *Tx) waitingFor(turn *Turn, phase thread.Phase) []thread.Waiting {
 func firstOfEachKind(waits []thread.Waiting, most int) []thread.Waiting {
 	slices.SortFunc(waits, func(a, b thread.Waiting) int {
 		return cmp.Or(cmp.Compare(len(b.RequestID), len(a.RequestID)), cmp.Compare(a.Kind, b.Kind),
-			a.Until.Compare(b.Until), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.RequestID, b.RequestID))
+			a.Until.Compare(b.Until), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.RequestID, b.RequestID),
+			a.Since.Compare(b.Since))
 	})
 	counts := map[thread.RequestKind]int{}
 	return slices.DeleteFunc(waits, func(wait thread.Waiting) bool {
@@ -84,6 +85,9 @@ func (r *Request) waiting() thread.Waiting {
 		wait.Detail = summarize(r.Form.Questions[0].Question)
 	case r.ClientCallAsk != nil:
 		wait.Detail = thread.ClientTool{Namespace: r.Namespace, Name: r.Tool}.ModelName()
+	}
+	if chosen(r.Kind) {
+		wait.Since = r.CreatedAt
 	}
 	if r.InInbox() {
 		wait.RequestID = r.ID

@@ -43,7 +43,7 @@ type ThreadPage struct {
 func (s *Service) Threads(ctx context.Context, who Caller, page ThreadPage, filter search.Filter,
 ) (store.Listed[thread.Thread], error) {
 	return survey(ctx, s, who, filter.Selection, func(seen store.Selection) (store.Listed[thread.Thread], error) {
-		filter.Selection, filter.IDs = seen, who.alsoMarked(filter.IDs)
+		filter.Selection, filter.IDs, filter.RootID = seen, who.alsoMarked(filter.IDs), who.alsoMarked(filter.RootID)
 		return search.Threads(ctx, s.store, filter, store.Page(page))
 	})
 }
@@ -52,7 +52,7 @@ func (s *Service) Threads(ctx context.Context, who Caller, page ThreadPage, filt
 func (s *Service) Summaries(ctx context.Context, who Caller, page ThreadPage, filter search.Filter, with search.Extras,
 ) (store.Listed[thread.Summary], error) {
 	return survey(ctx, s, who, filter.Selection, func(seen store.Selection) (store.Listed[thread.Summary], error) {
-		filter.Selection, filter.IDs = seen, who.alsoMarked(filter.IDs)
+		filter.Selection, filter.IDs, filter.RootID = seen, who.alsoMarked(filter.IDs), who.alsoMarked(filter.RootID)
 		return search.Summaries(ctx, s.store, filter, store.Page(page), with)
 	})
 }

@@ -22,6 +22,9 @@ func (s *Service) Wake(ctx context.Context, who Caller, id thread.ID, turn threa
 		}
 	}
 	return s.control(ctx, who, toChange, id, turn, func(tx *worker.Tx) (thread.Turn, error) {
+		if err := tx.CheckWait(turn, wake.Expect); err != nil {
+			return thread.Turn{}, err
+		}
 		if err := s.move(tx, turn, wake); err != nil {
 			return thread.Turn{}, err
 		}

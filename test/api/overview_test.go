@@ -54,5 +54,9 @@ func TestListsSayWhatRunsAndWhatHasEnded(t *testing.T) {
 		forked := one("search=needle&ids=" + string(fork.ID))
 		equal(t, []any{forked.ForkedFrom, forked.LatestTurn.EndedAt, forked.MatchItemID},
 			[]any{done.ThreadID, done.EndedAt, done.ItemIDs[len(done.ItemIDs)-1]})
+
+		parent := begin("", scripted.Use("spawn_agent", `{"prompt":"`+r.task(say("Found.")).prompt+`"}`)).ThreadID
+		equal(t, one("root_thread_id="+string(parent)).ParentThreadID, parent)
+		equal(t, r.Get("/v1/threads?root_thread_id="+string(done.ThreadID)).Body, "[]\n")
 	})
 }

@@ -90,7 +90,8 @@ func TestSignalsReachOneWaitEachInOrder(t *testing.T) {
 
 		k := r.task(wait, wait, wait)
 		turn := r.Start(id, k.prompt)
-		equal(t, r.waitsFor(turn), []thread.Waiting{{Kind: thread.RequestSignal, Detail: "signal ci"}})
+		waits := r.waitsFor(turn)
+		equal(t, waits, []thread.Waiting{{Kind: thread.RequestSignal, Since: waits[0].Since, Detail: "signal ci"}})
 		r.serve()
 		r.is(post(`3`), http.StatusAccepted, `{"delivered":true}`)
 		r.Ends(turn, thread.Completed)

@@ -65,6 +65,7 @@ var noFilters = []string{"token", "access_token", "t", "progress"}
 var closed = []reflect.Type{
 	reflect.TypeFor[thread.Budget](), reflect.TypeFor[thread.Rule](), reflect.TypeFor[thread.Needs](),
 	reflect.TypeFor[thread.Until](), reflect.TypeFor[thread.TokenDraft](), reflect.TypeFor[thread.Expect](),
+	reflect.TypeFor[thread.WaitExpect](),
 }
 
 // payloads are the fields that hold what a client's tool returned. With none of them

@@ -34,6 +34,7 @@ type Filter struct {
 	IDPrefix        string `query:"id_prefix" doc:"The start of the id."`
 	Search          string `query:"search" doc:"Words that the title or one turn must all have, or begin with."`
 	IDs             string `query:"ids" doc:"Only these threads, with commas between their ids."`
+	RootID          string `query:"root_thread_id" doc:"Only the child agents, at any depth, of this root thread."`
 
 	Status thread.Status `query:"latest_turn_status" enum:"in_progress,completed,failed,interrupted,canceled"`
 	// EndedSince leaves out a thread that is at work again.
@@ -135,7 +136,7 @@ func (f Filter) listing(tx store.Tx, terms []term, document *int64) store.Listin
 	} else if !f.IncludeArchived {
 		l.SQL += ` AND archived = 0`
 	}
-	if !f.IncludeChildren {
+	if !f.IncludeChildren && f.RootID == "" {
 		l.SQL += ` AND parent_id IS NULL`
 	}
 	l.SQL += ` ORDER BY ` + updated + ` DESC, id DESC`
@@ -149,6 +150,9 @@ func (f Filter) byID(tx store.Tx, bind func(any) string) (sql string) {
 	}
 	if f.IDs != "" {
 		sql += ` id` + tx.IsMember(bind(string(rawjson.Of(strings.Split(f.IDs, ","))))) + ` AND`
+	}
+	if f.RootID != "" {
+		sql += ` root_id` + tx.IsMember(bind(string(rawjson.Of(strings.Split(f.RootID, ","))))) + ` AND`
 	}
 	if f.Status == thread.InProgress {
 		const live = `SELECT thread_id FROM turns WHERE live_root > ''`
