@@ -4,6 +4,7 @@ declare namespace Api {
   interface Summary {
     owner?: string;
     forked_from?: string;
+    parent_thread_id?: string;
     created_at: string;
     waiting_for?: Waiting[];
     latest_turn?: TurnSummary;

@@ -13,9 +13,12 @@ declare namespace Api {
   }
   interface Waiting {
     raise?: Budget;
+    since?: string;
   }
   interface Thread {
     root_turn_id?: string;
+    model_provider?: string;
+    model_provider_id?: string;
   }
 }
 

@@ -12,12 +12,15 @@ const REFUSED_DELAY = 5000;
 /** A connection that takes longer to open counts as lost. */
 const OPENING_MS = 3000;
 
-/** @typedef {{claim: number, connected?: boolean, event?: Api.Event, leaving?: boolean}} Message */
+/** @typedef {{claim: number, connected?: boolean, event?: Api.Event, heard?: boolean, leaving?: boolean}} Message */
 
 export const connected = new Signal(true);
 
 /** Each event but those of items. It is null when some may have been missed. */
 export const feed = new Signal(/** @type {Api.Event | null} */ (null));
+
+/** When the daemon last sent anything on the feed. */
+export let heardAt = 0;
 
 /** @type {AbortController | undefined} */
 let term;
@@ -26,6 +29,7 @@ const leadsFeed = () => term !== undefined && !term.signal.aborted;
 
 /** @param {Omit<Message, 'claim'>} message */
 function deliver(message) {
+  if (message.heard) heardAt = Date.now();
   if (message.connected !== undefined) connected.set(message.connected);
   if (message.connected || message.event) feed.set(message.event ?? null);
 }
@@ -41,7 +45,7 @@ async function relay(until, publish) {
         publish({ connected: true });
       },
       lost: () => publish({ connected: false }),
-      heard: () => publish({}),
+      heard: () => publish({ heard: true }),
       event: (event) => event.event.startsWith('item.') || publish({ event }),
     }).catch(() => {
       publish({ connected: false });

@@ -2,7 +2,7 @@
 
 import { Signal, sleep } from '../lib/signal.js';
 import { isRefusal } from './api.js';
-import { connected, feed } from './feed.js';
+import { connected, feed, heardAt } from './feed.js';
 
 /** A value whose successor takes longer than this is stale. */
 const SLOW_MS = 1500;
@@ -44,15 +44,20 @@ export class Live {
    * @param {() => Promise<T>} load
    * @param {Occasions} [occasions]
    */
-  constructor(until, load, { on = () => false, gap = 200, every = 0 } = {}) {
+  constructor(until, load, { on, gap = 200, every = 0 } = {}) {
     this.#until = until;
     this.#load = load;
     this.#gap = gap;
     this.#every = every;
     feed.listen(until, (event) => {
-      if (!event || (on instanceof RegExp ? on.test(event.event) : on(event))) this.reload();
+      if (!event || (on instanceof RegExp ? on.test(event.event) : on?.(event))) this.reload();
     });
-    connected.listen(until, (is) => is || this.#fallBehind());
+    connected.listen(until, (is) => {
+      if (is) return;
+      // The feed would have told of a change, for as long as it was heard.
+      if (on && !this.stale && !this.#next) this.asOf = Math.max(this.asOf, heardAt);
+      this.#fallBehind();
+    });
     this.reload();
   }
 

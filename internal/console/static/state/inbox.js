@@ -3,6 +3,7 @@ import { Signal } from '../lib/signal.js';
 import { page } from '../net/api.js';
 import { feed } from '../net/feed.js';
 import { Live } from '../net/live.js';
+import { may } from './me.js';
 import { endedRequest } from './replica.js';
 
 const PAGE_SIZE = 100;
@@ -13,18 +14,30 @@ export const inbox = new Signal(
   /** @type {{requests?: Api.Request[], more: boolean, error?: string, stale?: boolean}} */ ({ more: false }),
 );
 
-/** How many requests need a person, as a label. A client's tool call needs a program. */
+/** How many requests are in the inbox, as a label. */
 export function waitingCount() {
-  const n = inbox.value.requests?.filter(needsPerson).length ?? 0;
+  const n = inbox.value.requests?.length ?? 0;
   return n === 0 ? '' : `${n}${inbox.value.more ? '+' : ''}`;
 }
 
-/** @param {Api.Request} request */
-export const needsPerson = (request) => request.kind !== 'tool_call';
+/** The right that answers each kind of request. A client's tool call needs a program. @type {[string, Api.Right][]} */
+const ANSWERED_BY = [
+  ['approval', 'approve'],
+  ['user_input', 'answer'],
+  ['limit', 'change'],
+];
+
+/** The kinds that this login can answer. One that can answer none watches them all. */
+function inboxKinds() {
+  const own = ANSWERED_BY.filter(([, right]) => may(right));
+  return (own.length > 0 ? own : ANSWERED_BY).map(([kind]) => kind);
+}
+
+/** Reports whether a request belongs in this login's inbox. @param {{kind: string}} request */
+export const needsPerson = ({ kind }) => inboxKinds().includes(kind);
 
 /** @param {string} id */
-export const threadWaits = (id) =>
-  inbox.value.requests?.some((r) => needsPerson(r) && r.root_thread_id === id) ?? false;
+export const threadWaits = (id) => inbox.value.requests?.some((r) => r.root_thread_id === id) ?? false;
 
 /** @param {Api.Waiting} wait */
 export const isLimit = ({ kind, request_id }) => Boolean(request_id) && (kind === 'budget' || kind === 'provider');
@@ -90,7 +103,7 @@ export let liveInbox;
 /** @param {AbortSignal} until */
 export function startInbox(until) {
   feed.listen(until, noteEnding);
-  liveInbox = new Live(until, () => page('inbox', { limit: PAGE_SIZE, kind: 'approval,user_input,limit' }), {
+  liveInbox = new Live(until, () => page('inbox', { limit: PAGE_SIZE, kind: inboxKinds().join() }), {
     on: (event) => /^(approval|user_input)\./.test(event.event) || changesLimits(event),
     gap: 150,
   });

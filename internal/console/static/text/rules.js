@@ -32,7 +32,7 @@ function reachOf({ effect, command, path, host, tool }) {
 export const entriesOf = (rules = [], granted = {}) => [
   ...rules.map((rule) => ({
     verb: rule.effect,
-    text: rule.command || rule.path || rule.host || rule.tool || '',
+    text: rule.command?.replace(/ \$$/, '') || rule.path || rule.host || rule.tool || '',
     reach: reachOf(rule),
     rule,
   })),

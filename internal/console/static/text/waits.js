@@ -7,10 +7,12 @@ import { duration } from '../lib/format.js';
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: 'short' });
 const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 
-/** A time of today needs no date. @param {string} time */
+/** A time of today needs no date. @param {string | number} time */
 export function moment(time) {
   const date = new Date(time);
-  return (date.toDateString() === new Date().toDateString() ? clock : calendar).format(date);
+  return (date.toDateString() === new Date().toDateString() ? clock : calendar)
+    .format(date)
+    .replace(/ (?=[AP]M)/, '\u00a0');
 }
 
 /** How long it is until a time, as in "in 5 min". @param {string} time */

@@ -51,6 +51,8 @@ export function confirmAction({ title, text, verb, danger, fields = [], action }
   const actions = h('div.actions.end', cancel, submit);
   dialog.append(h('form', { onsubmit, oninput }, heading, text && h('p.muted', text), fields, problem, actions));
   document.body.append(dialog);
+  // A field that takes the focus would raise a phone's keyboard over the question.
+  if (matchMedia('(pointer: coarse)').matches) Object.assign(heading, { tabIndex: -1, autofocus: true });
   dialog.showModal();
   return new Promise((resolve) => {
     dialog.addEventListener('close', () => {

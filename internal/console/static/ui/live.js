@@ -3,17 +3,12 @@
 import { fill, h } from '../lib/dom.js';
 import { explain } from '../lib/format.js';
 import { isRefusal } from '../net/api.js';
+import { moment } from '../text/waits.js';
 import { icon } from './icons.js';
 import { button, errorState, loading } from './parts.js';
 
 /** @import { Child } from '../lib/dom.js' */
 /** @import { Live } from '../net/live.js' */
-
-/** @param {number} at */
-function clock(at) {
-  const isToday = new Date(at).toDateString() === new Date().toDateString();
-  return new Date(at).toLocaleString(undefined, { dateStyle: isToday ? undefined : 'medium', timeStyle: 'short' });
-}
 
 /**
  * Says so while a value may be out of date, and is otherwise empty.
@@ -28,7 +23,7 @@ export function staleNotice(until, live) {
   const element = h('div.stale', { role: 'status' });
   live.watch(until, ({ value, stale, error, asOf }) => {
     if (!stale || value === undefined) return fill(element);
-    const words = `This may be out of date: as of ${clock(asOf)}. ${isRefusal(error) ? explain(error) : 'Retrying…'}`;
+    const words = `This may be out of date: as of ${moment(asOf)}. ${isRefusal(error) ? explain(error) : 'Retrying…'}`;
     if (text.textContent !== words) text.textContent = words;
     if (!notice.parentNode) element.append(notice);
   });

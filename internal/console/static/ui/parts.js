@@ -2,6 +2,7 @@
 
 import { fill, h, uniqueID } from '../lib/dom.js';
 import { ago, explain } from '../lib/format.js';
+import { may } from '../state/me.js';
 import { icon } from './icons.js';
 import { toastError } from './notices.js';
 import './presses.js';
@@ -13,7 +14,9 @@ import './presses.js';
 
 /** @type {Record<State, string>} */
 export const STATES = {
-  needs_you: 'Needs you',
+  get needs_you() {
+    return may('approve') ? 'Needs you' : 'Asking';
+  },
   in_progress: 'Working',
   waiting: 'Waiting',
   stopping: 'Stopping',

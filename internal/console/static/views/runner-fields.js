@@ -77,7 +77,12 @@ export function runnerFields(last, { agents = true } = {}) {
   get('providers').then(offer, () => {});
 
   return {
-    elements: [field('Provider or agent', select), field('Model', model.input), model.list, notice],
+    elements: [
+      field(agents ? 'Provider or agent' : 'Provider', select),
+      field('Model', model.input),
+      model.list,
+      notice,
+    ],
     choice: () => ({ runner: select.value, model: model.input.value.trim() }),
     /** @returns {object} */
     settings: () => ({ ...JSON.parse(select.value || '{}'), model: model.input.value.trim() || undefined }),

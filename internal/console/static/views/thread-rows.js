@@ -10,13 +10,22 @@ import { pill, timeAgo } from '../ui/parts.js';
 
 /** @import { State } from '../ui/parts.js' */
 
-/** A thread whose child agents are at work is at work too. @param {Api.Summary} thread @returns {State} */
-export function stateOf({ id, latest_turn_status: status, waiting_for: waits = [], latest_turn: turn }) {
-  if (status !== 'in_progress') return status ?? 'new';
-  if (threadWaits(id)) return 'needs_you';
-  if (turn?.phase === 'stopping') return 'stopping';
-  return waits.length > 0 && !waits.some(({ kind }) => kind === 'child') ? 'waiting' : status;
+/**
+ * The state of a turn in progress. One whose child agents are at work is at work too.
+ * @param {boolean} asks
+ * @param {Api.Phase | undefined} phase
+ * @param {Api.Waiting[]} [waits]
+ * @returns {State}
+ */
+export function activeState(asks, phase, waits = []) {
+  if (phase === 'stopping') return 'stopping';
+  if (asks) return 'needs_you';
+  return waits.length > 0 && !waits.some(({ kind }) => kind === 'child') ? 'waiting' : 'in_progress';
 }
+
+/** @param {Api.Summary} thread @returns {State} */
+export const stateOf = ({ id, latest_turn_status: status, waiting_for: waits, latest_turn: turn }) =>
+  status === 'in_progress' ? activeState(threadWaits(id), turn?.phase, waits) : (status ?? 'new');
 
 /** @param {string} text */
 export const withoutMarkdown = (text) => text.replace(/\*\*|```\w*|`|\|(?!\S)|(?<!\S)(#+|:?-{3,}:?)(?!\S)/g, '');
@@ -41,7 +50,8 @@ export const whereabouts = ({ owner, workspace }) => owner || baseName(workspace
 
 /** A search's hit leads to the message that matched. @param {Api.Summary} thread */
 export function describeThread(thread, search = '') {
-  const excerpt = thread.match || waitLine(thread.waiting_for) || thread.preview;
+  const failure = thread.latest_turn_status === 'failed' && thread.latest_turn?.error;
+  const excerpt = thread.match || waitLine(thread.waiting_for) || failure || thread.preview;
   const facts = [whereabouts(thread), thread.agent || thread.model].filter(Boolean);
   return {
     href: address(['threads', thread.id], thread.match_item_id ? { item: thread.match_item_id, q: search } : {}),

@@ -21,7 +21,7 @@ const MAX_LISTED = 1000;
 const SHELVES = [
   ['', 'All', {}, ''],
   ['working', 'At work', { latest_turn_status: 'in_progress' }, 'No thread is at work'],
-  ['failed', 'Failed', { latest_turn_status: 'failed' }, 'No thread’s last turn has failed'],
+  ['failed', 'Failed', { latest_turn_status: 'failed', with_turn: true }, 'No thread’s last turn has failed'],
   ['archived', 'Archived', { archived_only: true }, 'Nothing is archived'],
 ];
 
@@ -34,10 +34,8 @@ const limitOf = ({ limit }) => Math.min(Math.max(parseInt(limit, 10) || 0, PAGE_
 /** @param {Asked} asked */
 async function find(asked) {
   const { q: search, owner } = asked;
-  return {
-    asked,
-    ...(await listSummaries({ ...shelfOf(asked)[2], search, ...(owner && { owner }), limit: limitOf(asked) })),
-  };
+  const query = { ...shelfOf(asked)[2], search, ...(owner && { owner }), limit: limitOf(asked) };
+  return { asked, ...(await listSummaries(query)) };
 }
 
 /** @param {AbortSignal} until @param {{query: URLSearchParams}} params */

@@ -117,7 +117,13 @@ function entryRow({ thread, ...entry }) {
   const summary = h(
     'summary',
     h('span.what', h('strong', ACTIONS.get(action) ?? action), h('span', revealed(subjectOf(entry)))),
-    h('span.meta', h('span', stamp.format(new Date(at))), h('span', actorOf(entry)), owner && h('span', owner)),
+    h(
+      'span.meta',
+      h('span', stamp.format(new Date(at))),
+      h('span', actorOf(entry)),
+      owner && h('span', owner),
+      thread && h('span', titleOf(thread)),
+    ),
   );
   const record = h('pre', revealed(JSON.stringify(entry, null, 2)));
   return h('li', h('details', summary, h('div.meta', links), record));

@@ -15,7 +15,7 @@ export function limitParts({ cause, detail, raise, deadline, thread_id, root_thr
   const wake = `threads/${thread_id}/turns/${turn_id}/wake`;
   const isQuota = cause === 'provider';
   // A quota may well be spent still, so its card stays.
-  const goOn = () => desk.answer(wake, { budget: raise }, isQuota ? '' : 'Going on');
+  const goOn = () => desk.answer(wake, { budget: raise, expect: { kind: cause } }, isQuota ? '' : 'Going on');
   // A child shares its limit with the whole tree.
   async function stop() {
     /** @type {Api.Snapshot | false} */

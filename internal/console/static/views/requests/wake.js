@@ -42,7 +42,7 @@ export function askForBudget(path, raise) {
     async action(key) {
       const budget = Object.fromEntries(inputs.map(({ name, input }) => [name, input.valueAsNumber]));
       /** @type {Api.Turn} */
-      const turn = await change('POST', path, { budget }, key);
+      const turn = await change('POST', path, { budget, expect: { kind: 'budget' } }, key);
       if (turn.waiting_for?.some((wait) => wait.raise && wait.kind === 'budget')) {
         throw new Error('the turn has already used that much, so it still waits');
       }
@@ -60,6 +60,6 @@ export async function askForModel(path) {
     text: 'The rest of this turn moves to it, with its whole history. The next turn starts on the thread’s own model.',
     fields: fields.elements,
     verb: 'Move the turn',
-    action: (key) => change('POST', path, fields.settings(), key),
+    action: (key) => change('POST', path, { ...fields.settings(), expect: { kind: 'provider' } }, key),
   });
 }

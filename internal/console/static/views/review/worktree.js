@@ -69,7 +69,7 @@ function factsOf({ branch, source, commits, uncommitted, unmerged, left_out: lef
     h('p.hint', 'A worktree of ', revealed(source), uncommitted && ', with uncommitted changes'),
     leftOut ? h('p.hint', `It began without ${plural(leftOut, 'uncommitted change')} of yours.`) : null,
     unmerged.length === 0 && h('p.hint', 'Your repository has all of its work.'),
-    commits.length > 0 && h('details', h('summary', count), h('ul', log)),
+    commits.length > 0 && h('details', h('summary.fold', icon('chevron'), count), h('ul', log)),
   ];
 }
 

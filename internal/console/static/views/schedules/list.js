@@ -72,8 +72,8 @@ function scheduleRow(schedule, reload) {
       danger: true,
       action: (key) => change('DELETE', path, {}, key),
     }).then(reload);
-  const [about, history, ticks] = [h('div.about'), h('summary'), h('ol')];
-  const details = h('details.ticks-log', history, ticks);
+  const [about, history, ticks] = [h('div.about'), h('span'), h('ol')];
+  const details = h('details.ticks-log', h('summary.fold', icon('chevron'), history), ticks);
   const actions = h(
     'div.actions',
     button('Run now', run, { icon: 'play' }),

@@ -1,12 +1,12 @@
 import { h } from '../../lib/dom.js';
 import { explain, titleOf } from '../../lib/format.js';
 import { keepDraft, saveDraft } from '../../lib/saved.js';
-import { change, codeOf, sender } from '../../net/api.js';
+import { change, codeOf, get, sender } from '../../net/api.js';
 import { may } from '../../state/me.js';
 import { offerPrompt } from '../../state/prompt.js';
 import { confirmAction } from '../../ui/dialog.js';
 import { toast } from '../../ui/notices.js';
-import { button, field, threadLink } from '../../ui/parts.js';
+import { button, field, suggesting, threadLink } from '../../ui/parts.js';
 
 /** @import { Signal } from '../../lib/signal.js' */
 /** @import { Conversation } from '../../state/conversation.js' */
@@ -30,6 +30,7 @@ export function actionsView(conversation, title) {
   }
   const buttons = {
     rename: entry('Rename', 'edit', () => rename(path, title.value)),
+    model: entry('Change model', 'thought', () => changeModel(conversation)),
     fork: entry('Fork', 'fork', fork),
     undo: entry('Undo last turn', 'undo', () => rewind(conversation, 'undo')),
     retry: entry('Retry last turn', 'retry', () => rewind(conversation, 'retry')),
@@ -50,6 +51,7 @@ export function actionsView(conversation, title) {
     buttons[thread.archived ? 'archive' : 'restore'].hidden = true;
     // An external agent keeps its own history.
     buttons.compact.hidden ||= Boolean(thread.agent);
+    buttons.model.hidden ||= Boolean(thread.agent);
     for (const control of [buttons.undo, buttons.retry, buttons.compact]) control.disabled = isBusy || isEmpty;
     buttons.remove.disabled = isBusy;
   }
@@ -66,6 +68,27 @@ function rename(path, title) {
     action: () => change('PATCH', path, { title: input.value.trim() }),
   });
   input.select();
+}
+
+/** @param {Conversation} conversation */
+function changeModel({ path, thread }) {
+  const { input, list, suggest } = suggesting('');
+  Object.assign(input, { value: thread?.model, required: true });
+  // Without the list, a name can still be typed.
+  get('providers').then(
+    (/** @type {Api.Providers} */ { providers }) => {
+      const own = providers.find((p) => p.id === thread?.model_provider && p.provider_id === thread.model_provider_id);
+      suggest(own?.models.map(({ id }) => id) ?? []);
+    },
+    () => {},
+  );
+  confirmAction({
+    title: 'Change the model',
+    verb: 'Change',
+    text: 'The next turn starts on it, with the whole history. The provider stays the same.',
+    fields: [field('Model', input), list],
+    action: (key) => change('PATCH', path, { model: input.value.trim() }, key),
+  });
 }
 
 /** @param {Api.Forked} fork @param {string} notice */

@@ -1,59 +1,52 @@
 // The tree of a thread's child agents.
 
 import { h, refresh } from '../../lib/dom.js';
-import { cost, plural } from '../../lib/format.js';
-import { get } from '../../net/api.js';
+import { cost, titleOf } from '../../lib/format.js';
 import { Live } from '../../net/live.js';
-import { isOpen } from '../../state/replica.js';
-import { needsPerson } from '../../state/inbox.js';
+import { listSummaries } from '../../state/summaries.js';
 import { staleNotice } from '../../ui/live.js';
 import { STATES, dot, threadLink } from '../../ui/parts.js';
+import { activeState } from '../thread-rows.js';
 
-/** @import { Conversation } from '../../state/conversation.js' */
+const MAX_SHOWN = 100;
 
-/** As many as can run at once. Of more, the newest are shown. */
-const MAX_SHOWN = 32;
-
-/** @param {AbortSignal} until @param {Conversation} conversation */
-export function agentsView(until, conversation) {
+/** @param {AbortSignal} until @param {Api.Thread} thread */
+export function agentsView(until, { id, root_thread_id: root }) {
   const element = h('div.agents');
-  /**
-   * Each descendant's latest snapshot, which is final once its turn has ended.
-   * @type {Map<string, Api.Snapshot>}
-   */
-  const known = new Map();
-  /** @param {string} id @returns {Promise<Api.Snapshot>} */
-  const peek = (id) => get(`threads/${id}`, { turns: 1, items: 1 });
-
-  /** @param {Api.Snapshot} parent @returns {Promise<HTMLElement[]>} */
-  async function branches({ children }) {
-    const rows =
-      children.length > MAX_SHOWN ? [h('li.hint', plural(children.length - MAX_SHOWN, 'earlier agent'))] : [];
-    for (const { thread_id: id } of children.slice(-MAX_SHOWN)) {
-      if (until.aborted) break;
-      const old = known.get(id);
-      const child = old && !old.turns.some(isOpen) ? old : await peek(id);
-      known.set(id, child);
-      rows.push(h('li', agentRow(child), await branches(child)));
-    }
-    return rows.length > 0 ? [h('ul', rows)] : [];
-  }
-  /** @param {Api.Event} event */
-  const on = (event) =>
-    event.thread_id === conversation.id ? event.event.startsWith('agent.') : known.has(event.thread_id);
-  const live = new Live(until, () => peek(conversation.id).then(branches), { on, gap: 700 });
-  live.watch(until, ({ value = [] }) => refresh(element, value));
+  const query = { root_thread_id: root || id, include_archived: true, with_turn: true, limit: MAX_SHOWN };
+  /** @type {Live<{value: Api.Summary[], more: boolean}>} */
+  const live = new Live(until, () => listSummaries(query), {
+    on: ({ event, thread_id: of }) =>
+      of === id ? event.startsWith('agent.') : Boolean(live.value?.value.some((agent) => agent.id === of)),
+    gap: 700,
+  });
+  live.watch(until, ({ value: { value = [], more = false } = {} }) => {
+    const agents = value.toSorted(
+      (a, b) => Date.parse(a.created_at) - Date.parse(b.created_at) || a.id.localeCompare(b.id),
+    );
+    const rest = more ? [h('p.hint', `Only the ${MAX_SHOWN} that were last at work are listed.`)] : [];
+    refresh(element, [...branches(agents, id), ...rest]);
+  });
   return [staleNotice(until, live), element];
 }
 
-/** @param {Api.Snapshot} snapshot */
-function agentRow({ thread, turns: [turn], pending_approvals: approvals, pending_user_inputs: questions }) {
-  const state = [...approvals, ...questions].some(needsPerson) ? 'needs_you' : (turn?.status ?? 'new');
+/** @param {Api.Summary[]} agents @param {string} parent @returns {HTMLElement[]} */
+function branches(agents, parent) {
+  const children = agents.filter((agent) => agent.parent_thread_id === parent);
+  const rows = children.map((child) => h('li', agentRow(child), branches(agents, child.id)));
+  return rows.length > 0 ? [h('ul', rows)] : [];
+}
+
+/** @param {Api.Summary} agent */
+function agentRow(agent) {
+  const { latest_turn_status: status = 'new', latest_turn: turn, waiting_for: waits = [] } = agent;
+  const asks = waits.some(({ request_id: request, kind }) => request && kind !== 'tool_call');
+  const state = status === 'in_progress' ? activeState(asks, turn?.phase, waits) : status;
   return h(
     'a',
-    { href: threadLink(thread.id) },
+    { href: threadLink(agent.id) },
     dot(state),
-    h('span.what', thread.title || turn?.input_summary),
+    h('span.what', titleOf(agent)),
     h('span.meta', h('span', STATES[state]), turn?.tree_totals && h('span', cost(turn.tree_totals))),
   );
 }

@@ -35,9 +35,21 @@ function fileView(thread, { id, name, media_type: type, size }) {
   return element;
 }
 
-/** @param {string} path of a call's result @param {number} n */
-async function resultImage(path, n) {
-  const { content } = /** @type {{content: {image_url?: string}[]}} */ (await remembered(path, get));
+/**
+ * What a call gave the model, which only the operator may read.
+ * @param {string} id of the thread
+ * @param {Api.Item} item
+ * @returns {Promise<{content: {text?: string, image_url?: string}[]}>}
+ */
+export function resultOf(id, { turn_id: turn, metadata }) {
+  const { tool_use_id: call = '' } = /** @type {Api.Carried} */ (metadata ?? {});
+  const path = ['threads', id, 'turns', turn, 'tool-calls', call, 'result'];
+  return remembered(path.map(encodeURIComponent).join('/'), (route) => get(route));
+}
+
+/** @param {string} id of the thread @param {Api.Item} item @param {number} n */
+async function resultImage(id, item, n) {
+  const { content } = await resultOf(id, item);
   const encoded = /^data:[^,]*;base64,(.*)$/s.exec(content.flatMap((part) => part.image_url ?? [])[n] ?? '')?.[1];
   if (!encoded) throw new Error('the image is on another site');
   return new Blob([Uint8Array.from(atob(encoded), (character) => character.charCodeAt(0))]);
@@ -46,17 +58,16 @@ async function resultImage(path, n) {
 /** @param {string} id of the thread @param {Api.Item} item */
 export function attachedView(id, item) {
   const { files = [], ...facts } = /** @type {Api.Carried} */ (item.metadata ?? {});
-  const { image_count: sent = 0, result_images: returned = 0, tool_use_id: call = '' } = facts;
+  const { image_count: sent = 0, result_images: returned = 0 } = facts;
   if (files.length + sent + returned === 0) return null;
   const thread = `threads/${encodeURIComponent(id)}`;
-  const result = `${thread}/turns/${encodeURIComponent(item.turn_id)}/tool-calls/${encodeURIComponent(call)}/result`;
   const readable = may('administer') ? returned : 0;
   // An image that was sent as a link is not fetched, and only the operator reads results.
   const others = sent - files.filter((file) => file.media_type.startsWith('image/')).length + returned - readable;
   return h(
     'div.carried',
     files.map((file) => fileView(thread, file)),
-    Array.from({ length: readable }, (_, n) => thumbnail(`Image ${n + 1}`, () => resultImage(result, n))),
+    Array.from({ length: readable }, (_, n) => thumbnail(`Image ${n + 1}`, () => resultImage(id, item, n))),
     others > 0 && h('p.hint.attached', icon('image'), `${plural(others, 'image')}, not shown`),
   );
 }

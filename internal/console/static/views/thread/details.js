@@ -22,6 +22,7 @@ const NEARLY_FULL = 0.8;
 export function detailsView(until, conversation, title) {
   const gauge = h('div');
   const spent = h('div');
+  const agents = section('Agents');
   const settings = [
     settingField(conversation, 'Mode', 'mode', MODES),
     settingField(conversation, 'Permissions', 'permission_posture', POSTURES),
@@ -34,7 +35,7 @@ export function detailsView(until, conversation, title) {
     element,
     section('Context', gauge),
     section('Cost', spent),
-    section('Agents', ...agentsView(until, conversation)),
+    agents,
     section('Settings', ...settings.map((setting) => setting.element), origin),
     rules.element,
     section('Actions', actions.element),
@@ -43,7 +44,10 @@ export function detailsView(until, conversation, title) {
   function draw() {
     const { thread } = conversation;
     if (!thread) return;
-    if (!spent.hasChildNodes()) spent.append(spending(until, conversation));
+    if (!spent.hasChildNodes()) {
+      spent.append(spending(until, conversation));
+      agents.append(...agentsView(until, thread));
+    }
     refresh(gauge, gaugeParts(thread));
     for (const setting of settings) setting.draw(thread);
     refresh(

@@ -6,13 +6,14 @@ import { eachFrame, fill, h, refresh } from '../../lib/dom.js';
 import { baseName, titleOf } from '../../lib/format.js';
 import { Signal, throttled } from '../../lib/signal.js';
 import { codeOf } from '../../net/api.js';
-import { isLimit, needsPerson } from '../../state/inbox.js';
+import { inbox, isLimit, needsPerson } from '../../state/inbox.js';
 import { liveJobs } from '../../state/jobs.js';
 import { may } from '../../state/me.js';
 import { fetchSummary } from '../../state/summaries.js';
 import { icon } from '../../ui/icons.js';
 import { announce } from '../../ui/notices.js';
 import { STATES, emptyState, errorState, loading, pill, threadLink } from '../../ui/parts.js';
+import { activeState } from '../thread-rows.js';
 
 /** @import { Live } from '../../net/live.js' */
 /** @import { Conversation } from '../../state/conversation.js' */
@@ -32,9 +33,9 @@ export const WORKTREE = 'worktree';
 
 /** @param {Conversation} conversation @returns {State} */
 function stateOf({ activeTurn, requests, rows }) {
-  if (activeTurn?.phase === 'stopping') return 'stopping';
-  if ([...requests.values()].some(needsPerson) || activeTurn?.waiting_for?.some(isLimit)) return 'needs_you';
-  if (activeTurn) return activeTurn.phase === 'waiting' ? 'waiting' : 'in_progress';
+  const { phase, waiting_for: waits = [] } = activeTurn ?? {};
+  const asks = [...requests.values()].some(needsPerson) || (waits.some(isLimit) && needsPerson({ kind: 'limit' }));
+  if (activeTurn || asks) return activeState(asks, phase, waits);
   const last = [...rows.values()].pop();
   return last && 'turn' in last ? last.turn.status : 'new';
 }
@@ -122,7 +123,8 @@ function tabsView(until, id, current, jobs) {
     fill(count, n > 0 && [String(n), h('span.spoken', ' running')]);
   });
   /** A child's changes are its root's. @param {Api.Thread} thread */
-  function draw({ root_thread_id: root, checkout }) {
+  function draw({ root_thread_id: root, checkout, workspace }) {
+    element.hidden = !workspace && current === 'Conversation';
     changes.href = address(['threads', root || id, 'changes', checkout && may('change') ? WORKTREE : '']);
   }
   const element = h('nav.thread-tabs', { 'aria-label': 'This thread', hidden: true });
@@ -137,6 +139,12 @@ function headerView(conversation, tabs, tool) {
     { href: listAddress, 'aria-label': 'Back to the list' },
     icon('back'),
   );
+  // On a phone a thread covers the navigation, which counts the requests.
+  const others = back.appendChild(h('span.badge'));
+  inbox.watch(conversation.until, ({ requests = [] }) => {
+    const { length } = requests.filter((r) => ![r.root_thread_id, r.thread_id].includes(conversation.id));
+    others.textContent = length > 0 ? String(length) : '';
+  });
   const heading = h('h1', { tabindex: -1 });
   const facts = h('div.meta');
   const status = h('div');

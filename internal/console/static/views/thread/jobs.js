@@ -67,7 +67,7 @@ function statusView({ status, exit_code: code, started_at: start, ended_at: end 
  */
 function jobView(until, path, { id, command }, jobs, open) {
   const status = h('div.job-status');
-  const summary = h('summary', icon('chevron'), 'Output');
+  const summary = h('summary.fold', icon('chevron'), 'Output');
   const body = h('div');
   const output = h('details', { open: open === id }, summary, body);
   let reading = scope(until);

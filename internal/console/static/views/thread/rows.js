@@ -10,6 +10,7 @@ import { todoList } from '../../text/todos.js';
 import { icon } from '../../ui/icons.js';
 import { STATES, copyButton, dot, threadLink } from '../../ui/parts.js';
 import { commandOf, commandView, inputView } from '../requests/input.js';
+import { answersView, questionsOf } from './answers.js';
 import { attachedView } from './attached.js';
 import { turnChangesLink } from './turn-changes.js';
 
@@ -116,7 +117,7 @@ const folded = (line, body) => (element, thread) => {
 };
 
 /** @param {Api.Item} item */
-const isWorthUnfolding = ({ metadata: { diff, todos } = {} }) => Boolean(todos || (diff && diff.length <= SHORT_DIFF));
+const isWorthUnfolding = ({ metadata: { diff } = {} }) => Boolean(diff && diff.length <= SHORT_DIFF);
 
 const reasoning = folded(
   (item) => [icon('thought'), h('span.what', isOpen(item) ? 'Thinking…' : 'Thought')],
@@ -154,6 +155,9 @@ function callOutcome({ status, metadata = {} }) {
   return metadata.diff ? diffStat(metadata.diff) : undefined;
 }
 
+/** The start of a call's first question, if it asks any. @param {Api.Item} item */
+const asked = (item) => questionsOf(item)[0]?.question.slice(0, MAX_SUMMARY);
+
 /** @param {Api.Item} item */
 function callLine(item) {
   const { kind, summary, metadata = {} } = item;
@@ -163,7 +167,7 @@ function callLine(item) {
   return [
     picture,
     metadata.check && h('span.tag', 'check'),
-    h('span.what', revealed(command || summary)),
+    h('span.what', revealed(command || asked(item) || summary)),
     command && summary.startsWith('Run in the background') && h('span.tag', 'job'),
     Boolean(metadata.edited_input) && h('span.tag.edited', 'edited'),
     callOutcome(item),
@@ -183,14 +187,16 @@ function callSubject({ kind, metadata: { input, edited_input: edited, diff, todo
 }
 
 /** @type {ItemView} */
-function callBody(content) {
+function callBody(content, thread) {
   const output = h('pre.output', { tabindex: 0 });
   let drawn = '';
   return (item) => {
     const { status, detail, metadata = {} } = item;
     // A result of one line only repeats the diff or the list. More is a hook's word, or a warning.
     const isRepeat = (metadata.diff || metadata.todos) && !metadata.is_error && !detail.trim().includes('\n');
-    if (drawn !== status) fill(content, callSubject(item), !isRepeat && output);
+    const isAsking = questionsOf(item).length > 0;
+    if (drawn !== status)
+      fill(content, isAsking ? answersView(thread, item, asked(item)) : [...callSubject(item), !isRepeat && output]);
     drawn = status;
     const wasAtEnd = status === 'in_progress' && output.scrollHeight - output.scrollTop - output.clientHeight < 20;
     const text = detail || metadata.error || '';

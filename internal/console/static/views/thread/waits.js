@@ -10,6 +10,9 @@ import { toast } from '../../ui/notices.js';
 import { button } from '../../ui/parts.js';
 import { askForBudget, askForModel } from '../requests/wake.js';
 
+/** The kinds of wait that a wake ends. The controls are for the first that a turn has. */
+const WAKEABLE = ['provider', 'budget', 'signal', 'job', 'timer'];
+
 /** @param {Api.Waiting} wait */
 function waitView(wait) {
   const { icon: name, what, when, why } = describeWait(wait);
@@ -33,18 +36,20 @@ function waitView(wait) {
 /** @param {Api.Turn} turn @param {Api.Waiting[]} waits */
 function controls({ id, thread_id }, waits) {
   const path = `threads/${thread_id}/turns/${id}/wake`;
-  const has = (/** @type {string[]} */ ...kinds) => waits.some(({ kind }) => kinds.includes(kind));
-  const raise = waits.find((wait) => wait.kind === 'budget')?.raise;
-  const wake = (/** @type {string} */ done) => () => change('POST', path).then(() => toast(done));
+  const wait = WAKEABLE.flatMap((kind) => waits.filter((other) => other.kind === kind))[0];
+  if (!wait) return [];
+  const { kind, since, raise } = wait;
+  const wake = (/** @type {string} */ done) => () =>
+    change('POST', path, { expect: { kind, since } }).then(() => toast(done));
   const look = 'small';
-  if (has('provider')) {
+  if (kind === 'provider') {
     return [
       button('Try now', wake('Trying again.'), { icon: 'retry', look }),
       button('Another model…', () => askForModel(path), { look }),
     ];
   }
   if (raise) return [button('Set the budget…', () => askForBudget(path, raise), { look })];
-  return has('timer', 'signal', 'job', 'budget') ? [button('Stop waiting', wake('Going on.'), { look })] : [];
+  return [button('Stop waiting', wake('Going on.'), { look })];
 }
 
 /** @param {AbortSignal} until */
@@ -72,7 +77,8 @@ export function waitsView(until) {
     refresh(lines, joined(waits).map(waitView));
     tick();
     const offered = turn && may('change') ? controls(turn, waits) : [];
-    for (const control of offered) control.dataset.id = turn?.id;
+    // A button for another wait is another button, which must be seen before it counts.
+    for (const control of offered) control.dataset.id = [turn?.id, ...waits.map(({ since }) => since)].join();
     refresh(actions, offered);
   }
   return { element, draw };
