@@ -53,8 +53,12 @@ const sight = new IntersectionObserver((entries) => {
 export function thumbnail(name, load) {
   /** @type {Blob | undefined} */
   let shown;
-  const element = button(name, () => (shown ? enlarge(shown, name) : show()), { icon: 'image', iconOnly: true });
+  const element = button(name, open, { icon: 'image', iconOnly: true });
   element.className = 'thumbnail';
+  async function open() {
+    if (!shown) await show();
+    if (shown && element.isConnected) await enlarge(shown, name);
+  }
   async function show() {
     try {
       const blob = await load();
