@@ -27,6 +27,7 @@ func (d *desk) enter(label, text string) {
 }
 
 func TestSchedulesInTheConsole(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, pricedSite(t, ""))
 	schedules := func() []thread.Schedule {
 		return harness.As[[]thread.Schedule](d.Get("/v1/schedules"), http.StatusOK)
@@ -42,7 +43,6 @@ func TestSchedulesInTheConsole(t *testing.T) {
 	d.choose("Repeat", "fri")
 	d.enter("Time zone", "Europe/Berlin")
 	d.enter("Most that a run may cost", "2.5")
-	d.Inspect("schedule-form")
 	d.Press("Make the schedule")
 	d.Sees(".schedules li", "Triage the <i>new</i> issues.", "Every Friday at 09:00, Europe/Berlin", "up to $2.50")
 
@@ -50,7 +50,6 @@ func TestSchedulesInTheConsole(t *testing.T) {
 	d.Sees(".schedules li", "Done", "1 run")
 	d.Click("summary", "1 run")
 	d.Sees(".ticks-log a", "Ran by hand")
-	d.Inspect("schedules")
 	d.Press("Pause")
 	d.Sees(".schedules li", "Paused", "Resume")
 	d.Click("a", "Edit")
@@ -69,6 +68,7 @@ func TestSchedulesInTheConsole(t *testing.T) {
 }
 
 func TestOwnersTokensAndAudit(t *testing.T) {
+	t.Parallel()
 	const owner = "acme/eu <b>#1?"
 	d := newDesk(t, pricedSite(t, "[profiles.default.limits]\nmax_cost_usd = 5\n"))
 	d.Sees(".empty", "Nothing needs you")
@@ -76,20 +76,16 @@ func TestOwnersTokensAndAudit(t *testing.T) {
 	d.begin(`{"title":"Where is my order?","owner":`+harness.JSON(owner)+`}`, "On its way.")
 	d.Click(".sidebar a", "Owners")
 	d.Sees(".thread-list a", owner, "1 thread", "in 30 days")
-	d.Shot("owners")
 	d.Click(".thread-list a", owner)
 	d.Sees(".page", "of $5.00", "Where is my order?")
-	d.Inspect("owner")
 
 	// A token is shown once, and a login with it has only the pages that it may use.
 	d.Click(".page .actions a", "Tokens")
 	d.Press("New token")
 	d.enter("Who holds it", "Ana")
-	d.Shot("token-form")
 	d.Press("Make the token")
 	d.Sees(".records li", "Ana", "viewer")
 	secret := browser.Eval[string](d.Tab, "texts('.secret code')[0]")
-	d.Inspect("tokens")
 	equal(t, d.With(secret).Get("/v1/threads").Status, http.StatusOK)
 	d.Press("Done")
 	d.Lacks("main", secret)
@@ -117,7 +113,6 @@ func TestOwnersTokensAndAudit(t *testing.T) {
 	d.Sees(".audit li", "Revoked a token", "viewer for Ana", "operator in a browser")
 	d.Lacks(".audit li", "Logged in")
 	d.Click(".audit summary", "viewer for Ana")
-	d.Inspect("audit")
 
 	d.Go("#/usage")
 	d.Click(".bars a", owner)

@@ -41,6 +41,7 @@ func (d *desk) statuses(id thread.ID) (statuses []thread.Status) {
 }
 
 func TestATapDoesWhatItWasAimedAtAndOnlyOnce(t *testing.T) {
+	t.Parallel()
 	d, g := deskBehind(t, harness.NewSite(t, obey))
 	id := d.NewThread("")
 	d.AsPhone()
@@ -54,7 +55,6 @@ func TestATapDoesWhatItWasAimedAtAndOnlyOnce(t *testing.T) {
 	d.queue(id, "Second,")
 	d.DoubleClick("button", "Withdraw")
 	d.Until(holds("Second,"))
-	d.Inspect("composer")
 
 	// A row that comes under a finger is not pressed.
 	land := d.Aim("button", "Withdraw")
@@ -80,8 +80,9 @@ func TestATapDoesWhatItWasAimedAtAndOnlyOnce(t *testing.T) {
 	d.Post(harness.TurnPath(d.Snapshot(id).Turns[0])+"/interrupt", "")
 	d.Sees(".agent_message", "First.")
 	land()
+	told := d.Expect(".toast", "was not stopped")
 	slow.End()
-	d.Sees(".toast", "was not stopped")
+	told()
 	equal(t, d.statuses(id), []thread.Status{thread.Interrupted, thread.InProgress, thread.Canceled, thread.Canceled})
 
 	d.queue(id, "Fourth.", thread.Attachment{File: thread.File{Name: "notes.txt"}, Data: []byte("notes")})
@@ -95,12 +96,24 @@ func TestATapDoesWhatItWasAimedAtAndOnlyOnce(t *testing.T) {
 	d.Lacks(".attachments", "notes.txt")
 
 	d.Press("Details and actions")
+	told = d.Expect(".toast", "This is the fork")
 	d.DoubleClick("button", "Fork")
-	d.Sees(".toast", "This is the fork")
+	told()
 	equal(t, len(harness.As[[]thread.Thread](d.Get("/v1/threads"), http.StatusOK)), 2)
+
+	// The second tap on Steer stops nothing.
+	id = d.Start(d.NewThread(""), "hang Working.").ThreadID
+	d.Go(page(id))
+	d.Sees(".agent_message", "Working.")
+	d.Type(message, "Left.")
+	d.DoubleClick("button", "Steer")
+	d.Sees(".bubble", "Left.")
+	d.queue(id, "Later.")
+	equal(t, []any{d.statuses(id)[0], d.Snapshot(id).Turns[0].SteerCount}, []any{thread.InProgress, 1})
 }
 
 func TestADialogActsOnWhatItShowed(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, harness.NewSite(t, obey))
 	id := d.begin(`{"permission_posture":"auto_review"}`, "One.").ThreadID
 	d.Go(page(id))
@@ -138,13 +151,14 @@ func TestADialogActsOnWhatItShowed(t *testing.T) {
 	d.Click("dialog label", "Restore files")
 	d.Click("dialog button", "Retry")
 	d.Sees("dialog .problem", "Delete.txt (it was changed by someone else)")
-	d.Inspect("retry")
 	d.Click("dialog label", "Retry all the same")
+	told := d.Expect(".toast", "Not restored: Delete.txt")
 	d.Click("dialog button", "Retry")
-	d.Sees(".toast", "Not restored: Delete.txt")
+	told()
 }
 
 func TestDraftsOutlastReloadsAndOtherTabs(t *testing.T) {
+	t.Parallel()
 	site, home := harness.NewSite(t, obey), t.TempDir()
 	harness.Check(t, os.Mkdir(filepath.Join(home, "project"), 0o700))
 	site.Environ = append(site.Environ, "HOME="+home)
@@ -159,7 +173,6 @@ func TestDraftsOutlastReloadsAndOtherTabs(t *testing.T) {
 	d.Load(d.URL + "/#/new")
 	d.Sees(".task", "A task.")
 	d.Sees("label:has(:checked)", "Plan", "Work in a worktree")
-	d.Inspect("new-thread")
 	d.Press("Start")
 	d.Sees(".problem", "git")
 	d.Click("label", "Work in a worktree")
@@ -184,6 +197,7 @@ func TestDraftsOutlastReloadsAndOtherTabs(t *testing.T) {
 }
 
 func TestWhatMayBeStaleSaysSoAndCatchesUp(t *testing.T) {
+	t.Parallel()
 	d, g := deskBehind(t, harness.NewSite(t, obey))
 	d.Sees(".empty", "Nothing needs you")
 	const calling = `{"dynamic_tools":[{"name":"look","description":"x","input_schema":{"type":"object"}}]}`

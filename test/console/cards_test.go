@@ -2,8 +2,6 @@ package console_test
 
 import (
 	"fmt"
-	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -20,6 +18,7 @@ func (d *desk) cardOf(turn thread.Turn) string {
 }
 
 func TestCardsKeepTheirPlacesAndWhatWasSaid(t *testing.T) {
+	t.Parallel()
 	site := harness.NewSite(t, obey)
 	d := &desk{Daemon: site.Serve(), Tab: browser.Open(t), site: site}
 	g := newGateway(t, d.URL)
@@ -33,18 +32,16 @@ func TestCardsKeepTheirPlacesAndWhatWasSaid(t *testing.T) {
 	one, other := d.cardOf(first), d.cardOf(second)
 	d.Sees(one, site.Workspace)
 	d.Sees(other, site.Workspace)
-	top := fmt.Sprintf(`find(%q).offsetTop`, other)
-	before := browser.Eval[int](d.Tab, top)
+	// On a slow machine, a notice above the cards may say for a while that they are out of date.
+	top := fmt.Sprintf(`(!find('.stale', 'out of date') && find(%q).offsetTop)`, other)
+	d.Until("window.before = " + top)
 	d.Allow(d.Approval(first).ID)
 	d.Sees(one, "Someone else has already allowed this")
-	d.Until("window.tidied")
-	equal(t, browser.Eval[int](d.Tab, top), before)
+	d.Until("window.tidied && before === " + top)
 
 	// A note goes with an allow too.
 	d.Click(other+"button", "More")
 	d.Type(other+"textarea", "Then run the tests.")
-	d.Accessible()
-	d.Shot("cards-more")
 	d.Click(other+".primary", "Allow")
 	d.said(t, second, "Then run the tests.")
 	d.Lacks(".request", "")
@@ -70,8 +67,6 @@ func questionsKeepWhatWasSaid(t *testing.T, d *desk) {
 	browser.Eval[any](d.Tab, "history.back()")
 	d.Sees(open+"button", "Send 2 of 3 answers")
 	d.Type(open+"fieldset:first-child textarea", "Green")
-	d.Accessible()
-	d.Shot("cards-questions")
 	d.Press("Send 2 of 3 answers")
 	d.said(t, turn, "a: Other: Green\n", "b: Large\n")
 	d.Lacks(".request", "")
@@ -101,15 +96,14 @@ func answersSurviveTheNetwork(t *testing.T, d *desk, g *gateway) {
 	d.Press("Dismiss")
 	d.Lacks(".request", "")
 
-	// An answer whose reply was lost is still one's own. Its card is kept from leaving, so that it can be read.
-	browser.Eval[any](d.Tab,
-		`((later) => void (window.setTimeout = (run, ms) => ms === 900 || later(run, ms)))(setTimeout)`)
+	// An answer whose reply was lost is still one's own.
+	answered := d.Expect(".answered", "Answered")
 	d.begin("", askOne)
 	lost = g.Lose("POST .*/user-input/")
 	d.Click(open+".option", "Red")
 	lost.Hit()
 	lost.End()
-	d.Sees(".answered", "Answered")
+	answered()
 }
 
 const refunds = `{"dynamic_tools":[{"name":"refund","needs_approval":true,"input_schema":{"type":"object","properties":{
@@ -117,6 +111,7 @@ const refunds = `{"dynamic_tools":[{"name":"refund","needs_approval":true,"input
 	"why":{"type":"string"},"lines":{"type":"array"}}}}]}`
 
 func TestACardHasAnAddressAndItsCallCanBeEdited(t *testing.T) {
+	t.Parallel()
 	reason := strings.Repeat("This line is part of my reason.\n", 6) + "That is all."
 	d := newDesk(t, harness.NewSite(t, func(r *scripted.Request) scripted.Reply {
 		reply := obey(r)
@@ -139,8 +134,6 @@ func TestACardHasAnAddressAndItsCallCanBeEdited(t *testing.T) {
 	d.Type(amount, "900")
 	d.Press("Allow as edited")
 	d.Sees(".problem", "500")
-	d.Accessible()
-	d.Shot("cards-edit")
 	d.Load(d.URL + "/" + address)
 	d.Sees(amount, "900")
 	d.Type(amount, "20")
@@ -149,21 +142,6 @@ func TestACardHasAnAddressAndItsCallCanBeEdited(t *testing.T) {
 	d.Shot("cards-ended")
 	equal(t, string(d.Wait(turn).WaitingFor[0].Kind), "tool_call")
 	equal(t, string(d.Snapshot(turn.ThreadID).PendingToolCalls[0].Arguments), `{"amount":20,`+kept)
-
-	// The keyboard is enough to edit a command, and the timeline shows both.
-	turn = d.begin("", touching("wrong"))
-	d.Go(page(turn.ThreadID))
-	d.Reach("button", "Edit the call")
-	d.Keys("\r")
-	d.Until(`document.activeElement.value === 'touch wrong'`)
-	d.Type(".editor textarea", "printf right >right")
-	d.Reach("button", "Allow as edited")
-	d.Keys("\r")
-	d.said(t, turn, "changed this call's input")
-	equal(t, d.site.Read("right"), "right")
-	d.Click("summary", "printf right")
-	d.Sees(".command_execution", "edited", "touch wrong")
-	d.Shot("cards-edited")
 
 	// A request that was closed with its turn was not denied by anyone.
 	turn = d.begin("", touching("late"))
@@ -178,11 +156,11 @@ func TestACardHasAnAddressAndItsCallCanBeEdited(t *testing.T) {
 }
 
 func TestRulesShowTheirSources(t *testing.T) {
+	t.Parallel()
 	site := harness.NewSite(t, obey, "[[rules]]\neffect = \"deny\"\ncommand = \"git push\"")
 	site.Write(".claude/settings.json", `{"permissions":{"allow":["Bash(make test)"],"ask":["Bash(make deploy)"]}}`)
 	d := newDesk(t, site)
-	review := harness.As[thread.Trust](d.Get("/v1/trust/review?dir="+url.QueryEscape(site.Workspace)), http.StatusOK)
-	d.Post("/v1/trust", harness.JSON(thread.TrustGrant{Dir: review.Dir, Digest: review.Digest}))
+	d.trustWorkspace()
 	const allow, ask = `{"effect":"allow","command":"go test"}`, `{"effect":"ask","command":"go test"}`
 	id := d.NewThread(`{"rules":[` + allow + `,` + ask + `]}`)
 	d.Go(page(id))

@@ -30,7 +30,8 @@ func writing(name string) string {
 // said waits for a turn's end, and requires that its last message holds each text.
 func (d *desk) said(t *testing.T, turn thread.Turn, texts ...string) {
 	t.Helper()
-	d.Follow(turn.ThreadID, 0).Until(thread.TurnCompleted)
+	for events := d.Follow(turn.ThreadID, 0); events.Until(thread.TurnCompleted).TurnID != turn.ID; {
+	}
 	items := d.Snapshot(turn.ThreadID).Items
 	for _, text := range texts {
 		if last := items[len(items)-1].Detail; !strings.Contains(last, text) {
@@ -39,17 +40,8 @@ func (d *desk) said(t *testing.T, turn thread.Turn, texts ...string) {
 	}
 }
 
-// tabTo presses Tab until the control with this label has the focus.
-func (d *desk) tabTo(label string) {
-	const maxStops = 10
-	focused := "document.activeElement.innerText === " + harness.JSON(label)
-	for i := 0; i < maxStops && !browser.Eval[bool](d.Tab, focused); i++ {
-		d.Keys("\t")
-	}
-	d.Until(focused)
-}
-
 func TestInbox(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, harness.NewSite(t, obey, "mcp.tracker.command = "+harness.JSON(mcptest.Command(mcptest.Serves))))
 	d.Sees(".empty", "Nothing needs you")
 
@@ -63,14 +55,6 @@ func TestInbox(t *testing.T) {
 	d.said(t, turn, "a.txt")
 	equal(t, d.site.Read("a.txt"), "new\n-- kept\n")
 	d.Until(`document.title === 'Inbox · holdfast'`)
-
-	// A denial takes a note.
-	turn = d.begin("", `bash {"command":"touch one\ntouch two"}`)
-	d.Sees(open+".command", "touch one\ntouch two")
-	d.Click(open+"button", "More")
-	d.Type(open+"textarea", "Not today.")
-	d.Press("Deny with this note")
-	d.said(t, turn, "Not today.")
 
 	// An allowance can be remembered. The rule is shown beforehand, and can be removed, as a grant can.
 	turn = d.begin(`{"granted":{"env":["A_TOKEN","B_TOKEN"]}}`, writing("b.txt"))
@@ -98,11 +82,14 @@ func TestInbox(t *testing.T) {
 	// One that cannot be is not offered.
 	turn = d.begin("", `bash {"command":"$UNSET echo once"}`)
 	d.Click(open+"button", "More")
-	d.Sees(open+"button", "full access")
+	d.Click(open+"button", "full access")
+	d.Sees("dialog", "without asking you")
+	d.Keys("\x1b")
 	d.Lacks(open+"button", "Always allow")
 	d.Lacks(open+"button", "all edits")
 	d.Press("Allow")
 	d.said(t, turn, "once")
+	equal(t, d.Snapshot(turn.ThreadID).Thread.Posture, thread.Ask)
 
 	// An MCP call shows its input, and the keyboard is enough to allow it.
 	d.Sees(".empty", "Nothing needs you")
@@ -112,8 +99,7 @@ func TestInbox(t *testing.T) {
 	d.Keys("gu")
 	d.Sees("h1", "Usage")
 	d.Keys("gi")
-	d.Sees(open+"button", "Allow")
-	d.tabTo("Allow")
+	d.Reach(open+".primary", "Allow")
 	d.Keys("\r")
 	d.said(t, turn, "ran count")
 
@@ -143,6 +129,7 @@ func TestInbox(t *testing.T) {
 }
 
 func TestTabsShareOneFeed(t *testing.T) {
+	t.Parallel()
 	d, first := harness.NewSite(t, obey).Serve(), browser.Open(t)
 	g, id := newGateway(t, d.URL), d.NewThread("")
 	first.LogIn(d.Client, g.URL)

@@ -132,10 +132,12 @@ func TestLoginsHoldOnEveryNode(t *testing.T) {
 }
 
 func TestLoggingInAndOutInABrowser(t *testing.T) {
+	t.Parallel()
 	d, second, tab := harness.NewSite(t, obey).Serve(), harness.NewSite(t, obey).Serve(), browser.Open(t)
 	id, spent := d.NewThread(""), d.NewCode()
 	other := harness.As[harness.Login](d.Redeem(spent, "User-Agent", "Mozilla/5.0 (iPhone) Mobile Safari"),
 		http.StatusCreated)
+	d.LogIn("User-Agent", "Mozilla/5.0 (iPhone) Mobile Safari")
 	tab.Load(d.URL + "/#/login/" + spent)
 	tab.Sees(".gate", "This link has expired or has already been used.", "holdfast web")
 
@@ -147,6 +149,9 @@ func TestLoggingInAndOutInABrowser(t *testing.T) {
 	tab.LogIn(second.Client, second.URL)
 	tab.Load(d.URL + "/#/settings")
 	tab.Sees(".settings", "Safari on iPhone", "This browser")
+	// A double click revokes one, though another may have taken its row.
+	tab.DoubleClick(".settings li:has(+ li button) button", "Revoke")
+	tab.Until(`all('button').filter((button) => button.innerText === 'Revoke').length === 1`)
 	tab.Press("Revoke")
 	tab.Lacks(".settings", "iPhone")
 	left := harness.As[[]thread.Login](d.Get("/v1/logins"), http.StatusOK)

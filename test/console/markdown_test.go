@@ -13,6 +13,7 @@ import (
 var awkwardMarkdown string
 
 func TestRenderingDropsNothing(t *testing.T) {
+	t.Parallel()
 	d, tab := harness.NewSite(t, obey).Serve(), browser.Open(t)
 	tab.Load(d.URL)
 	const load = `(await import('./console/text/markdown.js')).markdownView`

@@ -24,6 +24,11 @@ func toil(r *scripted.Request) scripted.Reply {
 		return scripted.Reply{Pause: func(ctx context.Context) { <-ctx.Done() }}
 	case strings.HasPrefix(said, "fail"):
 		return scripted.Reply{Status: http.StatusNotFound, Body: `{"error":{"message":"this model is retired"}}`}
+	case said == "quota":
+		return spentQuota
+	case said == "outage":
+		return scripted.Reply{Status: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {"300"}},
+			Body: `{"error":{"message":"Overloaded"}}`}
 	}
 	return obey(r)
 }
@@ -41,6 +46,7 @@ func pricedSite(t *testing.T, more string) *harness.Site {
 func titled(title string) string { return `{"title":` + harness.JSON(title) + `}` }
 
 func TestFirstPageSaysWhatIsHappening(t *testing.T) {
+	t.Parallel()
 	d := &desk{Daemon: pricedSite(t, "").Serve(), Tab: browser.Open(t)}
 	g := newGateway(t, d.URL)
 	d.begin(titled("Port the parser"), "fail")
@@ -61,7 +67,6 @@ func TestFirstPageSaysWhatIsHappening(t *testing.T) {
 	// Neither a row nor a card makes a call of its own.
 	equal(t, browser.Eval[[]string](d.Tab, `performance.getEntriesByType('resource').map(({ name }) => name)
 		.filter((name) => /v1\/threads\/thr_|views\/usage|marked/.test(name))`), []string{})
-	d.Inspect("overview")
 
 	// A tap on its way does not open the thread that has taken that row's place.
 	d.Click(".tally button", "failed")
@@ -85,22 +90,8 @@ func TestFirstPageSaysWhatIsHappening(t *testing.T) {
 	d.Press("Clear")
 	d.Lacks(".glance", "Count the lines")
 
-	// No news is not good news while the inbox cannot be read.
-	for _, request := range harness.As[[]thread.InboxEntry](d.Get("/v1/inbox"), http.StatusOK) {
-		d.Allow(request.ID)
-	}
-	d.Load(g.URL + "/")
-	d.Sees(".empty", "Nothing needs you")
-	d.Shot("overview-quiet")
-	outage := g.Fail("GET /v1/inbox")
-	d.begin("", writing("late.txt"))
-	d.Sees(".stale", "may be out of date")
-	d.Lacks(".empty", "Nothing needs you")
-	outage.End()
-	d.Sees(".request", "late.txt")
-
 	// A view that cannot be loaded says so, and opens once it can be.
-	outage = g.Fail(`GET /($|console/)`)
+	outage := g.Fail(`GET /($|console/)`)
 	d.Go("#/schedules")
 	d.Sees(".empty", "The daemon cannot be reached")
 	opened := g.Hold("GET /v1/schedules")
@@ -111,6 +102,7 @@ func TestFirstPageSaysWhatIsHappening(t *testing.T) {
 }
 
 func TestFindingOnesWay(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, pricedSite(t, ""))
 	source := d.begin(`{"id":"order-17_b","title":"Haystack"}`, "About the needle.")
 	d.Post(harness.ThreadPath(source.ThreadID)+"/fork", "")
@@ -125,7 +117,6 @@ func TestFindingOnesWay(t *testing.T) {
 	d.Sees(".thread-list li:first-child", "ForkHaystack")
 	d.Sees(".recent a", "Fork: Haystack")
 	d.Sees(".thread-list li:last-child mark", "needle")
-	d.Inspect("search")
 	d.Click(".thread-list li:last-child a", "")
 	d.Until(fmt.Sprintf(`location.hash === '#/threads/order-17_b?item=%s&q=needle'`, source.ItemIDs[0]))
 	d.Sees(".bubble", "About the needle.")

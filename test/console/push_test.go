@@ -33,8 +33,9 @@ const tapNotice = `new Promise(async (resolve) => {
 })`
 
 func TestAnInstalledConsoleIsNotifiedWithItsPageClosed(t *testing.T) {
+	t.Parallel()
 	site := harness.NewSite(t, obey, `push = { hosts = ["127.0.0.1"], delay = "0s" }`)
-	d, tab := site.Spawn("SSL_CERT_FILE="+pushtest.Certificate(site.Root)), browser.Open(t)
+	d, tab := site.Spawn("SSL_CERT_FILE="+pushtest.Certificate(site.Root)), browser.OpenWhole(t)
 	g, key := newGateway(t, d.URL), harness.As[thread.PushKey](d.Get("/v1/push/key"), http.StatusOK).Key
 	phone := pushtest.New(t).Subscribe(key)
 	subscriptions := func() []thread.PushSubscription {
@@ -48,7 +49,6 @@ func TestAnInstalledConsoleIsNotifiedWithItsPageClosed(t *testing.T) {
 	tab.Load(g.URL + "/#/settings")
 	tab.Type(".gate input", "half a link\n")
 	tab.Sees(".gate", "not a whole login link")
-	tab.Inspect("gate")
 	tab.Type(".gate input", " https://elsewhere.example/#/login/"+d.NewCode()+" \n")
 	tab.Press("Turn on")
 	tab.Sees(".settings", "On, even with this page closed")
@@ -60,7 +60,7 @@ func TestAnInstalledConsoleIsNotifiedWithItsPageClosed(t *testing.T) {
 	tab.Press("Send a test notice")
 	tab.Sees(".settings", "Sending to 127.0.0.1", "403: BadJwtToken")
 	<-phone.Got
-	tab.Inspect("settings")
+	tab.Inspect("notices")
 	equal(t, subscriptions()[0].Events, []thread.PushEvent{thread.PushNeedsYou, thread.PushFailed})
 
 	tab.Load("about:blank")
@@ -95,6 +95,7 @@ func TestAnInstalledConsoleIsNotifiedWithItsPageClosed(t *testing.T) {
 }
 
 func TestAViewersSettingsOfferOnlyWhatItMayDo(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, harness.NewSite(t, obey))
 	d.Go("#/settings")
 	d.Sees(".settings", "audit log")

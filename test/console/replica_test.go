@@ -102,6 +102,7 @@ const compareReplicas = `(({ Replica }, events, snapshots) => {
 })(await import('./console/state/replica.js'), JSON.parse(%s), JSON.parse(%s))`
 
 func TestGoAndTheBrowserReduceALogAlike(t *testing.T) {
+	t.Parallel()
 	f, d := recordFixture(t)
 
 	// Go's reducer is held to the daemon's snapshots, and fills in those between them.

@@ -12,6 +12,7 @@ import (
 )
 
 func TestPageCarriesOnThroughAKill(t *testing.T) {
+	t.Parallel()
 	var calls atomic.Int32
 	site := harness.NewSite(t, func(r *scripted.Request) scripted.Reply {
 		switch calls.Add(1) {
@@ -36,8 +37,9 @@ func TestPageCarriesOnThroughAKill(t *testing.T) {
 	tab.Type(message, "Sent to nobody.\n")
 	tab.Sees(".composer .problem", "Your draft is kept")
 	d = site.Spawn()
+	told := tab.Expect(".connection", "Reconnected")
 	g.aim(t, d.URL)
-	tab.Sees(".connection", "Reconnected")
+	told()
 	tab.Sees(".request", "Write a.txt")
 	tab.Sees(".agent_message", "One, two, three.")
 	tab.Until(`all('.agent_message[data-status=interrupted][hidden]').length === 1`)
@@ -50,8 +52,10 @@ func TestPageCarriesOnThroughAKill(t *testing.T) {
 	d = site.Spawn()
 	d.Allow(d.Snapshot(id).PendingApprovals[0].ID)
 	d.Follow(id, 0).Until(thread.TurnCompleted)
+	// The words that follow depend on whether the page catches up by events or by a snapshot.
+	told = tab.Expect(".request", "Someone else has already")
 	g.aim(t, d.URL)
-	tab.Sees(".request", "Someone else has already allowed this.")
+	told()
 	showsExactly(t, tab, d.Snapshot(id).Items)
 
 	// A prompt whose answers are all lost takes effect once, though it is sent again as a steer.

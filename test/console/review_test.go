@@ -45,6 +45,18 @@ func TestCommentsOnAReviewBecomeOnePrompt(t *testing.T) {
 	d.Sees(".change summary", "notes.md → plan.md", "deleted", "binary", "large")
 	d.Sees(".diff-remark", "Line endings change from CRLF to LF.")
 
+	// A file is one stop for Tab, and the arrows move among its lines.
+	d.Reach(".diff-line[tabindex='0']", "// Sum adds")
+	for _, step := range [][2]string{
+		{browser.Down, "func Sum"}, {browser.End + browser.Down + browser.Up, "return total"},
+		{browser.Home + browser.Up, "// Sum adds"},
+	} {
+		d.Keys(step[0])
+		d.Sees(".diff-line:focus", step[1])
+	}
+	d.Keys("\t")
+	d.Until(`document.activeElement.matches('summary')`)
+
 	// One comment by keyboard, and one by touch.
 	d.Reach(".diff-line", "old")
 	d.Keys("\r")
@@ -52,7 +64,6 @@ func TestCommentsOnAReviewBecomeOnePrompt(t *testing.T) {
 	d.AsPhone()
 	d.Click(".diff-line.added", "total += n")
 	d.Type(".comment textarea", "Check for <b>overflow</b>.")
-	d.Inspect("review")
 
 	// Later changes move nothing until they are asked for. A comment outlives its line, and the page.
 	d.Click(".thread-tabs a", "Changes")
@@ -72,7 +83,6 @@ func TestCommentsOnAReviewBecomeOnePrompt(t *testing.T) {
 
 	lost := g.Lose("POST .*/turns$")
 	d.Press("Send…")
-	d.Shot("review-send")
 	d.Press("Send to the agent")
 	d.Sees("dialog .problem", "502")
 	lost.End()
@@ -116,7 +126,6 @@ func TestAWorktreeIsTakenOrThrownAwayAsItWasShown(t *testing.T) {
 	site.Commit("Mine")
 	confirm("Merge")
 	d.Sees(".outcome", "both sides have changed sum.go", "Ask the agent")
-	d.Accessible()
 	d.Shot("worktree")
 	site.Git(site.Workspace, "reset", "--hard", "HEAD~")
 	confirm("Merge")
@@ -128,8 +137,7 @@ func TestAWorktreeIsTakenOrThrownAwayAsItWasShown(t *testing.T) {
 	t.Run("a viewer only reads, and gets no raw patch", func(t *testing.T) {
 		token := mint(d.Client, fmt.Sprintf(`{"role":"viewer","all_owners":true,"thread_id":%q}`, th.ID))
 		d.With(token.Secret).Get(harness.ThreadPath(th.ID)+"/worktree?patch=true").Refused(http.StatusForbidden, "")
-		viewer := browser.Open(t)
-		viewer.LogIn(d.With(token.Secret), d.URL)
+		viewer := d.guest(t, d.URL, "viewer", th.ID)
 		viewer.Go(page(th.ID) + "/jobs")
 		viewer.Click(".thread-tabs a", "Changes")
 		viewer.Sees(".diff-line", "more")

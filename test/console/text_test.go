@@ -25,6 +25,7 @@ func bystander(t *testing.T) (url string) {
 
 // The policy is off here, so that it cannot cover for a fault in the rendering.
 func TestHostileTextStaysTextInTheConsole(t *testing.T) {
+	t.Parallel()
 	remote, site := bystander(t), harness.NewSite(t, obey)
 	d := &desk{Daemon: site.Serve(), Tab: browser.Open(t), site: site}
 	d.WithoutPolicy()
@@ -84,6 +85,7 @@ func TestHostileTextStaysTextInTheConsole(t *testing.T) {
 }
 
 func TestPolicyStopsMarkupAndRemoteLoads(t *testing.T) {
+	t.Parallel()
 	remote, d, tab := bystander(t), harness.NewSite(t, obey).Serve(), browser.Open(t)
 	tab.Load(d.URL)
 	equal(t, browser.Eval[[]string](tab, fmt.Sprintf(`await Promise.all([
@@ -100,6 +102,7 @@ func TestPolicyStopsMarkupAndRemoteLoads(t *testing.T) {
 }
 
 func TestMarkdown(t *testing.T) {
+	t.Parallel()
 	d, tab := harness.NewSite(t, obey).Serve(), browser.Open(t)
 	tab.Load(d.URL)
 	const load = `(await import('./console/text/markdown.js')).markdownView`

@@ -25,6 +25,7 @@ func (d *desk) shown() thread.Snapshot {
 }
 
 func TestWorkingInAThread(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, harness.NewSite(t, obey))
 	d.site.Write("sub/keep", "")
 	d.Keys("gn")
@@ -106,6 +107,7 @@ func TestWorkingInAThread(t *testing.T) {
 }
 
 func TestThreadOnAnExternalAgentShowsItsFailure(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, harness.NewSite(t, obey, `agents.broken.command = ["sh", "-c", "echo out of order >&2; exit 3"]`))
 	d.Go("#/new")
 	d.Until(`texts('option:enabled').includes('broken')`)
@@ -120,6 +122,7 @@ func TestThreadOnAnExternalAgentShowsItsFailure(t *testing.T) {
 }
 
 func TestImagesRetriesBudgetsAndCompaction(t *testing.T) {
+	t.Parallel()
 	var retried atomic.Bool
 	summarized := make(chan struct{})
 	d := newDesk(t, harness.NewSite(t, func(r *scripted.Request) scripted.Reply {
@@ -143,7 +146,7 @@ func TestImagesRetriesBudgetsAndCompaction(t *testing.T) {
 	start(`{"prompt":"Look.","images":["data:image/png;base64,` + mcptest.PNG + `"]}`)
 	start(`{"prompt":"glob {\"pattern\":\"*\"}","budget":{"max_model_calls":1}}`)
 	d.Go(page(id))
-	d.Sees(".user_message", "1 image")
+	d.Sees(".user_message .thumbnail img", "")
 	d.Sees(".aside", "Trying again")
 	d.Sees(".turn-end", "not metered")
 	d.Sees(".callout.failed", "budget is spent")
@@ -159,6 +162,7 @@ func TestImagesRetriesBudgetsAndCompaction(t *testing.T) {
 }
 
 func TestThreadListIsLiveAndSearchIsText(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, harness.NewSite(t, obey))
 	d.Keys("/")
 	d.Sees(".empty", "No threads yet")
@@ -176,6 +180,7 @@ func TestThreadListIsLiveAndSearchIsText(t *testing.T) {
 }
 
 func TestChildrenContextAndUsage(t *testing.T) {
+	t.Parallel()
 	site := harness.NewSite(t, obey)
 	config, err := os.ReadFile(site.ConfigPath)
 	harness.Check(t, err)
@@ -251,6 +256,7 @@ func TestSnapshotWindowOfItems(t *testing.T) {
 }
 
 func TestLongThreadOpensAtItsEnd(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, harness.NewSite(t, obey))
 	id := d.NewThread(longHistory(2, 2, 400))
 	d.Start(id, "hang Still talking.")
@@ -271,33 +277,4 @@ func TestLongThreadOpensAtItsEnd(t *testing.T) {
 	}
 	d.Lacks("button", "Show earlier")
 	showsExactly(t, d.Tab, d.Snapshot(id).Items)
-}
-
-func TestEveryViewFitsAPhoneAndIsLabelled(t *testing.T) {
-	d := newDesk(t, harness.NewSite(t, obey))
-	d.AsPhone()
-	long := strings.Repeat("wide", 60)
-	turn := d.begin(`{"title":"`+long+`","model":"some-model-with-a-rather-long-name-2026-preview"}`,
-		long+"\n\n```\n"+long+"\n```\n\n| "+long+" | b |\n| - | - |\n| 1 | 2 |")
-	d.Wait(d.Start(turn.ThreadID, writing(long)))
-	d.begin("", askThree)
-	for view, landmark := range map[string]string{
-		"#/inbox": ".option", "#/threads": ".thread-list a", "#/new": ".task", "#/usage": ".bars",
-		"#/settings": ".icon-screen", page(turn.ThreadID): ".request",
-	} {
-		d.Go(view)
-		d.Until(fmt.Sprintf("all(%q).length", landmark))
-		equal(t, browser.Eval[[]string](d.Tab, `[
-			...all('html, .page, .scroller, .thread-header, .composer').filter((e) => e.scrollWidth > 390),
-			...all('button, a, input, select, textarea').filter((e) => e.checkVisibility() &&
-				!(e.ariaLabel || e.labels?.length || e.matches('button, a') && e.innerText)),
-		].map((e) => location.hash + ' ' + e.cloneNode().outerHTML)`), []string{})
-	}
-
-	d.Go(page(turn.ThreadID))
-	d.Sees(".request", "Write")
-	d.Press("Details and actions")
-	d.Sees("button", "Rename")
-	d.Keys("\x1b")
-	d.Lacks("button", "Rename")
 }

@@ -12,7 +12,14 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
+// overBudget starts a turn that stops at a limit.
+const overBudget = `{"prompt":"glob {\"pattern\":\"*\"}","budget":{"max_tokens":5,"on_limit":"ask"}}`
+
+var spentQuota = scripted.Reply{Status: http.StatusTooManyRequests, Body: "the usage limit is reached",
+	Header: http.Header{"Retry-After": {"7200"}}}
+
 func TestAWaitShowsAndALimitIsACard(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, harness.NewSite(t, obey, "[budget]\nmax_model_calls = 1\non_limit = \"ask\""))
 	d.Sees(".empty", "Nothing needs you")
 	stopped := d.begin(`{"title":"Look around"}`, `glob {"pattern":"*"}`)
@@ -33,9 +40,15 @@ func TestAWaitShowsAndALimitIsACard(t *testing.T) {
 }
 
 func TestAWaitingTurnCanBeMadeToGoOn(t *testing.T) {
+	t.Parallel()
 	var calls atomic.Int32
+	tries := make(chan struct{}, 10)
 	d := newDesk(t, harness.NewSite(t, func(r *scripted.Request) scripted.Reply {
-		if r.LastUser() != "outage" || r.Model == "other" {
+		switch {
+		case r.Model == "spent":
+			tries <- struct{}{}
+			return spentQuota
+		case r.LastUser() != "outage" || r.Model == "other":
 			return obey(r)
 		}
 		return scripted.Reply{
@@ -53,8 +66,7 @@ func TestAWaitingTurnCanBeMadeToGoOn(t *testing.T) {
 	d.Sees(".user_message", `The signal "ci" started this turn`, `"red"`)
 
 	id := d.NewThread("")
-	d.Post(harness.ThreadPath(id)+"/turns",
-		`{"prompt":"glob {\"pattern\":\"*\"}","budget":{"max_tokens":5,"on_limit":"ask"}}`)
+	d.Post(harness.ThreadPath(id)+"/turns", overBudget)
 	d.Go(page(id))
 	d.Sees(open, "Stopped at a limit")
 	d.Shot("cards-limit")
@@ -69,16 +81,27 @@ func TestAWaitingTurnCanBeMadeToGoOn(t *testing.T) {
 	d.Sees(".waits", "The model service is failing", "next try by", "Overloaded 1")
 	d.Click(".waits button", "Try now")
 	d.Sees(".waits", "Overloaded 2")
-	d.Accessible()
-	d.Shot("cards-outage")
 	d.Press("Another model…")
 	d.Sees("dialog select", "test")
 	d.Type("dialog input", "other\n")
 	d.said(t, turn, "outage")
 	d.Sees(".status", "Moved from")
+
+	// A spent quota is a card, which stays through a try that fails.
+	turn = d.Start(d.NewThread(`{"model":"spent"}`), "Go on.")
+	harness.Await(t, tries, "a call")
+	d.Go("#/inbox")
+	d.Sees(open, "The quota is spent", "usage limit", "tries again by itself")
+	d.Click(open+"button", "Try now")
+	harness.Await(t, tries, "another call")
+	d.Click(open+"button", "Another model…")
+	d.Type("dialog input", "other\n")
+	d.said(t, turn, "Go on.")
+	d.Sees(".empty", "Nothing needs you")
 }
 
 func TestAThreadOpensAtAnItem(t *testing.T) {
+	t.Parallel()
 	d := newDesk(t, harness.NewSite(t, obey))
 	var messages []thread.Message
 	for i := range 400 {

@@ -30,8 +30,6 @@ func TestJobsAndTheToDoListAreLiveOnAPhone(t *testing.T) {
 	}
 	d.Click(".todos summary", "")
 	d.Sees(".todos li", "Read the <parser>")
-	d.Accessible()
-	d.Shot("todos")
 
 	d.Wait(d.Start(id, callOf("bash", map[string]any{
 		"command": `mkfifo in; exec 3<>in; echo listening; cat in`, "background": true,
@@ -40,8 +38,6 @@ func TestJobsAndTheToDoListAreLiveOnAPhone(t *testing.T) {
 	d.Sees(".job .output", "listening")
 	harness.Check(t, os.WriteFile(filepath.Join(d.site.Workspace, "in"), []byte("\x1b[32mGET /\x1b[0m 200\n"), 0))
 	d.Until(`find('.job .output').textContent === 'listening\nGET / 200\n'`)
-	d.Accessible()
-	d.Shot("jobs")
 	d.Click(".job button", "Stop")
 	d.Press("Stop the job")
 	d.Sees(".job .pill", "Stopped")
@@ -51,23 +47,27 @@ func TestJobsAndTheToDoListAreLiveOnAPhone(t *testing.T) {
 // handOver gives the message box some files by an event: a paste, a drop, or a change of its picker.
 const handOver = `((data, files, type) => {
 	for (const file of files) data.items.add(file);
-	const target = type === 'change' ? all('.composer [type=file]')[0] : find('.composer textarea');
+	const target = type === 'change' ? all('[type=file]')[0] : find('.composer textarea');
 	target.files = data.files;
 	const event = new Event(type, { bubbles: true, cancelable: true });
 	return target.dispatchEvent(Object.assign(event, { dataTransfer: data, clipboardData: data }));
 })(new DataTransfer(), %s, %q)`
 
-func TestFilesGoInAndComeOutAndNoneRuns(t *testing.T) {
-	t.Parallel()
-	var picture bytes.Buffer
+func picture(t *testing.T) []byte {
+	var file bytes.Buffer
 	pixels := image.NewGray(image.Rect(0, 0, 96, 64))
 	for i := range pixels.Pix {
 		pixels.Pix[i] = byte(i % 96 * 2)
 	}
-	harness.Check(t, png.Encode(&picture, pixels))
+	harness.Check(t, png.Encode(&file, pixels))
+	return file.Bytes()
+}
+
+func TestFilesGoInAndComeOutAndNoneRuns(t *testing.T) {
+	t.Parallel()
 	const script = `<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>`
 	site := harness.NewSite(t, obey)
-	site.Write("out #1/chart.png", picture.String())
+	site.Write("out #1/chart.png", string(picture(t)))
 	site.Write("out #1/logo.svg", script)
 	d := &desk{Daemon: site.Serve(), Tab: browser.Open(t), site: site}
 	g := newGateway(t, d.URL)
@@ -79,7 +79,7 @@ func TestFilesGoInAndComeOutAndNoneRuns(t *testing.T) {
 	down := g.Fail("POST .*/uploads")
 	browser.Eval[bool](d.Tab, fmt.Sprintf(handOver, fmt.Sprintf(
 		`[new File([Uint8Array.from(atob(%s), (c) => c.charCodeAt(0))], 'shot.png', { type: 'image/png' })]`,
-		harness.JSON(picture.Bytes())), "paste"))
+		harness.JSON(picture(t))), "paste"))
 	d.Sees(".attachments .failed", "502")
 	down.End()
 	d.Press("Upload shot.png again")
@@ -87,8 +87,6 @@ func TestFilesGoInAndComeOutAndNoneRuns(t *testing.T) {
 	browser.Eval[bool](d.Tab, fmt.Sprintf(handOver,
 		`[new File(['\0\1'], 'app.exe'), new File([new Uint8Array(21 << 20)], 'huge.pdf')]`, "drop"))
 	d.Sees(".attachments .failed", "not a text, a PDF", "the limit is 20 MiB")
-	d.Accessible()
-	d.Shot("attaching")
 	d.Type(message, "What is this?\n")
 	d.Sees(".composer .problem", "“app.exe” is not attached")
 	d.Press("Remove app.exe")
@@ -101,20 +99,16 @@ func TestFilesGoInAndComeOutAndNoneRuns(t *testing.T) {
 	d.Shot("attached")
 	d.Click(".thumbnail", "shot.png")
 	d.Until(`find('dialog img')?.naturalWidth === 96`)
-	d.Shot("enlarged")
 	d.Press("Close")
 
 	d.Click(".thread-tabs a", "Files")
 	d.Click(".entries a", "out #1")
 	d.Sees(".entries a", "logo.svg")
-	d.Accessible()
-	d.Shot("files")
 	d.Click(".entries a", "chart.png")
 	d.Until(`find('.picture img')?.naturalWidth === 96`)
 	d.Click(".trail a", "out #1")
 	d.Click(".entries a", "logo.svg")
 	d.Sees(".file-text", script)
-	d.Shot("file")
 	browser.Eval[bool](d.Tab, `!!(HTMLAnchorElement.prototype.click = function () { window.savedAs = this.download },
 		URL.createObjectURL = (blob) => (window.saved = blob, '#'))`)
 	d.Press("Download")

@@ -41,6 +41,9 @@ function match(route, path) {
   }
 }
 
+/** @param {string} path */
+export const routeOf = (path) => ROUTES.find((route) => match(route, path));
+
 /** @param {AbortSignal} until @param {(view: HTMLElement) => void} show */
 export function startRouter(until, show) {
   let visit = scope(until);
@@ -50,7 +53,7 @@ export function startRouter(until, show) {
   function go(change) {
     if (LOGIN_LINK.test(location.hash)) return;
     const path = currentAddress().path || ROUTES[0].path;
-    const route = ROUTES.find((candidate) => match(candidate, path));
+    const route = routeOf(path);
     if (shown && change) notePlace(shown.path, new URL(change.oldURL).hash);
     if (shown?.route?.nav && change) noteList(shown.path);
     // One comes back with the browser's Back, or from a page that the navigation does not list.

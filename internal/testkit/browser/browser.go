@@ -129,7 +129,8 @@ func Eval[T any](tab *Tab, expression string) (value T) {
 func (tab *Tab) Until(condition string) {
 	tab.t.Helper()
 	if shown := Eval[string](tab, fmt.Sprintf(`await (async () => {
-		for (const end = Date.now() + %d; !(%s); await new Promise((wake) => setTimeout(wake, 20))) {
+		const rest = (ms) => new Promise((wake) => setTimeout(wake, Math.min(ms, 150)));
+		for (let ms = 20, end = Date.now() + %d; !(%s); await rest(ms *= 1.3)) {
 			if (Date.now() > end) return document.title + '\n' + document.body.innerText.slice(-3000);
 		}
 		return '';
@@ -147,6 +148,21 @@ func (tab *Tab) Sees(selector string, texts ...string) {
 	tab.t.Helper()
 	for _, text := range texts {
 		tab.Until(finding(selector, text))
+	}
+}
+
+// Expect is Sees for what shows only for a moment, which a busy machine could miss. Call it before the cause. What it
+// returns waits for the element, and gives the text that it had.
+func (tab *Tab) Expect(selector, text string) (seen func() string) {
+	tab.t.Helper()
+	i := Eval[int](tab, fmt.Sprintf(`((i) => (new MutationObserver((_, observer) => {
+		if (expected[i] = %s?.textContent) observer.disconnect();
+	}).observe(document, { subtree: true, childList: true, attributes: true }), i))
+	((window.expected ??= []).push('') - 1)`, finding(selector, text)))
+	return func() string {
+		tab.t.Helper()
+		tab.Until(fmt.Sprintf("expected[%d] /* %s */", i, finding(selector, text)))
+		return Eval[string](tab, fmt.Sprintf("expected[%d]", i))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"os/exec"
 	"slices"
 	"sync"
 	"testing"
@@ -21,12 +22,26 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/testkit/must"
 )
 
-var stop = func() {}
+// A process's tests share each of these. The shell is Chromium without its windows, and costs far less.
+var shell, whole = shared("chromium-headless-shell"), shared("chromium")
 
-var chromiumRoot = sync.OnceValues(func() (context.Context, error) {
+var (
+	stopping sync.Mutex
+	stops    []func()
+)
+
+// shared starts a program when it is first needed. If it is missing, any Chromium will do.
+func shared(program string) func() (context.Context, error) {
+	return sync.OnceValues(func() (context.Context, error) {
+		path, _ := exec.LookPath(program)
+		return startChromium(cmp.Or(os.Getenv("HOLDFAST_TEST_CHROMIUM"), path))
+	})
+}
+
+func startChromium(path string) (context.Context, error) {
 	home := must.Get(os.MkdirTemp("", "holdfast-browser-"))
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(os.Getenv("HOLDFAST_TEST_CHROMIUM")), chromedp.UserDataDir(home), chromedp.DisableGPU,
+		chromedp.ExecPath(path), chromedp.UserDataDir(home), chromedp.DisableGPU,
 		chromedp.NoInheritEnv, chromedp.Env("HOME="+home, "PATH="+os.Getenv("PATH")),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-proxy-server", true),
@@ -39,21 +54,38 @@ var chromiumRoot = sync.OnceValues(func() (context.Context, error) {
 	})
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, _ := chromedp.NewContext(allocator)
-	stop = func() {
+	stopping.Lock()
+	defer stopping.Unlock()
+	stops = append(stops, func() {
 		_ = chromedp.Cancel(ctx)
 		release()
 		os.RemoveAll(home)
-	}
+	})
 	return ctx, chromedp.Do(ctx)
-})
+}
 
-// Stop ends Chromium, if it was started. It is for a TestMain.
-func Stop() { stop() }
+// Stop ends each Chromium that was started. It is for a TestMain.
+func Stop() {
+	for _, stop := range stops {
+		stop()
+	}
+}
 
-// Open opens a tab in a profile of its own, with no cookies or storage. All of a process's tests share one Chromium.
+// Open opens a tab in a profile of its own, with no cookies or storage.
 func Open(t testing.TB) *Tab {
 	t.Helper()
-	root, err := chromiumRoot()
+	return openProfile(t, shell)
+}
+
+// OpenWhole is Open in a Chromium that can also install a page and show notices.
+func OpenWhole(t testing.TB) *Tab {
+	t.Helper()
+	return openProfile(t, whole)
+}
+
+func openProfile(t testing.TB, start func() (context.Context, error)) *Tab {
+	t.Helper()
+	root, err := start()
 	if err != nil {
 		t.Fatalf("%v: install chromium, or name it in HOLDFAST_TEST_CHROMIUM", err)
 	}
@@ -145,11 +177,15 @@ func (c *chromium) press(p press) error {
 	return nil
 }
 
-var keyNames = map[rune]string{'\r': "Enter", '\t': "Tab", '\x1b': "Escape"}
+var keyNames = map[string]string{
+	"\r": "Enter", "\t": "Tab", "\x1b": "Escape", End: "End", Home: "Home", Up: "ArrowUp", Down: "ArrowDown",
+}
 
 func (c *chromium) key(key rune) error {
-	event := input.DispatchKeyEventParams{Type: "keyDown", Key: cmp.Or(keyNames[key], string(key)), Text: string(key),
-		WindowsVirtualKeyCode: int64(unicode.ToUpper(key))}
+	event := input.DispatchKeyEventParams{Type: "keyDown", Key: cmp.Or(keyNames[string(key)], string(key))}
+	if !unicode.Is(unicode.Co, key) {
+		event.Text, event.WindowsVirtualKeyCode = string(key), int64(unicode.ToUpper(key))
+	}
 	_, err := chromedp.Call(c.ctx, input.DispatchKeyEvent, event)
 	event.Type, event.Text = "keyUp", ""
 	_, upErr := chromedp.Call(c.ctx, input.DispatchKeyEvent, event)

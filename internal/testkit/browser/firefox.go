@@ -24,7 +24,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/testkit/process"
 )
 
-// preferences send all but loopback to a proxy that refuses it, and start no process that a test does not need.
+// preferences send all but loopback to a proxy that refuses it, and start nothing that a test does not need.
 const preferences = `user_pref("network.proxy.type", 1);
 user_pref("network.proxy.http", "127.0.0.1");
 user_pref("network.proxy.http_port", %[1]s);
@@ -39,6 +39,21 @@ user_pref("network.connectivity-service.enabled", false);
 user_pref("dom.push.connection.enabled", false);
 user_pref("dom.ipc.processPrelaunch.enabled", false);
 user_pref("fission.autostart", false);
+user_pref("dom.ipc.processCount", 1);
+user_pref("browser.tabs.remote.separatePrivilegedContentProcess", false);
+user_pref("browser.newtabpage.enabled", false);
+user_pref("browser.newtab.preload", false);
+user_pref("browser.startup.homepage_override.mstone", "ignore");
+user_pref("browser.preonboarding.enabled", false);
+user_pref("browser.translations.enable", false);
+user_pref("browser.ml.enable", false);
+user_pref("datareporting.policy.dataSubmissionEnabled", false);
+user_pref("datareporting.healthreport.uploadEnabled", false);
+user_pref("extensions.formautofill.addresses.enabled", false);
+user_pref("extensions.formautofill.creditCards.enabled", false);
+user_pref("layout.spellcheckDefault", 0);
+user_pref("layout.frame_rate", 10);
+user_pref("ui.caretBlinkTime", 0);
 user_pref("ui.prefersReducedMotion", 1);
 `
 

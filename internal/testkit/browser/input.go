@@ -111,6 +111,14 @@ func (tab *Tab) Type(selector, text string) {
 	}
 }
 
+// These keys type nothing. Their codes are WebDriver's.
+const (
+	End  = "\ue010"
+	Home = "\ue011"
+	Up   = "\ue013"
+	Down = "\ue015"
+)
+
 // Keys presses keys. As on a real keyboard, one that the page handles types nothing.
 func (tab *Tab) Keys(keys string) {
 	tab.t.Helper()
