@@ -92,8 +92,6 @@ func (r *run) tellFacts(ctx context.Context) error {
 	}
 	remark := "[From the runtime: this replaces what your instructions say of the same.\n\n" + news.String() + "]"
 	err := r.turn.Commit(func(step *decide.Step) { step.TellFacts(news, remark) })
-	// The remark joins the result before it, which the history has already encoded.
-	*r.history = *r.history.emptied()
 	return cmp.Or(err, r.history.catchUp(ctx, r.turn))
 }
 

@@ -46,6 +46,8 @@ type history struct {
 	bytes, unanswered, asked int
 	// open says that a prompt would join the last message.
 	open bool
+	// inResult says that a remark would.
+	inResult bool
 	// sights are what the model knows of files.
 	sights  tool.Sights
 	memos   memos
@@ -64,11 +66,14 @@ func (h *history) emptied() *history {
 }
 
 // catchUp appends what has been committed since the last call. If that leaves out
-// what came before, it begins again.
+// what came before, or joins it, it begins again.
 func (h *history) catchUp(ctx context.Context, turn agent.Turn) error {
-	known, cleared := len(h.gaps), h.cleared
-	err := h.each(ctx, turn, h.length, h.add)
-	if len(h.gaps) == known && h.cleared == cleared {
+	known, cleared, joins := len(h.gaps), h.cleared, false
+	err := h.each(ctx, turn, h.length, func(message transcript.Message) {
+		joins = joins || h.inResult && isRemark(message)
+		h.add(message)
+	})
+	if len(h.gaps) == known && h.cleared == cleared && !joins {
 		return err
 	}
 	*h = *h.emptied()
@@ -87,6 +92,7 @@ func (h *history) add(message transcript.Message) {
 	}
 	h.Append(message)
 	h.told.add(message.Facts)
+	h.inResult = isResult(message)
 	if h.length = message.N; len(message.Blocks) == 0 {
 		return
 	}
@@ -212,8 +218,7 @@ func (h *history) eachFolded(ctx context.Context, turn agent.Turn, skip int, vis
 	err := turn.Transcript(ctx, skip, func(message transcript.Message) {
 		h.excerpt(message, turn.Redactor())
 		message = h.fit(message)
-		remark := message.Aside && message.Role == transcript.User && len(message.Blocks) > 0
-		if remark && last.Role == transcript.Tool && len(last.Blocks) > 0 {
+		if isRemark(message) && isResult(last) {
 			result := &last.Blocks[len(last.Blocks)-1]
 			result.Text += "\n" + message.Blocks[0].Text
 			result.Memos = append(result.Memos, message.Blocks[0].Memos...)
@@ -229,6 +234,12 @@ func (h *history) eachFolded(ctx context.Context, turn agent.Turn, skip int, vis
 	}
 	return err
 }
+
+func isRemark(m transcript.Message) bool {
+	return m.Aside && m.Role == transcript.User && len(m.Blocks) > 0
+}
+
+func isResult(m transcript.Message) bool { return m.Role == transcript.Tool && len(m.Blocks) > 0 }
 
 // fit applies what has been cleared or left out. A message that says what has is noted, and
 // comes back with no blocks.
