@@ -40,7 +40,6 @@ var contentTypes = map[string]string{
 // good, and a page that was loaded before an upgrade is refused the new files. Each is also at /console/NAME, for
 // those whose address must last.
 func Mount(mux *http.ServeMux) {
-	built := sync.OnceValue(newBuild)
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { built().send(w, r, "index.html") })
 	// A service worker serves only the pages beside and below it.
 	mux.HandleFunc("GET /sw.js", func(w http.ResponseWriter, r *http.Request) { built().send(w, r, "sw.js") })
@@ -54,6 +53,8 @@ type build struct {
 	id    string
 	files map[string]func() http.HandlerFunc
 }
+
+var built = sync.OnceValue(newBuild)
 
 func newBuild() build {
 	var names []string

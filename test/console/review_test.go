@@ -66,13 +66,14 @@ func TestCommentsOnAReviewBecomeOnePrompt(t *testing.T) {
 	d.Type(".comment textarea", "Check for <b>overflow</b>.")
 
 	// Later changes move nothing until they are asked for. A comment outlives its line, and the page.
+	d.Until(`window.left = find('.comment textarea', 'overflow')`)
 	d.Click(".thread-tabs a", "Changes")
-	d.Sees(".comment textarea", "overflow")
-	const top = `find('.comment textarea', 'overflow').getBoundingClientRect().top`
-	before := browser.Eval[float64](d.Tab, top)
+	const top = `(!left.isConnected && !find('.change[open] .undrawn') && !find('.stale', 'out of date') &&
+		find('.comment textarea', 'overflow')?.getBoundingClientRect().top)`
+	d.Until("window.before = " + top)
 	d.runs(id, `seq 30 >a-first.txt; sed -i 's/+= n/= add(total, n)/' internal/sum.go`)
 	d.Sees(".newer", "2 files changed")
-	equal(t, browser.Eval[float64](d.Tab, top), before)
+	d.Until("before === " + top)
 	d.Lacks(".diff-line", "add(total")
 	d.Click(".newer", "")
 	d.Sees(".diff-name", "a-first.txt")

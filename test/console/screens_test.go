@@ -142,7 +142,9 @@ func (v *tour) visitAThread() {
 	v.Press("Details and actions")
 	v.Sees(".rules", "make test")
 	v.screen("details")
-	for _, label := range []string{"Rename", "Compact history", "Delete", "Remove go", "Stop trusting the workspace"} {
+	for _, label := range []string{
+		"Rename", "Change model", "Compact history", "Delete", "Remove go", "Stop trusting the workspace",
+	} {
 		v.dialog("button", label)
 	}
 	v.site.Write("a.txt", "mine")

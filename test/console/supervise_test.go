@@ -9,6 +9,7 @@ import (
 )
 
 func TestASupervisorSeesWhatWasSaidAndActsOnlyOnThat(t *testing.T) {
+	t.Parallel()
 	const ask = `request_user_input {"questions":[{"id":"db","header":"Store","question":"Which store?","options":[]}]}`
 	d := newDesk(t, harness.NewSite(t, func(r *scripted.Request) scripted.Reply {
 		if r.LastUser() == "watch" && r.Step() < 2 {
@@ -26,8 +27,9 @@ func TestASupervisorSeesWhatWasSaidAndActsOnlyOnThat(t *testing.T) {
 	d.Until(`window.arrive`)
 	d.Post(harness.ThreadPath(turn.ThreadID)+"/signals", `{"name":"ci"}`)
 	d.Until(`all('.tool_call').length === 2 && find('.waits button:not([aria-busy])')`)
+	told := d.Expect(".toast.failed", "no longer waits for that")
 	d.Until(`(arrive(), true)`)
-	d.Sees(".toast.failed", "no longer waits for that")
+	told()
 
 	// The tree of agents takes no call for each, and a parent is in the state that lists give it.
 	turn = d.Start(d.NewThread(""), `spawn_agent {"prompt":"wait {\"seconds\":3600}"}`)
