@@ -134,17 +134,18 @@ function tabsView(until, id, current, jobs) {
 
 /** @param {Conversation} conversation @param {HTMLElement} tabs @param {HTMLElement} [tool] */
 function headerView(conversation, tabs, tool) {
-  const back = h(
-    'a.button.quiet.icon-only.back',
-    { href: listAddress, 'aria-label': 'Back to the list' },
-    icon('back'),
-  );
+  const back = h('a.button.quiet.icon-only.back', { href: listAddress }, icon('back'));
   // On a phone a thread covers the navigation, which counts the requests.
   const others = back.appendChild(h('span.badge'));
   inbox.watch(conversation.until, ({ requests = [] }) => {
     const { length } = requests.filter((r) => ![r.root_thread_id, r.thread_id].includes(conversation.id));
     others.textContent = length > 0 ? String(length) : '';
+    nameBack();
   });
+  function nameBack() {
+    const waiting = others.textContent && `: ${others.textContent} more waiting`;
+    back.ariaLabel = conversation.thread?.parent_thread_id ? 'The parent thread' : `Back to the list${waiting}`;
+  }
   const heading = h('h1', { tabindex: -1 });
   const facts = h('div.meta');
   const status = h('div');
@@ -152,10 +153,8 @@ function headerView(conversation, tabs, tool) {
   /** @param {Api.Thread} thread @param {string} title @param {State} state */
   function draw(thread, title, state) {
     const { parent_thread_id: parent, checkout } = thread;
-    Object.assign(back, {
-      href: parent ? threadLink(parent) : listAddress,
-      ariaLabel: parent ? 'The parent thread' : 'Back to the list',
-    });
+    back.href = parent ? threadLink(parent) : listAddress;
+    nameBack();
     back.classList.toggle('to-parent', Boolean(parent));
     heading.textContent = title || (conversation.rows.size === 0 ? titleOf(thread) : '\u00a0');
     const labels = [
