@@ -123,7 +123,7 @@ function loginList(until) {
       save('login', null);
       loggedOut.set('');
     }
-    const used = isOwn ? ['This browser'] : ['Since ', timeAgo(login.created_at), ' · used ', timeAgo(login.used_at)];
+    const used = isOwn ? ['This browser'] : ['Added ', timeAgo(login.created_at), ' · used ', timeAgo(login.used_at)];
     return setting(
       browserName(login.user_agent),
       [login.token && may('administer') && `${describe(login.token)} · `, ...used],

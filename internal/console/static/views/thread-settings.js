@@ -10,7 +10,7 @@ import { runnerFields } from './runner-fields.js';
 /** @import { Choice } from '../ui/parts.js' */
 
 /** @type {Choice} */
-const CONFIGURED = ['', 'Default', 'The posture in the daemon’s config, or Ask if it names none.'];
+const CONFIGURED = ['', 'Default', 'As the daemon’s config says, or else Ask.'];
 
 /** @param {string} draft names what is chosen, until `remember` says that it has been used */
 export function settingsPanel(draft) {

@@ -2,8 +2,8 @@
 
 import { currentAddress } from '../../lib/address.js';
 import { arrange, h } from '../../lib/dom.js';
-import { limitsOf } from '../../state/inbox.js';
-import { button, emptyState } from '../../ui/parts.js';
+import { limitsOf, needsPerson } from '../../state/inbox.js';
+import { button, dot, emptyState, threadLink } from '../../ui/parts.js';
 import { requestList } from '../requests/list.js';
 import { rowView } from './rows.js';
 import { reach, showMatch } from './seek.js';
@@ -65,10 +65,20 @@ export function timelineView(until, conversation) {
       arrange(rows, elements);
     });
     const limits = limitsOf(conversation.id);
+    markAsking(rows, [...conversation.requests.values(), ...limits].filter(needsPerson));
     waits.draw(conversation.activeTurn, new Set([...limits.map(({ id }) => id), ...conversation.requests.keys()]));
     requests.update([...conversation.requests.values(), ...limits]);
   }
   return { element: h('div.timeline', scroller, end.button), draw, showEnd: end.show };
+}
+
+/** A child agent's item says only that it has not ended. @param {Element} rows @param {Api.Request[]} requests */
+function markAsking(rows, requests) {
+  const asking = new Set(requests.map(({ thread_id: id }) => threadLink(id)));
+  for (const mark of rows.querySelectorAll('[data-status=in_progress] > .child > .dot')) {
+    const state = asking.has(mark.parentElement?.getAttribute('href') ?? '') ? 'needs_you' : 'in_progress';
+    if (!mark.classList.contains(state)) mark.replaceWith(dot(state));
+  }
 }
 
 /**
