@@ -2,7 +2,6 @@ package console_test
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -199,22 +198,19 @@ func TestTwoBrowsersRaceOnACardAndEachIsOfferedOnlyWhatItMayDo(t *testing.T) {
 		equal(t, told, []string{denied, "Denied", denied})
 	}
 
-	// Neither guest may answer a question, or go on past a limit.
-	for title, body := range map[string]string{
-		"3 questions":        harness.JSON(thread.Prompt{Prompt: askThree}),
-		"Stopped at a limit": overBudget,
-	} {
-		turn = harness.As[thread.Started](d.Post(harness.ThreadPath(id)+"/turns", body), http.StatusCreated).Turn
-		for _, guest := range []*browser.Tab{approver, viewer} {
-			equal(t, offers(guest, title), []string{})
-			guest.Sees(open+".onlooker", "your login cannot answer it")
-		}
-		d.Post(harness.TurnPath(turn)+"/interrupt", "")
-		d.said(t, turn)
-	}
+	// Neither guest may answer a question, go on past a limit, or act on the thread.
+	turn = d.Start(id, askThree)
 	for _, guest := range []*browser.Tab{approver, viewer} {
 		guest.Go(page(id))
-		guest.Sees(".turn-end", "Stopped")
-		guest.Lacks(message+", .menu button", "")
+		equal(t, offers(guest, "3 questions"), []string{})
+		guest.Sees(open+".onlooker", "your login cannot answer it")
+	}
+	d.Post(harness.TurnPath(turn)+"/interrupt", "")
+	d.said(t, turn)
+	d.Post(harness.ThreadPath(id)+"/turns", overBudget)
+	equal(t, offers(viewer, "Stopped at a limit"), []string{})
+	approver.Sees(".waits", "budget is spent") // Its inbox has only approvals.
+	for _, guest := range []*browser.Tab{approver, viewer} {
+		guest.Lacks(message+", .menu button, .waits button", "")
 	}
 }
