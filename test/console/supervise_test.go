@@ -40,6 +40,9 @@ func TestASupervisorSeesWhatWasSaidAndActsOnlyOnThat(t *testing.T) {
 	child := string(d.Snapshot(turn.ThreadID).Children[0].ThreadID)
 	equal(t, browser.Eval[bool](d.Tab, `asked.some((path) => path.includes('`+child+`'))`), false)
 
+	d.Go(page(d.begin("", `spawn_agent {"prompt":"bash {\"command\":\"touch a\"}"}`).ThreadID))
+	d.Until(`find('.child .dot.needs_you')`)
+
 	// The thread shows the answer that the agent got, and takes another model.
 	turn = d.begin("", ask)
 	d.Go(page(turn.ThreadID))
@@ -57,4 +60,13 @@ func TestASupervisorSeesWhatWasSaidAndActsOnlyOnThat(t *testing.T) {
 	d.Reloads(func() { d.Go("#/login/" + codeOf(linkUnder(d.Client, token))) })
 	d.Sees(".glance", "Waiting for an answer")
 	d.Sees(".asks", "Nothing needs you")
+
+	// The inbox was right for as long as the daemon was heard, though it has not been read since.
+	d.NewThread(`{"owner":"acme","title":"Sooner"}`)
+	d.Sees(".recent", "Sooner")
+	d.Until(`(Date.now = () => Date.UTC(2040, 5), true)`)
+	d.NewThread(`{"owner":"acme","title":"Later"}`)
+	d.Sees(".recent", "Later")
+	d.Until(`(window.fetch = () => Promise.reject(), dispatchEvent(new Event('offline')))`)
+	d.Until(`find('.stale').textContent.includes('2040')`)
 }
