@@ -74,11 +74,11 @@ func fuzzImport(f *testing.F, seed string, toExport func(*testing.T, string) str
 			harness.Check(t, err)
 			export, err := runtime.Service.Export(ctx, who, th.ID, private)
 			harness.Check(t, err)
-			harness.Check(t, runtime.Service.DeleteThread(ctx, who, th.ID, service.Force{}))
+			harness.Check(t, runtime.Service.DeleteThread(ctx, who, th.ID, service.Force{}, thread.Condition{}))
 			_, err = runtime.Service.Import(ctx, who, export, thread.ImportOptions{})
 			export.Close()
 			harness.Check(t, err)
-			harness.Check(t, runtime.Service.DeleteThread(ctx, who, th.ID, service.Force{}))
+			harness.Check(t, runtime.Service.DeleteThread(ctx, who, th.ID, service.Force{}, thread.Condition{}))
 		}
 	})
 }
