@@ -59,13 +59,24 @@ func (s *Service) Authenticate(ctx context.Context, by Proof) (Principal, error)
 func (s *Service) Outlast(ctx context.Context, by Proof, end func()) {
 	watch := time.AfterFunc(tokens.Staleness, func() {
 		for ctx.Err() == nil {
-			if _, err := s.Authenticate(ctx, by); thread.CodeOf(err) == thread.CodeUnauthorized {
+			revoked := s.tokens.Revoked()
+			if thread.CodeOf(s.recheck(ctx, by)) == thread.CodeUnauthorized {
 				end()
 			}
-			pause.For(ctx, tokens.Staleness)
+			pause.ForOr(ctx, tokens.Staleness, revoked)
 		}
 	})
 	context.AfterFunc(ctx, func() { watch.Stop() })
+}
+
+// recheck goes by what the node remembers, so open streams add no reads.
+func (s *Service) recheck(ctx context.Context, by Proof) error {
+	if by.LoginKey == "" {
+		_, err := s.Authenticate(ctx, by)
+		return err
+	}
+	// Only a proof that was let in gets here, and a key has one cookie, so the key stands for both.
+	return s.tokens.CheckLogin(ctx, by.LoginKey, func() (thread.Login, error) { return s.useLogin(ctx, by) })
 }
 
 // MintToken makes a token. Its answer is never kept, so a repeat with the same idempotency key makes another.

@@ -127,6 +127,7 @@ func (l Logins) Redeem(ctx context.Context, v Visit) (thread.Login, Credentials,
 		case v.Had.Token.ID == link.Token.ID:
 			tx.Exec(`DELETE FROM logins WHERE id = $1`, link.ID)
 			login.ID, login.CreatedAt = v.Had.ID, v.Had.CreatedAt
+			tokens.CountRevocation(tx)
 		case tokens.AnyMadeBy(tx, v.Had.ID):
 			tx.Refuse(thread.CodeConflict, "this link would end the login that this browser has, and the tokens "+
 				"that it has made: open it in another browser")
@@ -203,6 +204,9 @@ func revoke(tx *db.Tx, by thread.Actor, condition string, args ...any) int {
 	for _, id := range ended {
 		store.Audit(tx, thread.AuditEntry{Actor: by, Action: thread.AuditLoginRevoked, LoginID: id})
 		tokens.RevokeMadeBy(tx, by, id)
+	}
+	if len(ended) > 0 {
+		tokens.CountRevocation(tx)
 	}
 	return len(ended)
 }

@@ -20,6 +20,8 @@ const (
 	// Staleness is how long a node goes by what it has read of revocations.
 	Staleness = 400 * time.Millisecond
 	maxKnown  = 1 << 14
+	// loginMemory is short enough that a login's open stream still counts as its use.
+	loginMemory = time.Minute
 )
 
 // Tokens are those of one database. A token in use costs no read: a node remembers it for as long as the
@@ -28,15 +30,26 @@ type Tokens struct {
 	store  *store.Store
 	known  *lru.Cache[string, known]
 	erased *lru.Cache[thread.OwnerID, erasure]
+	logins *lru.Cache[string, liveLogin]
+	// looking lets one caller read the count for all who find it stale.
+	looking chan struct{}
 
-	mu   sync.Mutex
-	seen sighting
+	mu      sync.Mutex
+	seen    sighting
+	revoked chan struct{}
 }
 
 // sighting is the count of revocations and the store's time, as they were read no earlier than at.
 type sighting struct {
 	revocations int64
 	now, at     time.Time
+}
+
+func (s sighting) before(t time.Time) bool { return s.now.Add(time.Since(s.at)).Before(t) }
+
+type liveLogin struct {
+	until       time.Time
+	revocations int64
 }
 
 type known struct {
@@ -53,7 +66,11 @@ type erasure struct {
 func New(s *store.Store) *Tokens {
 	cache, _ := lru.New[string, known](maxKnown) // Only a size of zero fails.
 	erased, _ := lru.New[thread.OwnerID, erasure](maxKnown)
-	return &Tokens{store: s, known: cache, erased: erased}
+	logins, _ := lru.New[string, liveLogin](maxKnown)
+	return &Tokens{
+		store: s, known: cache, erased: erased, logins: logins,
+		looking: make(chan struct{}, 1), revoked: make(chan struct{}),
+	}
 }
 
 // Mint makes a token, and forgets some that have expired.
@@ -116,7 +133,7 @@ func (t *Tokens) Find(ctx context.Context, secret string) (_ thread.Token, live 
 		}
 		t.known.Add(key, token)
 	}
-	return token.Token, seen.now.Add(time.Since(seen.at)).Before(token.ExpiresAt), nil
+	return token.Token, seen.before(token.ExpiresAt), nil
 }
 
 // ErasedAt is [store.ErasedAt], remembered as a token is. Each erasure counts as a revocation.
@@ -132,11 +149,47 @@ func (t *Tokens) ErasedAt(ctx context.Context, owner thread.OwnerID) (time.Time,
 	return at, err
 }
 
-func (t *Tokens) look(ctx context.Context) (sighting, error) {
+// CheckLogin returns the error of use, which reads the login that a proof stands for. A live one is remembered as a
+// token is.
+func (t *Tokens) CheckLogin(ctx context.Context, proof string, use func() (thread.Login, error)) error {
+	seen, err := t.look(ctx)
+	if err != nil {
+		return err
+	}
+	key := store.Digest(proof)
+	if last, found := t.logins.Get(key); found && last.revocations == seen.revocations && seen.before(last.until) {
+		return nil
+	}
+	login, err := use()
+	if err == nil {
+		t.logins.Add(key, liveLogin{seen.now.Add(min(loginMemory, login.ExpiresAt.Sub(seen.now))), seen.revocations})
+	}
+	return err
+}
+
+// Revoked returns a channel that is closed when this node next learns of a revocation.
+func (t *Tokens) Revoked() <-chan struct{} {
 	t.mu.Lock()
-	seen := t.seen
-	t.mu.Unlock()
-	if time.Since(seen.at) < Staleness {
+	defer t.mu.Unlock()
+	return t.revoked
+}
+
+func (t *Tokens) lastSeen() (_ sighting, fresh bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.seen, time.Since(t.seen.at) < Staleness
+}
+
+func (t *Tokens) look(ctx context.Context) (sighting, error) {
+	if seen, fresh := t.lastSeen(); fresh {
+		return seen, nil
+	}
+	select {
+	case t.looking <- struct{}{}:
+		defer func() { <-t.looking }()
+	case <-time.After(Staleness): // That read would be stale anyway, and a hung one must not hold up the others.
+	}
+	if seen, fresh := t.lastSeen(); fresh {
 		return seen, nil
 	}
 	return t.lookAgain(ctx)
@@ -150,6 +203,10 @@ func (t *Tokens) lookAgain(ctx context.Context) (sighting, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err == nil && at.After(t.seen.at) {
+		if seen.revocations != t.seen.revocations {
+			close(t.revoked)
+			t.revoked = make(chan struct{})
+		}
 		t.seen = seen
 	}
 	return seen, err
@@ -191,7 +248,7 @@ func revoke(tx *db.Tx, by thread.Actor, id thread.TokenID) bool {
 		return false
 	}
 	tx.Exec(`DELETE FROM logins WHERE token_id = $1`, id)
-	countRevocation(tx)
+	CountRevocation(tx)
 	store.Audit(tx, entry)
 	return true
 }
@@ -213,11 +270,11 @@ func RevokeAll(tx *db.Tx, owner thread.OwnerID) {
 	tx.Exec(`DELETE FROM tokens WHERE owner_id = $1`, owner)
 	tx.Exec(`DELETE FROM logins WHERE token_id IS NOT NULL
 		AND NOT EXISTS (SELECT 1 FROM tokens t WHERE t.id = token_id)`)
-	countRevocation(tx)
+	CountRevocation(tx)
 }
 
-// countRevocation belongs in each transaction that deletes a live token.
-func countRevocation(tx *db.Tx) {
+// CountRevocation belongs in each transaction that ends a live token, or a login's credentials.
+func CountRevocation(tx *db.Tx) {
 	tx.Exec(`INSERT INTO revocations (id, total) VALUES (0, 1)
 		ON CONFLICT (id) DO UPDATE SET total = revocations.total + 1`)
 }
@@ -227,5 +284,6 @@ func (t *Tokens) Forget() {
 	if _, err := t.lookAgain(context.Background()); err != nil {
 		t.known.Purge()
 		t.erased.Purge()
+		t.logins.Purge()
 	}
 }
