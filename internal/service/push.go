@@ -8,7 +8,8 @@ import (
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
-const maxPushTrials = 4
+// maxPushTrials is far more than one login's burst, so a slow push service of one holds up no other.
+const maxPushTrials = 64
 
 // ListenerOf judges what a login's browser may be told.
 func ListenerOf(login thread.Login) push.Listener { return principalOfLogin(login) }

@@ -133,6 +133,24 @@ func TestAServicesAnswersAreHeeded(t *testing.T) {
 		Refused(http.StatusBadRequest, "p256dh")
 }
 
+func TestTestNoticesArePacedAndAViewerReadsNoRefusal(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T) {
+		r := newRig(t, "0s")
+		r.serve(r.site)
+		viewer, operator := r.phone(`{"role":"viewer","all_owners":true}`, usual), r.phone("", usual)
+		try := func(p *phone) harness.Response { return r.Post(subscriptions+"/test", "", p.Headers()...) }
+		for range 5 {
+			viewer.refuse(http.StatusForbidden, "", "SECRET")
+			equal(t, strings.HasSuffix(harness.As[thread.PushTrial](try(viewer), http.StatusOK).Problem, " 403"), true)
+		}
+		try(viewer).Refused(http.StatusTooManyRequests, "too many notices")
+		equal(t, len(viewer.Got), 5)
+		equal(t, harness.As[thread.PushTrial](try(operator), http.StatusOK).Accepted, true)
+		r.pass(30 * time.Second)
+		equal(t, harness.As[thread.PushTrial](try(viewer), http.StatusOK).Accepted, true)
+	})
+}
+
 func TestANoticeOutlastsAKill(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T) {
 		r := newRig(t, "0s")

@@ -97,11 +97,15 @@ func (s *Sender) List(ctx context.Context, under thread.TokenID) ([]thread.PushS
 	return found, err
 }
 
-// Try sends a login's browser a test notice, at once and only once.
+// Try sends a login's browser a test notice, at once and only once. Only the operator reads the words of a refusal,
+// since a login chooses the host that it comes from.
 func (s *Sender) Try(ctx context.Context, login thread.LoginID) (thread.PushTrial, error) {
 	id, subs, err := s.subscriptions(ctx, login)
 	if len(subs) == 0 {
 		return thread.PushTrial{}, cmp.Or(err, thread.Errorf(thread.CodeNotFound, "this browser has no subscription"))
+	}
+	if err := s.logins.AdmitTrial(ctx, login); err != nil {
+		return thread.PushTrial{}, err
 	}
 	answer, err := s.send(ctx, id, subs[0], message{
 		ID: store.NewID(), Tag: "a test", Title: "Notices work", Body: "This is a test from holdfast.",
@@ -109,6 +113,9 @@ func (s *Sender) Try(ctx context.Context, login thread.LoginID) (thread.PushTria
 	}, time.Minute, true)
 	if err != nil {
 		s.heed(ctx, subs[0], answer)
+		if answer.Status != 0 && subs[0].Login.Token.ID != "" {
+			err = fmt.Errorf("it answered %d", answer.Status)
+		}
 		return thread.PushTrial{Problem: fmt.Sprintf("sending to %s failed: %v", describe(subs[0]).Service, err)}, nil
 	}
 	return thread.PushTrial{Accepted: true}, nil

@@ -2,6 +2,7 @@ package logins
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/store"
@@ -109,18 +110,53 @@ func (l Logins) Spread(ctx context.Context, announcement store.Delivery, letters
 	})
 }
 
-// post keeps in push_paced the time until which the browser's earlier notices have used up its gaps.
+// pace is the time until which a browser's earlier notices have used up its gaps.
+type pace struct {
+	login thread.LoginID
+	until int64
+}
+
+func paceOf(tx *db.Tx, id thread.LoginID, at int64) pace {
+	return pace{id, max(at, db.Value[int64](tx, `SELECT coalesce(push_paced, 0) FROM logins WHERE id = $1`, id))}
+}
+
+// free is the time from which it may get another.
+func (p pace) free() int64 { return p.until - allowance.Milliseconds() }
+
+func (p pace) spend(tx *db.Tx) {
+	tx.Exec(`UPDATE logins SET push_paced = $2 WHERE id = $1`, p.login, p.until+gap.Milliseconds())
+}
+
+// AdmitTrial counts a test notice as any other, or refuses it if the browser has had too many.
+func (l Logins) AdmitTrial(ctx context.Context, id thread.LoginID) error {
+	return db.Do(ctx, l.db, func(tx *db.Tx) {
+		if !tokens.HoldLogin(tx, id) {
+			tx.Fail(errEnded)
+		}
+		at := tx.Now().UnixMilli()
+		paced := paceOf(tx, id, at)
+		if paced.free() > at {
+			seconds := (paced.free() - at + 999) / 1000
+			tx.Fail(&thread.Error{
+				Code: thread.CodeLimit, RetryAfter: seconds,
+				Message: fmt.Sprintf("this browser has had too many notices: try again in %d s", seconds),
+			})
+		}
+		paced.spend(tx)
+	})
+}
+
 func (letter Letter) post(tx *db.Tx, at int64) {
 	const waiting = ` FROM outbox WHERE target = $4 AND workspace = $2`
 	if !tokens.HoldLogin(tx, letter.To) {
 		return
 	}
-	paced := max(at, db.Value[int64](tx, `SELECT coalesce(push_paced, 0) FROM logins WHERE id = $1`, letter.To))
-	free := paced - allowance.Milliseconds()
+	paced := paceOf(tx, letter.To, at)
+	free := paced.free()
 	// A service that is down must not have more than a burst waiting for it either.
 	if free <= at && tx.Exists(enqueue+`(SELECT count(*)`+waiting+`) < $6 RETURNING 1`,
 		tx.Encode(letter.Record), letter.To, letter.About, Addressed, at, burst) {
-		tx.Exec(`UPDATE logins SET push_paced = $2 WHERE id = $1`, letter.To, paced+gap.Milliseconds())
+		paced.spend(tx)
 		return
 	}
 	tx.Exec(enqueue+`NOT EXISTS (SELECT 1`+waiting+`)`, tx.Encode(letter.Digest),
