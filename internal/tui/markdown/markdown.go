@@ -144,7 +144,7 @@ func (r *Renderer) block(line string) {
 		language, _, _ := strings.Cut(info, " ")
 		r.fence, r.fenceIndent, r.language, r.gap = fence, indent, strings.ToLower(language), true
 		if strings.ContainsAny(info, " :./") { // It says more than the language, such as a file's name.
-			r.emit(tty.Dim.Line(info).Wrap(r.width, lead, lead)...)
+			r.emit(tty.Dim.Text(info).Wrap(r.width, lead, lead)...)
 		}
 	case ruleLine().MatchString(text):
 		r.emit(lead.And(tty.Dim, "%s", strings.Repeat("─", max(min(r.width-lead.Width(), maxRuleWidth), 1))))

@@ -51,7 +51,7 @@ func TestBlocks(t *testing.T) {
 		"ls | wc\nps | wc\ntext":                "ls | wc\nps | wc\ntext",
 		"a | b\n:-:|-\nxyz | `1\\|2` | extra":   " a   b\n───  ───  ─────\nxyz  1|2  extra",
 
-		">= 5\n>>> x\n+ a\n0. b\n```go title=a.go\nx\n```": ">= 5\n>>> x\n+ a\n0. b\n\ngo title=a.go\n  x",
+		">= 5\n>>> x\n+ a\n0. b\n```go title=a%20b.go\nx\n```": ">= 5\n>>> x\n+ a\n0. b\n\ngo title=a%20b.go\n  x",
 
 		"|k|v|\n|-|-|\n|a|one two three four five six|": "k  v\n─  " + rule + "\na  one two three four\n   five six",
 
