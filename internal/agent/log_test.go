@@ -199,7 +199,7 @@ func TestLogGathersForLongerWhileTheStoreIsBusy(t *testing.T) {
 			time.Sleep(rest - 1)
 			r.Say(message, "c")
 			r.expect("a")
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			r.expect("a", "bc")
 		})
 	}
@@ -214,7 +214,7 @@ func TestLogLetsAQuickCommandsOutputShareTheCommitOfItsEnd(t *testing.T) {
 		if synctest.Wait(); r.ctx.Err() != nil {
 			t.Error("the output did not wait")
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if synctest.Wait(); r.ctx.Err() == nil {
 			t.Error("the output was not committed in time")
 		}

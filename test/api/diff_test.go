@@ -73,7 +73,7 @@ func TestDiffAndUndoCoverWhatAnyToolDidAndNothingElse(t *testing.T) {
 		r.changed(undone.Thread.ID, "first added")
 		first := r.Snapshot(undone.Thread.ID).Turns[0]
 		r.is(r.Get(harness.ThreadPath(undone.Thread.ID)+"/diff?turns_only=true"), http.StatusOK,
-			fmt.Sprintf(`{"files":[],"turns":[{"id":%q,"input_summary":%q}]}`, first.ID, first.InputSummary))
+			`{"files":[],"turns":[{"id":%q,"input_summary":%q}]}`, first.ID, first.InputSummary)
 		equal(t, outcomes(r.undo(undone.Thread.ID, `{"restore_files":true}`).Files),
 			map[string]string{"first": "removed "})
 	})

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAnAllowTakesANoteAndARequestSaysHowItEnded(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	each(t, func(_ *testing.T, r *rig) {
 		turn, k := r.begin("", bash("touch a"), bash("touch b"))
 		r.is(r.decide(r.Approval(turn).ID, `{"decision":"allow","message":"Then b."}`), http.StatusOK, `{}`)
 		path := "/v1/requests/" + string(r.Approval(turn).ID)

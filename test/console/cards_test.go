@@ -84,7 +84,7 @@ func answersSurviveTheNetwork(t *testing.T, d *desk, g *gateway) {
 	d.Lacks(".request", "")
 
 	// The browser hears nothing of its Allow, which has arrived.
-	turn = d.begin("", touching("d"))
+	d.begin("", touching("d"))
 	d.Sees(open+".command", "touch d")
 	lost, deaf := g.Lose("POST .*/approvals/"), g.Fail("GET .*/inbox")
 	d.Click(open+".primary", "Allow")

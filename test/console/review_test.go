@@ -18,8 +18,8 @@ const unasked = `{"permission_posture":"full_access","title":"Total the invoices
 // callOf is a prompt that makes the model call a tool.
 func callOf(tool string, input map[string]any) string { return tool + " " + harness.JSON(input) }
 
-func (d *desk) runs(id thread.ID, script string) thread.Turn {
-	return d.Wait(d.Start(id, callOf("bash", map[string]any{"command": script})))
+func (d *desk) runs(id thread.ID, script string) {
+	d.Wait(d.Start(id, callOf("bash", map[string]any{"command": script})))
 }
 
 const summing = "package sum\n\n// Sum adds them up.\nfunc Sum(ns []int) (total int) {\n\tfor _, n := range ns {\n" +

@@ -19,8 +19,8 @@ import (
 func (n *night) anyNode() int { return n.random.IntN(len(n.nodes)) }
 
 // moment lets a random while pass. Events follow commits, and a fault should not.
-func (n *night) moment(unless <-chan struct{}) {
-	n.PassUnless(n.random.IntN(20), unless)
+func (n *night) moment() {
+	n.Pass(n.random.IntN(20))
 	n.dawdle(10 * time.Millisecond)
 }
 
@@ -34,7 +34,7 @@ func (n *night) kill(i int) {
 // strike kills a node, and has each of its next lives cut short before one may last.
 func (n *night) strike(lives ...func(node int)) {
 	i := n.anyNode()
-	n.moment(nil)
+	n.moment()
 	n.kill(i)
 	for _, life := range lives {
 		life(i)
@@ -62,7 +62,7 @@ func (n *night) killWhileStarting(i int) {
 
 func (n *night) killWhileStopping(i int) {
 	n.start(i)
-	n.moment(nil)
+	n.moment()
 	n.nodes[i].Signal(syscall.SIGTERM)
 	n.dawdle(30 * time.Millisecond)
 	if n.nodes[i].Kill(); n.nodes[i].ExitCode() == 0 {
@@ -75,7 +75,7 @@ func (n *night) killWhileStopping(i int) {
 
 func (n *night) killSoon(i int) {
 	n.start(i)
-	n.moment(nil)
+	n.moment()
 	n.kill(i)
 }
 
@@ -105,7 +105,7 @@ func (n *night) killAt(i int, point crashpoint.Point, times int) {
 
 // upgrade ends the first release, with a kill if the seed is odd. The first start after it is killed too.
 func (n *night) upgrade() {
-	if n.moment(nil); *seed%2 == 1 {
+	if n.moment(); *seed%2 == 1 {
 		n.kill(0)
 	} else {
 		n.stop(0)
@@ -124,7 +124,7 @@ func (n *night) grow() {
 
 func (n *night) roll() {
 	for i := range n.nodes {
-		n.moment(nil)
+		n.moment()
 		n.restart(i)
 		n.Note("restart")
 	}
@@ -194,7 +194,7 @@ func (n *night) useUpReserve() {
 
 // failOver first takes the standby away, so that the primary dies with commits that only it has.
 func (n *night) failOver() {
-	n.moment(nil)
+	n.moment()
 	n.standby.Crash()
 	db := dbtest.Open(n.t, "", n.primary.URL)
 	before := db.Int(`SELECT count(*) FROM events`)

@@ -17,7 +17,7 @@ import (
 // holds. So it needs one round trip, and all that are queued share it, with one transaction and one sync.
 
 const (
-	// Unless, followed by a condition, is a statement that fails a presumed write.
+	// Unless begins a statement that fails a presumed write if the condition after it is false.
 	Unless = `SELECT presumed_wrongly() WHERE NOT `
 	// PresumingSQL belongs in the schema. The server logs the message.
 	PresumingSQL = `CREATE OR REPLACE FUNCTION presumed_wrongly() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN

@@ -2,7 +2,6 @@ package browser
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -118,7 +117,7 @@ func (w *Worker) Eval(script string) string {
 		i := slices.IndexFunc(targets, func(info *target.Info) bool {
 			return info.Type == "service_worker" && strings.HasPrefix(info.URL, w.scope)
 		})
-		must.Hold(i >= 0, fmt.Sprint("a service worker runs at ", w.scope))
+		must.Hold(i >= 0, "a service worker runs at %s", w.scope)
 		ctx, detach := chromedp.NewContext(w.tab.Context(), chromedp.WithTargetID(targets[i].TargetID))
 		t.Cleanup(detach)
 		harness.Check(t, chromedp.Do(ctx))

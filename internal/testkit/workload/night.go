@@ -261,13 +261,13 @@ func (s *session) countNight(log threadLog, turn thread.Turn) {
 	}
 	var speaking thread.ItemID
 	for _, e := range log.events {
-		if delta, _ := e.Payload.(*thread.DeltaPayload); e.TurnID != turn.ID {
-			continue
-		} else if delta != nil && delta.Kind == thread.KindCommand {
+		switch delta, _ := e.Payload.(*thread.DeltaPayload); {
+		case e.TurnID != turn.ID:
+		case delta != nil && delta.Kind == thread.KindCommand:
 			speaking = e.ItemID
-		} else if e.ItemID == speaking {
+		case e.ItemID == speaking:
 			speaking = ""
-		} else if e.Name == thread.TurnResumed && speaking != "" && !s.beforeUpgrade(e.Timestamp) {
+		case e.Name == thread.TurnResumed && speaking != "" && !s.beforeUpgrade(e.Timestamp):
 			s.Note("command:adopted")
 		}
 	}
