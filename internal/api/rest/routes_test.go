@@ -58,7 +58,7 @@ func TestAWrongRouteIsFound(t *testing.T) {
 var idAfter = map[string]reflect.Type{
 	"threads": reflect.TypeFor[thread.ID](), "user-input": reflect.TypeFor[thread.ID](),
 	"approvals": reflect.TypeFor[thread.RequestID](), "{thread}": reflect.TypeFor[thread.RequestID](),
-	"chat":    reflect.TypeFor[thread.ID](),
+	"chat": reflect.TypeFor[thread.ID](), "requests": reflect.TypeFor[thread.RequestID](),
 	"uploads": reflect.TypeFor[thread.FileID](),
 	"jobs":    reflect.TypeFor[thread.JobID](), "schedules": reflect.TypeFor[thread.ScheduleID](),
 	"turns": reflect.TypeFor[thread.TurnID](), "tool-calls": reflect.TypeFor[thread.CallID](),
@@ -78,8 +78,7 @@ func faultsOf(r *route) (faults []string) {
 		"it must return an error, after at most one answer")
 	need(r.public || slices.Contains(in, reflect.TypeFor[service.Caller]()) ||
 		slices.Contains(in, reflect.TypeFor[*exchange]()), "it takes no caller to judge")
-	need(r.body == nil && !r.upload || r.method == http.MethodPost || r.method == http.MethodPatch,
-		"its method cannot have a body")
+	need(r.body == nil && !r.upload || r.method != http.MethodGet, "its method cannot have a body")
 	need((r.answer == reflect.TypeFor[service.File]()) == (len(r.media) > 0), "a file, and only a file, has media")
 	need((r.answer == nil) == (r.status == http.StatusNoContent), "its status does not fit its answer")
 

@@ -36,6 +36,7 @@ type Filter struct {
 	IDs             string `query:"ids" doc:"Only these threads, with commas between their ids."`
 	RootID          string `query:"root_thread_id" doc:"Only the child agents, at any depth, of this root thread."`
 
+	// Status picks the threads whose latest turn has it.
 	Status thread.Status `query:"latest_turn_status" enum:"in_progress,completed,failed,interrupted,canceled"`
 	// EndedSince leaves out a thread that is at work again.
 	EndedSince time.Time `query:"ended_since" doc:"Only idle threads in which a turn has ended since this time."`
