@@ -44,6 +44,9 @@ func newSite(b *testing.B, database string) *harness.Site {
 
 const pacedFragments = 100
 
+// together holds the paced replies that also say "!together", until all that it counts have been asked for.
+var together sync.WaitGroup
+
 func obey(request *scripted.Request) scripted.Reply {
 	reply := scripted.Reply{Usage: &scripted.Usage{Input: 10, Output: 10}}
 	switch has := func(word string) bool { return bytes.Contains(request.Body, []byte(word)) }; {
@@ -55,6 +58,11 @@ func obey(request *scripted.Request) scripted.Reply {
 		reply.Text, reply.Pause = []string{"working."}, func(ctx context.Context) { <-ctx.Done() }
 	case has("!paced"):
 		tick := time.Tick(30 * time.Millisecond)
+		if has("!together") {
+			together.Done()
+			together.Wait()
+			<-tick // The one that came meanwhile would put all streams in step.
+		}
 		reply.Text, reply.Pace = make([]string, pacedFragments), func(context.Context, string) string {
 			<-tick
 			return fmt.Sprintf("%d;", time.Now().UnixNano())

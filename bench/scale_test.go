@@ -55,8 +55,13 @@ func pacedLags(stream *http.Response) (lags []time.Duration) {
 	return lags
 }
 
-// BenchmarkLiveStreams runs paced turns all at once, each with a subscriber.
-func BenchmarkLiveStreams(b *testing.B) {
+// BenchmarkLiveStreams runs paced turns all at once, each with a subscriber. The first stream while the rest start.
+func BenchmarkLiveStreams(b *testing.B) { liveStreams(b, false) }
+
+// BenchmarkSteadyStreams is the same, but no stream begins until every turn has called the model.
+func BenchmarkSteadyStreams(b *testing.B) { liveStreams(b, true) }
+
+func liveStreams(b *testing.B, steady bool) {
 	atSizes(b, []int{100, 1000}, func(b *testing.B, p *harness.Process, streams int) {
 		var mu sync.Mutex
 		var lags []time.Duration
@@ -66,10 +71,15 @@ func BenchmarkLiveStreams(b *testing.B) {
 				threads[i] = p.NewThread("")
 				readers[i] = subscribe(b, p.Client, threads[i]) //nolint:bodyclose // The benchmark's end closes it.
 			}
+			prompt := "!paced"
+			if steady {
+				prompt += " !together"
+				together.Add(streams)
+			}
 			var group sync.WaitGroup
 			for i, id := range threads {
 				group.Go(func() {
-					p.Start(id, "!paced")
+					p.Start(id, prompt)
 					seen := pacedLags(readers[i])
 					mu.Lock()
 					defer mu.Unlock()

@@ -32,7 +32,7 @@ type apiField struct{ name, wire, comment string }
 
 func readAPISource(t *testing.T) apiSource {
 	s := apiSource{map[string]string{}, map[string][]apiField{}, map[string]string{}}
-	for _, pattern := range []string{"thread/*.go", "internal/api/*/*.go"} {
+	for _, pattern := range []string{"thread/*.go", "internal/api/*/*.go", "internal/store/search/search.go"} {
 		for _, name := range must(filepath.Glob(filepath.Join(repository, pattern)))(t) {
 			if !strings.HasSuffix(name, "_test.go") {
 				file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ParseComments)
