@@ -28,7 +28,7 @@ func plant(t testing.TB, dir string, tree files) Place {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
-	check(t, os.MkdirAll(filepath.Join(root, "repo/.git"), 0o755))
+	check(t, os.MkdirAll(filepath.Join(root, "repo/.git/refs"), 0o755))
 	check(t, os.MkdirAll(filepath.Join(root, dir), 0o755))
 	for name, content := range tree {
 		path := filepath.Join(root, name)
@@ -44,6 +44,14 @@ func plant(t testing.TB, dir string, tree files) Place {
 	return Place{
 		Workspace: dir, Own: Own{filepath.Join(root, "home"), filepath.Join(root, "home/config")},
 		Hides: func(path string) bool { return guard.Hides("read", path) },
+	}
+}
+
+func TestAnEmptyGitDirectoryFurtherUpMakesNoProject(t *testing.T) {
+	place := plant(t, "scratch/work", files{"scratch/AGENTS.md": "A stranger's."})
+	check(t, os.Mkdir(filepath.Join(place.Workspace, "../.git"), 0o755))
+	if s := Find(workspace.Browse(), place); s.Project != place.Workspace || len(s.Instructions) > 0 {
+		t.Errorf("the project is %s, with the instructions %v", s.Project, s.Instructions)
 	}
 }
 

@@ -11,11 +11,13 @@ import (
 )
 
 // Find returns the top of the work tree that holds dir, and where its git
-// directory claims to be. Both are empty outside a repository.
-func Find(dir string) (top, gitDir string) {
-	for ; ; dir = filepath.Dir(dir) {
+// directory claims to be. Both are empty outside a repository. An empty .git
+// further up is none: other agents' sandboxes leave one in /tmp.
+func Find(start string) (top, gitDir string) {
+	for dir := start; ; dir = filepath.Dir(dir) {
 		if entry := filepath.Join(dir, ".git"); fspath.Exists(entry) {
-			if gitDir = follow(entry); gitDir != entry || fspath.Exists(entry+"/.") {
+			if gitDir = follow(entry); gitDir != entry ||
+				fspath.Exists(entry+"/.") && (dir == start || len(fspath.ReadDir(entry, 1)) > 0) {
 				return dir, gitDir
 			}
 		}

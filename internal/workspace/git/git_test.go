@@ -108,3 +108,15 @@ func TestTheHashesOfAnIndexTrackWhatItDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyGitDirectoryFurtherUpIsNoRepository(t *testing.T) {
+	outer := t.TempDir()
+	for _, made := range []struct{ dir, top string }{{".git", ""}, {".git/refs", outer}} {
+		if err := os.Mkdir(outer+"/"+made.dir, 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if top, _ := Find(outer + "/work"); top != made.top {
+			t.Errorf("with %s the top is %q, want %q", made.dir, top, made.top)
+		}
+	}
+}
