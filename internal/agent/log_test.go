@@ -118,6 +118,7 @@ func TestLogCommitsTheFirstFragmentAtOnceAndMergesTheRest(t *testing.T) {
 
 		time.Sleep(time.Second)
 		r.Say(message, "after a pause")
+		synctest.Wait()
 		r.Say(message, "e")
 		r.end()
 		time.Sleep(time.Second)
@@ -146,7 +147,9 @@ func TestLogNeverLetsSteadyTextWait(t *testing.T) {
 func TestLogCommitsAFullBufferWithoutWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, kib := record(t), strings.Repeat("x", 1<<10)
-		for range 1 + 16 + 15 {
+		r.Say(message, kib)
+		synctest.Wait()
+		for range 16 + 15 {
 			r.Say(message, kib)
 		}
 		r.expect(kib, strings.Repeat(kib, 16))
@@ -159,6 +162,7 @@ func TestLogStopsItsSourceWhenACommitFails(t *testing.T) {
 		r := record(t)
 		r.failure = decide.ErrFenced
 		r.Say(message, "lost")
+		synctest.Wait()
 		r.failure = nil
 		time.Sleep(time.Second)
 		r.Say(message, "after a gap")
@@ -175,6 +179,7 @@ func TestLogKeepsCommandsInOrderAndLetsThemShareACommit(t *testing.T) {
 		r := record(t)
 		r.Later(0, say("a"))
 		r.Say(message, "b")
+		synctest.Wait()
 		r.Later(0, say("c"))
 		r.Later(0, say("d"))
 		r.expect("a|b")
@@ -188,20 +193,40 @@ func TestLogKeepsCommandsInOrderAndLetsThemShareACommit(t *testing.T) {
 	})
 }
 
-func TestLogGathersForLongerWhileTheStoreIsBusy(t *testing.T) {
-	for took, rest := range map[time.Duration]time.Duration{10 * time.Millisecond: 10 * time.Millisecond,
-		time.Second: mostRest} {
-		synctest.Test(t, func(t *testing.T) {
-			r := record(t)
-			r.delay = took
-			r.Say(message, "a")
-			r.Say(message, "b")
-			time.Sleep(rest - 1)
-			r.Say(message, "c")
-			r.expect("a")
-			time.Sleep(time.Nanosecond)
-			r.expect("a", "bc")
-		})
+func TestLogTakesAlongWhatCameWhileTheStoreWasBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := record(t)
+		r.delay = time.Second
+		for _, fragment := range []string{"a", "b", "c", "d"} {
+			r.Say(message, fragment)
+			time.Sleep(time.Second / 4 * 9 / 10)
+		}
+		r.Later(0, say("e")) // It may need the whole tree, which that commit did not ask for.
+		r.Say(message, "f")
+		r.expect()
+		time.Sleep(time.Second / 10)
+		r.expect("abcd")
+		time.Sleep(promisedDelay)
+		r.expect("abcd", "e|f")
+	})
+}
+
+func TestLogHoldsUpItsSourceOnceItIsFull(t *testing.T) {
+	r, kib := record(t), strings.Repeat("x", 1<<10)
+	r.delay = time.Millisecond
+	for range 1000 {
+		r.Say(message, kib)
+	}
+	if err := r.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if total := len(strings.Join(r.commits, "")); total != 1000<<10 {
+		t.Errorf("%d bytes were committed", total)
+	}
+	for _, commit := range r.commits {
+		if len(commit) > mergeBytes {
+			t.Errorf("a commit has %d bytes", len(commit))
+		}
 	}
 }
 
@@ -225,6 +250,7 @@ func TestLogKeepsWhatCameBeforeACommandThatAStopRefuses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := record(t)
 		r.Say(message, "a")
+		synctest.Wait()
 		r.Say(message, "b")
 		if err := r.Log.Commit(func(step *decide.Step) { step.Abort(decide.ErrStopping) }); err == nil {
 			t.Fatal("the command was not refused")
