@@ -3,7 +3,6 @@ package sqlite
 import (
 	"context"
 	"encoding/binary"
-	"slices"
 
 	"github.com/holdfast-runtime/holdfast/internal/store/db"
 )
@@ -88,9 +87,9 @@ const (
 	leafHeader, interiorHeader                      = 8, 12
 )
 
-// withoutSlack zeroes the unused middle of a b-tree page. SQLite leaves the old bytes
+// withoutSlack zeroes the unused middle of a b-tree page, in a spare one. SQLite leaves the old bytes
 // there when it spreads rows over pages, so a row has copies that no deletion finds.
-func withoutSlack(page []byte, offset, fileSize int64) []byte {
+func withoutSlack(spare *[pageSize]byte, page []byte, offset, fileSize int64) []byte {
 	if len(page) != pageSize || offset%pageSize != 0 ||
 		offset/pageSize%pointerMapStride == 1 || fileSize >= maxClearedFile {
 		return page
@@ -105,7 +104,7 @@ func withoutSlack(page []byte, offset, fileSize int64) []byte {
 	}
 	from, to := header+2*int(binary.BigEndian.Uint16(page[3:])), int(binary.BigEndian.Uint16(page[5:]))
 	if from < to && to <= pageSize {
-		page = slices.Clone(page)
+		page = append(spare[:0], page...)
 		clear(page[from:to])
 	}
 	return page

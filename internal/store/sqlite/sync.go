@@ -74,9 +74,9 @@ func (g *syncGuard) OpenFilename(name *vfs.Filename, flags vfs.OpenFlag) (vfs.Fi
 	file, granted, err := g.VFSFilename.OpenFilename(name, flags)
 	// The target of a backup is a main file too, but it is written without a log.
 	if err == nil && flags&vfs.OPEN_MAIN_DB != 0 && name.URIBoolean(guarded, false) {
-		file = guardedFile{file, g}
+		file = guardedFile{file, g, new([pageSize]byte)}
 	} else if err == nil && flags&vfs.OPEN_WAL != 0 {
-		file = reservedFile{file, g.reserve}
+		file = &logFile{File: reservedFile{file, g.reserve}}
 	}
 	return file, granted, err
 }
@@ -87,6 +87,7 @@ const guarded = "guarded"
 type guardedFile struct {
 	vfs.File
 	guard *syncGuard
+	spare *[pageSize]byte
 }
 
 func (f guardedFile) WriteAt(page []byte, offset int64) (int, error) {
@@ -94,7 +95,7 @@ func (f guardedFile) WriteAt(page []byte, offset int64) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return reservedFile{f.File, f.guard.reserve}.WriteAt(withoutSlack(page, offset, size), offset)
+	return reservedFile{f.File, f.guard.reserve}.WriteAt(withoutSlack(f.spare, page, offset, size), offset)
 }
 
 func (f guardedFile) Sync(flags vfs.SyncFlag) error {
@@ -123,8 +124,9 @@ func (c *conn) commit() error {
 	if err := context.Cause(c.file.guard.sound); err != nil {
 		return err
 	}
+	end := c.gather()
 	err := c.run(db.Statement{SQL: `COMMIT`})
-	if errors.Is(err, sqlite3.IOERR) && !errors.Is(err, sqlite3.IOERR_WRITE) {
+	if end(); errors.Is(err, sqlite3.IOERR) && !errors.Is(err, sqlite3.IOERR_WRITE) {
 		if c.rollback(); c.Script(`PRAGMA user_version = 0`) != nil {
 			return thread.Errorf(thread.CodeUnavailable, "the disk failed during a commit (%v), which may yet "+
 				"take effect. A retry with the same Idempotency-Key is safe", err)
