@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
@@ -41,6 +42,8 @@ type liveRow struct {
 	kind rowKind
 	id   string
 	row
+	// record has what data decodes to, once a write has needed that. Edited copies of the row share it.
+	record *atomic.Value
 	// tail is a thread's.
 	tail *tail
 	// deltas are all those of an item. They are nil if that is not known.
@@ -87,7 +90,9 @@ func (im *image) item(key itemKey) *liveRow {
 
 // put takes in a row that has been saved. One that is not live leaves.
 func (im *image) put(r *liveRow, live bool) {
-	im.changed = true
+	if im.changed = true; r.record == nil {
+		r.record = new(atomic.Value)
+	}
 	switch i := im.index(r); {
 	case i >= 0 && live:
 		im.rows[i] = r

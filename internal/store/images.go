@@ -10,11 +10,11 @@ import (
 
 const (
 	maxImages     = 1 << 14
-	maxImageBytes = 16 << 20
-	// rowBytes is what a row takes beside its texts.
-	rowBytes = 256
+	maxImageBytes = 32 << 20
+	// A row takes rowBytes beside its texts, and about recordBytes more once it is decoded.
+	rowBytes, recordBytes = 256, 2 << 10
 	// restingWeight keeps the trees in which no turn runs to a small share of the memory.
-	restingWeight = 8
+	restingWeight = 16
 )
 
 // images has those of the trees that this node has written last.
@@ -63,7 +63,9 @@ func (m *images) countLocking(root thread.ID, more int) {
 func (m *images) propose(im *image) {
 	fresh := &slot{latest: im}
 	for _, r := range im.rows {
-		fresh.weight += rowBytes + r.size()
+		if fresh.weight += rowBytes + r.size(); r.record.Load() != nil {
+			fresh.weight += recordBytes + len(r.data)
+		}
 	}
 	if !im.running {
 		fresh.weight *= restingWeight

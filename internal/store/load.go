@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -39,17 +39,8 @@ const (
 	underRoot = ` live_root = ` + rootOf
 )
 
-// loader reads trees.
-type loader struct {
-	threads  memo[decide.Thread]
-	turns    memo[decide.Turn]
-	items    memo[decide.Item]
-	requests memo[decide.Request]
-	jobs     memo[decide.Job]
-}
-
 // load reads the live rows of a thread's tree. Its cost does not grow with history.
-func (l *loader) load(tx Tx, id thread.ID) *image {
+func (tx Tx) load(id thread.ID) *image {
 	im := &image{root: id}
 	var r liveRow
 	var length int
@@ -59,6 +50,7 @@ func (l *loader) load(tx Tx, id thread.ID) *image {
 			r.tail = &tail{length: length}
 		}
 		if r.kind != threadRow || im.thread(r.thread) == nil {
+			r.record = new(atomic.Value)
 			im.rows = append(im.rows, new(r))
 		}
 	}
@@ -66,13 +58,13 @@ func (l *loader) load(tx Tx, id thread.ID) *image {
 	if own := im.thread(id); own == nil {
 		tx.Fail(decide.NotFound("thread", id))
 	} else {
-		im.root = l.threads.get(tx, own.row, decodeThread).Root()
+		im.root = recordOf(tx, own, decodeThread).Root()
 	}
 	return im
 }
 
 // tree decodes as much of an image as a write wants, for the rules to change.
-func (l *loader) tree(tx Tx, im *image, target Target) *decide.Tree {
+func (tx Tx) tree(im *image, target Target) *decide.Tree {
 	tree, rows := &decide.Tree{Root: im.root, Threads: map[thread.ID]*decide.Thread{}}, im.rows
 	if target.Unread && target.Thread != "" {
 		tree.Threads[target.Thread] = tx.bareRoot(target.Thread)
@@ -80,7 +72,7 @@ func (l *loader) tree(tx Tx, im *image, target Target) *decide.Tree {
 		rows = im.part(target.Thread, target.Part)
 	}
 	for _, r := range rows {
-		l.add(tx, tree, r.kind, r.row)
+		tx.addRow(tree, r)
 	}
 	slices.SortStableFunc(tree.Turns, func(a, b *decide.Turn) int { return cmp.Compare(a.Seq, b.Seq) })
 	slices.SortStableFunc(tree.Items, func(a, b *decide.Item) int { return cmp.Compare(a.Seq, b.Seq) })
@@ -100,25 +92,25 @@ func (tx Tx) bareRoot(id thread.ID) *decide.Thread {
 	return th
 }
 
-func (l *loader) thread(tx Tx, r row) *decide.Thread {
-	th := *l.threads.get(tx, r, decodeThread)
+func (tx Tx) liveThread(r *liveRow) *decide.Thread {
+	th := *recordOf(tx, r, decodeThread)
 	th.LastSeq = r.seq
 	return &th
 }
 
-func (l *loader) add(tx Tx, tree *decide.Tree, kind rowKind, r row) {
-	switch kind {
+func (tx Tx) addRow(tree *decide.Tree, r *liveRow) {
+	switch r.kind {
 	case threadRow:
-		tree.Threads[r.thread] = l.thread(tx, r)
+		tree.Threads[r.thread] = tx.liveThread(r)
 	case turnRow:
-		tree.Turns = append(tree.Turns, tx.complete(l.turns.get(tx, r, decodeTurnRecord).Clone(), r.text))
+		tree.Turns = append(tree.Turns, tx.complete(recordOf(tx, r, decodeTurnRecord).Clone(), r.text))
 	case itemRow:
-		item := *l.items.get(tx, r, decodeItem)
+		item := *recordOf(tx, r, decodeItem)
 		item.Detail, tree.Items = string(r.text), append(tree.Items, &item)
 	case jobRow:
-		tree.Jobs = append(tree.Jobs, new(*l.jobs.get(tx, r, decodeJob)))
+		tree.Jobs = append(tree.Jobs, new(*recordOf(tx, r, decodeJob)))
 	case requestRow:
-		tree.Requests = append(tree.Requests, new(*l.requests.get(tx, r, decodeRequest)))
+		tree.Requests = append(tree.Requests, new(*recordOf(tx, r, decodeRequest)))
 	case signalRow:
 		signal := &decide.Signal{N: int64(r.seq), Payload: string(r.text)}
 		tx.Decode(r.data, signal, "a signal of thread %s", r.thread)
@@ -130,34 +122,14 @@ func (l *loader) add(tx Tx, tree *decide.Tree, kind rowKind, r row) {
 	}
 }
 
-// memoBytes is the size of the records in one generation of a memo.
-const memoBytes = 256 << 10
-
-// memo remembers what records decode to. Every command decodes its whole live
-// tree, nearly all of which is as it was a moment ago. The key is the record's
-// own bytes, so an entry is never out of date, whoever has written since.
-type memo[R any] struct {
-	mu         sync.Mutex
-	young, old map[string]*R
-	size       int
-}
-
-// get returns a record that the caller must copy before changing.
-func (m *memo[R]) get(tx Tx, r row, decode func(Tx, row) *R) *R {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if record := m.young[string(r.data)]; record != nil {
-		return record
-	}
-	record := m.old[string(r.data)]
-	if record == nil {
-		if record = decode(tx, row{thread: r.thread, seq: r.seq, data: r.data}); !tx.OK() {
-			return record
+// recordOf decodes a row only once, though every command needs its whole live tree. The caller must copy the record
+// before changing it.
+func recordOf[R any](tx Tx, r *liveRow, decode func(Tx, row) *R) *R {
+	record, known := r.record.Load().(*R)
+	if !known {
+		if record = decode(tx, row{thread: r.thread, seq: r.seq, data: r.data}); tx.OK() {
+			r.record.Store(record)
 		}
 	}
-	if m.young == nil || m.size >= memoBytes {
-		m.young, m.old, m.size = map[string]*R{}, m.young, 0
-	}
-	m.young[string(r.data)], m.size = record, m.size+len(r.data)
 	return record
 }

@@ -68,7 +68,6 @@ type Store struct {
 	db   db.DB
 	// local is db if that is SQLite, and nil otherwise.
 	local  *sqlite.DB
-	loader loader
 	images *images
 	// upkeep has room for one, who works on the search index.
 	upkeep chan struct{}

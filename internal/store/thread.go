@@ -40,7 +40,7 @@ func (s *Store) LastThread(ctx context.Context, id thread.ID) (*decide.Thread, e
 	kept, _ := s.images.get(id)
 	if r := kept.committed.thread(id); r != nil && s.local != nil {
 		tx := Tx{new(db.Tx)} // It only decodes.
-		return s.loader.thread(tx, r.row), tx.Err()
+		return tx.liveThread(r), tx.Err()
 	}
 	return s.Thread(ctx, id)
 }

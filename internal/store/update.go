@@ -177,12 +177,12 @@ func (u *update[T]) read(tx Tx, held *lock) *image {
 	if kept.latest.thread(u.Thread) != nil && kept.latest.version == held.version {
 		return kept.latest.next()
 	}
-	return u.store.loader.load(tx, u.Thread)
+	return tx.load(u.Thread)
 }
 
 // decide runs the commands on an image and saves their changes, or returns their refusal.
 func (u *update[T]) decide(tx Tx, im *image, schedule *decide.Schedule, now time.Time) (err error) {
-	tree := u.store.loader.tree(tx, im, u.Target)
+	tree := tx.tree(im, u.Target)
 	if tree.Schedule = schedule; !tx.OK() {
 		return nil
 	}

@@ -14,11 +14,10 @@ const waitingSQL = `CREATE INDEX IF NOT EXISTS turns_waiting ON turns (waiting) 
 // noteWaits says what each turn that format 1 left parked waits for, in its record and in the event that
 // parked it. A damaged tree stays as it is.
 func (tx Tx) noteWaits() {
-	var trees loader
 	for _, root := range db.Column[thread.ID](tx.Tx,
 		`SELECT DISTINCT live_root FROM turns WHERE live_root IS NOT NULL AND waiting IS NULL`) {
 		var tree *decide.Tree
-		if tx.Tolerate(func() { tree = trees.tree(tx, trees.load(tx, root), Target{Thread: root}) }) || !tx.OK() {
+		if tx.Tolerate(func() { tree = tx.tree(tx.load(root), Target{Thread: root}) }) || !tx.OK() {
 			continue
 		}
 		for _, turn := range tree.NoteWaits() {
