@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -35,7 +36,7 @@ const (
 type lender struct {
 	mu sync.Mutex
 	// indexes are open, and git runs, only during a scan. proven says that git has given back a file.
-	indexes        []packIndex
+	indexes        packIndexes
 	opened, proven bool
 	// large is nil until the repository's size is known.
 	large   *bool
@@ -49,14 +50,21 @@ type packIndex struct {
 	counts [256]uint32
 }
 
-// find returns the id under which git has some content, or "".
-func (l *lender) find(s *scan, content []byte) string {
-	if len(content) <= sha1.Size || s.secrets.walled() || !l.worthwhile(s) {
-		return ""
+type packIndexes []*packIndex
+
+// packs returns those that a scan may borrow from.
+func (l *lender) packs(s *scan) packIndexes {
+	if s.secrets.walled() || !l.worthwhile(s) {
+		return nil
 	} else if !l.opened {
 		l.open(s.baseline)
 	}
-	if len(l.indexes) == 0 {
+	return l.indexes
+}
+
+// find returns the id under which one of them lists some content, or "".
+func (all packIndexes) find(content []byte) string {
+	if len(content) <= sha1.Size || len(all) == 0 {
 		return ""
 	}
 	var id [sha1.Size]byte
@@ -64,17 +72,22 @@ func (l *lender) find(s *scan, content []byte) string {
 	hash.Write(append(strconv.AppendInt([]byte("blob "), int64(len(content)), 10), 0))
 	hash.Write(content)
 	hash.Sum(id[:0])
-	for _, index := range l.indexes {
-		if !index.has(id) {
-			continue
-		} else if l.proven = l.proven || l.read(s.baseline, string(id[:])) == string(content); l.proven {
-			return string(id[:])
-		}
+	if !slices.ContainsFunc(all, func(index *packIndex) bool { return index.has(id) }) {
+		return ""
+	}
+	return string(id[:])
+}
+
+// lends reports whether git will give back what a pack lists. If it fails at the first, the scan asks no more.
+func (l *lender) lends(b *baseline, c *content) bool {
+	if c.object == "" || len(l.indexes) == 0 {
+		return false
+	}
+	if l.proven = l.proven || l.read(b, c.object) == string(c.bytes); !l.proven {
 		l.rest()
 		l.opened = true
-		break
 	}
-	return ""
+	return l.proven
 }
 
 func (l *lender) worthwhile(s *scan) bool {
@@ -97,7 +110,7 @@ func (l *lender) open(b *baseline) {
 			continue
 		}
 		file, _, err := disk.Open(own, filepath.Join(own, entry.Name()))
-		index, header := packIndex{File: file}, make([]byte, len(indexHeader))
+		index, header := &packIndex{File: file}, make([]byte, len(indexHeader))
 		if err == nil {
 			_, err = io.ReadFull(file, header)
 		}
@@ -133,7 +146,7 @@ func link(workspace, own string) {
 }
 
 // has reads some ids at a time. They are spread evenly, so the first place that it looks at is nearly always right.
-func (x packIndex) has(id [sha1.Size]byte) bool {
+func (x *packIndex) has(id [sha1.Size]byte) bool {
 	const window = 32
 	low, high := int64(0), int64(x.counts[id[0]])
 	if id[0] > 0 {

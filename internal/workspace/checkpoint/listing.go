@@ -162,7 +162,7 @@ func (s stamp) ofEntry() stamp {
 
 // stale returns those of some directories that may have changed.
 func (b *baseline) stale(paths []string) (changed []string) {
-	const perWorker, maxWorkers = 32, 8
+	const perWorker = 32
 	var next atomic.Int64
 	var mu sync.Mutex
 	check := func() {

@@ -4,20 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/holdfast-runtime/holdfast/internal/workspace/disk"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/git"
-	"github.com/holdfast-runtime/holdfast/internal/workspace/sandbox"
 )
 
 const (
@@ -25,6 +26,7 @@ const (
 	maxEntries  = 400_000
 	maxDepth    = 128
 	maxScanTime = 30 * time.Second
+	maxWorkers  = 8
 )
 
 // change is a difference between the baseline and the workspace.
@@ -51,7 +53,9 @@ type scan struct {
 	linked bool
 	// damaged says that what a directory held could not be read back.
 	damaged bool
-	buffer  []byte
+	// helpers is nil but in a first scan, which reads every file. Each holds busy, but for [scan.meanwhile].
+	helpers *errgroup.Group
+	busy    sync.Mutex
 }
 
 // manner says how to look at a directory.
@@ -71,7 +75,10 @@ func (b *baseline) compare(ctx context.Context, secrets guard) *scan {
 	}
 	all := func() []string { return b.stale(slices.Collect(maps.Keys(b.listings))) }
 	if b.listings[b.Workspace] == nil {
-		s.list(b.Workspace, manner{quiet: true})
+		s.helpers = new(errgroup.Group)
+		s.helpers.SetLimit(min(runtime.GOMAXPROCS(0), maxWorkers))
+		s.descend(b.Workspace, manner{quiet: true})
+		_ = s.helpers.Wait() // None fails.
 	} else if touched, unsure, known := b.watch.drain(b.listings); !known {
 		s.relist(all())
 	} else if s.relist(append(touched, b.stale(unsure)...)); s.linked {
@@ -81,6 +88,27 @@ func (b *baseline) compare(ctx context.Context, secrets guard) *scan {
 		return l != nil && b.listings[path] != nil && *l == *b.listings[path]
 	})
 	return s
+}
+
+// descend leaves a directory to a helper, if one is free.
+func (s *scan) descend(path string, how manner) {
+	if s.helpers == nil || !s.helpers.TryGo(func() error {
+		s.busy.Lock()
+		defer s.busy.Unlock()
+		s.list(path, how)
+		return nil
+	}) {
+		s.list(path, how)
+	}
+}
+
+// meanwhile lets other helpers go on during some work, which must not touch the scan.
+func (s *scan) meanwhile(work func()) {
+	if s.helpers != nil {
+		s.busy.Unlock()
+		defer s.busy.Lock()
+	}
+	work()
 }
 
 func (s *scan) relist(dirs []string) {
@@ -145,13 +173,15 @@ func (s *scan) open(path string, now *listing, known bool) (dir disk.Dir, names 
 		s.watch = newWatch(s.listings, s.fresh)
 	}
 	s.watch.add(path)
-	dir, err := disk.OpenDir(s.Workspace, path, false)
-	if err == nil {
-		now.Stamp, err = stampAt(int(dir.Fd()), ".")
-	}
-	if err == nil {
-		names, err = dir.List()
-	}
+	var err error
+	s.meanwhile(func() {
+		if dir, err = disk.OpenDir(s.Workspace, path, false); err == nil {
+			now.Stamp, err = stampAt(int(dir.Fd()), ".")
+		}
+		if err == nil {
+			names, err = dir.List()
+		}
+	})
 	switch now.Racy = now.Stamp.racy(s.began); {
 	case errors.Is(err, fs.ErrNotExist):
 		now.Racy = true
@@ -245,7 +275,9 @@ func Ignored(workspace, home, path string) bool {
 // follow compares a name that is not ignored with its old entry.
 func (s *scan) follow(dir disk.Dir, path string, old entry, how manner) entry {
 	name := filepath.Base(path)
-	found, err := stampAt(int(dir.Fd()), name)
+	var found stamp
+	var err error
+	s.meanwhile(func() { found, err = stampAt(int(dir.Fd()), name) })
 	now := entry{Name: name, Stamp: found.ofEntry(), Hold: directory}
 	switch {
 	case errors.Is(err, fs.ErrNotExist), found.Mode.Type() == fs.ModeIrregular:
@@ -264,71 +296,7 @@ func (s *scan) follow(dir disk.Dir, path string, old entry, how manner) entry {
 	}
 	s.note(change{path: path, before: old, after: now, at: found.Ctime}, how)
 	if now.Hold == directory && (how.deep || old.Hold != directory) {
-		s.list(path, how)
+		s.descend(path, how)
 	}
 	return now
-}
-
-// read takes a copy of a file or symlink, if it may.
-func (s *scan) read(dir disk.Dir, path string, now, old entry) entry {
-	secret := s.secrets.File(path)
-	switch {
-	case secret && !sandbox.NamesFixture(fspath.Relative(s.Workspace, path)):
-		now.Hold = secretFile
-	case now.Stamp.Size > disk.MaxFileBytes:
-		now.Hold = tooLarge
-	case s.live+s.stored >= maxPackBytes && old.Digest == "":
-		now.Hold = noRoom
-	default:
-		content, err := s.contentAt(dir, now)
-		switch digest := digestOfBytes(content); {
-		case err != nil:
-			now.Hold = unreadable
-		case digest == old.Digest:
-			old.Stamp = now.Stamp
-			now = old
-		case secret && !s.view(dir.Name()).Holds(string(content)):
-			now.Hold = secretFile
-		default:
-			now = s.keep(now, content, digest)
-			now.Fixture = secret && now.Hold != holdsKey
-		}
-	}
-	now.Racy = now.Digest != "" && now.Stamp.racy(s.began)
-	return now
-}
-
-// keep borrows or copies some content. What is borrowed adds no copy of a key, so it is searched for one only when it
-// has changed.
-func (s *scan) keep(e entry, content []byte, digest string) entry {
-	if e.Object = s.lender.find(s, content); e.Object != "" {
-		e.Hold, e.Digest = borrowed, digest
-	} else if s.secrets.Holds(string(content)) {
-		e.Hold = holdsKey
-	} else {
-		e = s.store(e, content, digest)
-	}
-	return e
-}
-
-// contentAt returns bytes that last until its next call.
-func (s *scan) contentAt(dir disk.Dir, e entry) ([]byte, error) {
-	if e.Stamp.Mode.Type() == fs.ModeSymlink {
-		s.buffer = slices.Grow(s.buffer[:0], unix.PathMax)[:unix.PathMax]
-		n, err := unix.Readlinkat(int(dir.Fd()), e.Name, s.buffer)
-		return s.buffer[:max(n, 0)], err
-	}
-	file, err := dir.OpenListed(e.Name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	// If it is being written, its stamp will not be the same next time.
-	size := int(min(file.Size, disk.MaxFileBytes))
-	s.buffer = slices.Grow(s.buffer[:0], size)[:size]
-	n, err := io.ReadFull(&file, s.buffer)
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return s.buffer[:n], err
 }
