@@ -77,12 +77,10 @@ func Find(files workspace.Browser, place Place) *Setup {
 }
 
 // ProjectOf returns the root of a workspace's repository, or else the workspace. A home
-// directory that is under git is no project for all that lies in it. Nor is one with an empty .git,
-// as other agents' sandboxes leave in /tmp.
+// directory that is under git is no project for all that lies in it.
 func ProjectOf(files workspace.Browser, workspace, home string) string {
 	for dir := workspace; dir != home && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		entry := filepath.Join(dir, ".git")
-		if files.Exists(entry) && (!files.Exists(entry+"/.") || len(files.Entries(entry, 1)) > 0) {
+		if files.IsRepository(dir) {
 			return dir
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/workspace/disk"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/git"
 )
 
 // Browser is the part of [Files] with which the runtime looks at files for itself. No guard
@@ -17,6 +18,8 @@ type Browser interface {
 	Follow(dir, path string) (string, error)
 	// Exists follows no last symlink.
 	Exists(path string) bool
+	// IsRepository reports whether one begins at dir.
+	IsRepository(dir string) bool
 	// Entries returns up to limit entries of a directory, in no order, or none if it cannot be read.
 	Entries(dir string, limit int) []Entry
 	// Stamp changes whenever a file does. It is zero if that cannot be promised.
@@ -42,6 +45,8 @@ type Stamp struct {
 func Browse() Browser { return new(local) }
 
 func (*local) Exists(path string) bool { return fspath.Exists(path) }
+
+func (*local) IsRepository(dir string) bool { return git.IsTop(dir) }
 
 func (*local) Entries(dir string, limit int) (entries []Entry) {
 	for _, entry := range fspath.ReadDir(dir, limit) {

@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/workspace/checkpoint"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/disk"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
+	"github.com/holdfast-runtime/holdfast/internal/workspace/git"
 )
 
 // BOM is the byte-order mark, which no line includes.
@@ -246,7 +247,7 @@ func (*local) Settings(dir, home string, names []string) (found []string, digest
 				return err
 			}))
 		}
-		if fspath.Exists(filepath.Join(dir, ".git")) || dir == filepath.Dir(dir) {
+		if git.IsTop(dir) || dir == filepath.Dir(dir) {
 			break
 		}
 	}

@@ -170,10 +170,12 @@ func ReadText(path string) string {
 
 // ReadDir returns up to limit entries of a directory, in no order.
 func ReadDir(path string, limit int) []os.DirEntry {
-	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	// [os.OpenFile] would make five more system calls, to learn that a directory cannot be polled.
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
+	dir := os.NewFile(uintptr(fd), path)
 	defer dir.Close()
 	entries, _ := dir.ReadDir(limit)
 	return entries

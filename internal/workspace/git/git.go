@@ -11,13 +11,11 @@ import (
 )
 
 // Find returns the top of the work tree that holds dir, and where its git
-// directory claims to be. Both are empty outside a repository. An empty .git
-// further up is none: other agents' sandboxes leave one in /tmp.
+// directory claims to be. Both are empty outside a repository.
 func Find(start string) (top, gitDir string) {
 	for dir := start; ; dir = filepath.Dir(dir) {
-		if entry := filepath.Join(dir, ".git"); fspath.Exists(entry) {
-			if gitDir = follow(entry); gitDir != entry ||
-				fspath.Exists(entry+"/.") && (dir == start || len(fspath.ReadDir(entry, 1)) > 0) {
+		if entry := filepath.Join(dir, ".git"); IsTop(dir) || dir == start && fspath.Exists(entry) {
+			if gitDir = follow(entry); gitDir != entry || fspath.Exists(entry+"/.") {
 				return dir, gitDir
 			}
 		}
@@ -25,6 +23,12 @@ func Find(start string) (top, gitDir string) {
 			return "", ""
 		}
 	}
+}
+
+// IsTop reports whether a repository begins at dir. An empty .git is none: other agents' sandboxes leave one in /tmp.
+func IsTop(dir string) bool {
+	entry := filepath.Join(dir, ".git")
+	return fspath.Exists(entry) && (!fspath.Exists(entry+"/.") || len(fspath.ReadDir(entry, 1)) > 0)
 }
 
 // follow returns where a .git file or link points.

@@ -76,7 +76,7 @@ func (v View) Enter(dir string) View { return v.EnterListed(dir, func(string) bo
 
 // EnterListed is [View.Enter] for a caller that knows which names the directory may have.
 func (v View) EnterListed(dir string, has func(name string) bool) View {
-	if has(".git") && fspath.Exists(filepath.Join(dir, ".git")) {
+	if has(".git") && IsTop(dir) {
 		v = View{personal: v.personal}
 		if own, common := Dirs(filepath.Join(dir, ".git")); own != "" {
 			v.top, v.index = dir, sync.OnceValue(func() *Index { return ReadIndex(own) })
