@@ -61,7 +61,7 @@ func (r *run) runCalls(ctx context.Context, calls []decide.Item) error {
 		reads := func(access policy.Access) bool { return access == policy.Read }
 		return r.runTogether(ctx, calls[:min(len(calls), maxParallelReads)], reads, r.commitCall)
 	}
-	if err := r.runAlone(ctx, e.Tool, first); err != nil || e.source == "" || !r.turn.View().Held {
+	if err := r.runAlone(ctx, *e.Tool, first); err != nil || e.source == "" || !r.turn.View().Held {
 		return err
 	}
 	// The call may have changed which tools its source has.
@@ -107,7 +107,7 @@ func (r *run) runTogether(ctx context.Context, items []decide.Item, alike func(p
 		if e == nil || !alike(e.Access) || item.Stage == decide.StageWaiting {
 			break
 		}
-		call := r.prepare(ctx, e.Tool, item)
+		call := r.prepare(ctx, *e.Tool, item)
 		calls = append(calls, call)
 		if effect := gate.Foresee(view, item.CallState, call.asks); effect == thread.EffectAllow && ctx.Err() == nil {
 			group.Go(func() { call.runBuffered(ctx) })
@@ -184,7 +184,7 @@ func (r *run) resume(ctx context.Context, item decide.Item) error {
 	if e == nil || e.Resume == nil {
 		return fmt.Errorf("a call of %q is running that cannot be resumed", item.Metadata.ToolName)
 	}
-	call := &plannedCall{Item: item, tool: e.Tool, scope: r.callScope(ctx, r.turn.View(), item)}
+	call := &plannedCall{Item: item, tool: *e.Tool, scope: r.callScope(ctx, r.turn.View(), item)}
 	return r.execute(ctx, call, func(emit func(string)) tool.Result { return e.Resume(ctx, call.scope, emit) })
 }
 

@@ -9,13 +9,14 @@ import (
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
+	"github.com/holdfast-runtime/holdfast/internal/model"
 	"github.com/holdfast-runtime/holdfast/internal/tool"
 	"github.com/holdfast-runtime/holdfast/internal/tool/handoff"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 type entry struct {
-	tool.Tool
+	*tool.Tool
 	// source is set if one of the [tool.Sources] gave the tool.
 	source string
 }
@@ -25,12 +26,22 @@ func (e entry) selected(setting []string) bool {
 		e.source != "" && slices.Contains(setting, e.source)
 }
 
+// as copies the tool, which other turns share.
+func (e entry) as(spec model.ToolSpec) entry {
+	e.Tool = new(*e.Tool)
+	e.Spec = spec
+	return e
+}
+
 type catalog []entry
 
 func newCatalog(lists ...[]tool.Tool) (tools catalog) {
-	for _, t := range slices.Concat(lists...) {
-		tools = slices.DeleteFunc(tools, func(e entry) bool { return e.Yields && e.Spec.Name == t.Spec.Name })
-		tools = append(tools, entry{Tool: t})
+	for _, list := range lists {
+		for i := range list {
+			t := &list[i]
+			tools = slices.DeleteFunc(tools, func(e entry) bool { return e.Yields && e.Spec.Name == t.Spec.Name })
+			tools = append(tools, entry{Tool: t})
+		}
 	}
 	// A stable order keeps the provider's cache warm.
 	slices.SortFunc(tools, func(a, b entry) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) })
@@ -61,7 +72,7 @@ func (r *run) enabled(view *decide.View, name string) *entry {
 	}
 	for _, t := range view.Settings.ClientTools {
 		if t.ModelName() == name {
-			return &entry{Tool: r.clientTool(t)}
+			return &entry{Tool: new(r.clientTool(t))}
 		}
 	}
 	return nil
@@ -76,17 +87,19 @@ func (r *run) offered(view *decide.View) catalog {
 			if e.Bare == nil {
 				continue
 			}
-			e.Spec = *e.Bare
+			e = e.as(*e.Bare)
 		}
 		if e.Walled != nil && view.Settings.Owner != "" {
-			e.Spec.Schema = e.Walled
+			walled := e.Spec
+			walled.Schema = e.Walled
+			e = e.as(walled)
 		}
 		if suits && r.selects(view, e) {
 			tools = append(tools, e)
 		}
 	}
 	for _, own := range view.Settings.ClientTools {
-		tools = append(tools, entry{Tool: handoff.Client(own, 0)})
+		tools = append(tools, entry{Tool: new(handoff.Client(own, 0))})
 	}
 	return slices.DeleteFunc(tools, func(e entry) bool {
 		mayLook := e.Kind == thread.KindCommand && view.Settings.AllowShell // Even in plan mode.
@@ -198,7 +211,7 @@ func (r *run) discover(ctx context.Context) error {
 			// Services refuse two tools of one name.
 			named := func(c thread.ClientTool) bool { return c.ModelName() == t.Spec.Name }
 			if !slices.ContainsFunc(view.Settings.ClientTools, named) && r.tools.find(t.Spec.Name) == nil {
-				r.tools = append(r.tools, entry{Tool: t, source: s.Name})
+				r.tools = append(r.tools, entry{Tool: &t, source: s.Name})
 			}
 		}
 		// A failure shows once in a turn, not after each wait.

@@ -15,10 +15,7 @@ func Merge(config thread.Patch, th thread.Thread, turn thread.Overrides) thread.
 	m := merges.Get().(*merge)
 	defer merges.Put(m)
 	*m = merge{config, thread.Patch{Overrides: turn}, th}
-	for i := range All {
-		All[i].apply(&m.thread, &m.turn)
-	}
-	m.thread.AutoApprove = m.thread.Posture == thread.FullAccess
+	applyAll(&m.thread, &m.turn)
 	for i := range All {
 		if s := &All[i]; s.Key != "" && !s.of(&m.config).IsNil() && s.on(&m.thread).IsZero() {
 			s.apply(&m.thread, &m.config)
@@ -36,16 +33,20 @@ var merges = sync.Pool{New: func() any { return new(merge) }}
 
 // Apply applies a clean patch, and returns the part of it that made a difference.
 func Apply(th *thread.Thread, p thread.Patch) thread.Patch {
+	applyAll(th, &p)
+	return p
+}
+
+func applyAll(th *thread.Thread, p *thread.Patch) {
 	for i := range All {
-		if s := &All[i]; !s.apply(th, &p) {
-			s.of(&p).SetZero()
+		if s := &All[i]; !s.apply(th, p) {
+			s.of(p).SetZero()
 		}
 	}
 	if p.AutoApprove, p.Env = nil, nil; th.AutoApprove != (th.Posture == thread.FullAccess) {
 		th.AutoApprove = !th.AutoApprove
 		p.AutoApprove = new(th.AutoApprove)
 	}
-	return p
 }
 
 func (s *Setting) apply(th *thread.Thread, p *thread.Patch) (changed bool) {
