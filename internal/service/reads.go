@@ -43,8 +43,7 @@ type ThreadPage struct {
 func (s *Service) Threads(ctx context.Context, who Caller, page ThreadPage, filter search.Filter,
 ) (store.Listed[thread.Thread], error) {
 	return survey(ctx, s, who, filter.Selection, func(seen store.Selection) (store.Listed[thread.Thread], error) {
-		filter.Selection, filter.IDs, filter.RootID = seen, who.alsoMarked(filter.IDs), who.alsoMarked(filter.RootID)
-		return search.Threads(ctx, s.store, filter, store.Page(page))
+		return search.Threads(ctx, s.store, who.within(seen, filter), store.Page(page))
 	})
 }
 
@@ -52,9 +51,14 @@ func (s *Service) Threads(ctx context.Context, who Caller, page ThreadPage, filt
 func (s *Service) Summaries(ctx context.Context, who Caller, page ThreadPage, filter search.Filter, with search.Extras,
 ) (store.Listed[thread.Summary], error) {
 	return survey(ctx, s, who, filter.Selection, func(seen store.Selection) (store.Listed[thread.Summary], error) {
-		filter.Selection, filter.IDs, filter.RootID = seen, who.alsoMarked(filter.IDs), who.alsoMarked(filter.RootID)
-		return search.Summaries(ctx, s.store, filter, store.Page(page), with)
+		return search.Summaries(ctx, s.store, who.within(seen, filter), store.Page(page), with)
 	})
+}
+
+// within is a caller's filter in the store's terms.
+func (p Principal) within(seen store.Selection, filter search.Filter) search.Filter {
+	filter.Selection, filter.IDs, filter.RootID = seen, p.alsoMarked(filter.IDs), p.alsoMarked(filter.RootID)
+	return filter
 }
 
 // alsoMarked adds to a list of ids those under which the threads are stored if its owner chose them.

@@ -158,26 +158,17 @@ func (s *Service) Cancel(ctx context.Context, who Caller, id thread.ID, turn thr
 func (s *Service) stop(ctx context.Context, who Caller, id thread.ID, turn thread.TurnID, status thread.Status,
 	stop thread.Stop,
 ) (thread.Stopped, error) {
-	return serve(ctx, s, who, toPrompt, id, func() (none thread.Stopped, _ error) {
-		stopped, err := onLive(ctx, s, who, id, turn, func(tx *worker.Tx) (thread.Stopped, error) {
-			return tx.StopAsked(turn, status, stop)
-		})
-		if !errors.Is(err, decide.ErrNotLive) {
-			return stopped, err
-		}
-		ended, err := s.store.Turn(ctx, id, turn)
-		if err != nil {
-			return none, err
-		}
+	live := func(tx *worker.Tx) (thread.Stopped, error) { return tx.StopAsked(turn, status, stop) }
+	return onTurn(ctx, s, who, toPrompt, id, turn, live, func(ended thread.Turn) (thread.Stopped, error) {
 		th, err := s.store.Thread(ctx, id)
 		if err == nil {
 			err = decide.CheckExpected(stop.Expect, th.Thread, ended.Status)
 		}
 		// Stopping it again is no mistake: the first answer may have been lost.
 		if err == nil && ended.Status != thread.Interrupted && ended.Status != thread.Canceled {
-			err = notActive(ended.Turn)
+			err = notActive(ended)
 		}
-		return thread.Stopped{Turn: ended.Turn}, err
+		return thread.Stopped{Turn: ended}, err
 	})
 }
 
@@ -185,24 +176,29 @@ func (s *Service) stop(ctx context.Context, who Caller, id thread.ID, turn threa
 func (s *Service) control(ctx context.Context, who Caller, needed right, id thread.ID, turn thread.TurnID,
 	command func(*worker.Tx) (thread.Turn, error),
 ) (thread.Turn, error) {
-	return serve(ctx, s, who, needed, id, func() (thread.Turn, error) {
-		result, err := onLive(ctx, s, who, id, turn, command)
-		if !errors.Is(err, decide.ErrNotLive) {
-			return result, err
-		}
-		ended, err := s.store.Turn(ctx, id, turn)
-		return ended.Turn, cmp.Or(err, notActive(ended.Turn))
-	})
+	refuse := func(ended thread.Turn) (thread.Turn, error) { return ended, notActive(ended) }
+	return onTurn(ctx, s, who, needed, id, turn, command, refuse)
 }
 
-func onLive[T any](ctx context.Context, s *Service, who Caller, id thread.ID, turn thread.TurnID,
-	command func(*worker.Tx) (T, error),
+// onTurn commits a command on a turn if that is live, and otherwise answers for one that has ended.
+func onTurn[T any](ctx context.Context, s *Service, who Caller, needed right, id thread.ID, turn thread.TurnID,
+	command func(*worker.Tx) (T, error), ended func(thread.Turn) (T, error),
 ) (T, error) {
-	return worker.Update(ctx, s.worker, who.on(id), func(tx *worker.Tx) (none T, _ error) {
-		if live, err := tx.Turn(turn); err != nil || live.ThreadID != id {
-			return none, decide.ErrNotLive
+	return serve(ctx, s, who, needed, id, func() (none T, _ error) {
+		answer, err := worker.Update(ctx, s.worker, who.on(id), func(tx *worker.Tx) (T, error) {
+			if live, err := tx.Turn(turn); err != nil || live.ThreadID != id {
+				return none, decide.ErrNotLive
+			}
+			return command(tx)
+		})
+		if !errors.Is(err, decide.ErrNotLive) {
+			return answer, err
 		}
-		return command(tx)
+		state, err := s.store.Turn(ctx, id, turn)
+		if err != nil {
+			return none, err
+		}
+		return ended(state.Turn)
 	})
 }
 

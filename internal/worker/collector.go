@@ -6,8 +6,8 @@ import (
 	"runtime/metrics"
 )
 
-// Go collects whenever the heap has doubled. With a few MiB live that is every few turns, and costs a fifth of
-// their time. So a small heap may grow to heapFloor, and only a larger one is held to Go's own pace.
+// Go collects whenever the heap has doubled. With a few MiB live that is every few turns. So a small heap
+// may grow to heapFloor, and only a larger one is held to Go's own pace.
 const (
 	heapFloor = 16 << 20
 	// At mostGrowth percent, the least heap that Go itself collects is heapFloor.

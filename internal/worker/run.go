@@ -286,13 +286,13 @@ func (t *run) commit(part decide.Part, step func(*decide.Tx) (decide.View, error
 func (t *run) Transcript(ctx context.Context, skip int, visit func(transcript.Message)) error {
 	for {
 		batch, known := t.worker.store.Recent(t.root, t.claim.Thread, skip)
-		if err := t.worker.persist(ctx, func() (err error) {
-			if !known {
+		if !known {
+			if err := t.worker.persist(ctx, func() (err error) {
 				batch, err = t.worker.store.Transcript(ctx, t.claim.Thread, skip)
+				return err
+			}); err != nil {
+				return err
 			}
-			return err
-		}); err != nil {
-			return err
 		}
 		for _, message := range batch {
 			visit(message)

@@ -98,7 +98,7 @@ func (r *Reader) readLine() (line []byte, _ error) {
 	return line, nil
 }
 
-// lineEnd finds the first CR or LF. Two searches for a byte take a tenth of the time of [bytes.IndexAny].
+// lineEnd finds the first CR or LF. Unlike [bytes.IndexAny], a search for one byte uses vector instructions.
 func lineEnd(text []byte) int {
 	line, _, found := bytes.Cut(text, []byte("\n"))
 	if end := bytes.IndexByte(line, '\r'); end >= 0 || !found {

@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -61,13 +60,7 @@ func Open(ctx context.Context, dir string, config db.Config, reserve bool) (_ *D
 	d.readers = db.NewPool(readers, readerWait, d.newConn)
 	d.writer = db.NewPool(1, max(readerWait, config.LockWait), d.newConn)
 	d.startWriter()
-	var first sync.WaitGroup
-	if d.size("") > 0 && d.size("-wal") == 0 {
-		// Each connection parses the schema, which is a tenth of a start. One that fails here is opened again.
-		first.Go(func() { _ = d.readers.Use(ctx, (*conn).open) })
-	}
-	err = d.writer.Use(ctx, func(c *conn) error { return d.setUp(ctx, c) })
-	if first.Wait(); err != nil {
+	if err := d.writer.Use(ctx, func(c *conn) error { return d.setUp(ctx, c) }); err != nil {
 		return nil, cmp.Or(err, d.Close())
 	}
 	return d, nil
