@@ -105,3 +105,15 @@ func TestWhatChangesBeforeItsDirectoryIsWatchedIsSeen(t *testing.T) {
 	r.end("a")
 	r.changed("a", "d/f modified")
 }
+
+func TestAFirstScanByManyHelpersHasEveryFile(t *testing.T) {
+	r := newRig(t)
+	r.sh(fmt.Sprintf(`git init -q; head -c %d /dev/zero >0
+		for d in $(seq 12); do mkdir -p $d/in; for f in a b in/c in/d; do seq -f "$d $f %%g" 9 >$d/$f; done; done
+		git add .; git commit -qm m; git repack -adq
+		for d in $(seq 12); do echo "$d changed" >$d/b; echo "$d untracked" >$d/in/e; done`, minBorrowingBytes))
+	before := r.tree(r.workspace)
+	r.call("a", "rm -r $(seq 12)")
+	r.undo("a")
+	r.equal(r.tree(r.workspace), before)
+}

@@ -2,6 +2,7 @@ package git
 
 import (
 	"crypto/sha1"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -118,5 +119,16 @@ func TestAnEmptyGitDirectoryFurtherUpIsNoRepository(t *testing.T) {
 		if top, _ := Find(outer + "/work"); top != made.top {
 			t.Errorf("with %s the top is %q, want %q", made.dir, top, made.top)
 		}
+	}
+}
+
+func TestAnEmptyGitDirectoryDoesNotEndTheIgnoreRulesFromAbove(t *testing.T) {
+	top := t.TempDir()
+	if err := errors.Join(os.MkdirAll(top+"/sub/.git", 0o755),
+		os.WriteFile(top+"/.gitignore", []byte("*.log\n"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if (View{}).Enter(top).Enter(top+"/sub").Shows(top+"/sub/a.log", false) {
+		t.Error("an ignored file is shown")
 	}
 }
