@@ -55,6 +55,13 @@ func TestAnEmptyGitDirectoryFurtherUpMakesNoProject(t *testing.T) {
 	}
 }
 
+func TestARepositoryBeyondTheWallsMakesNoProject(t *testing.T) {
+	place := plant(t, "top/alice", files{"top/.git/HEAD": "ref: refs/heads/main"})
+	if s := Find(workspace.Fenced(workspace.Browse(), place.Workspace), place); s.Project != place.Workspace {
+		t.Errorf("the project is %s", s.Project)
+	}
+}
+
 func find(t testing.TB, tree files) *Setup { return Find(workspace.Browse(), plant(t, "repo", tree)) }
 
 func check(t testing.TB, err error) {

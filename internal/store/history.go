@@ -88,19 +88,25 @@ func (tx Tx) Items(id thread.ID, after thread.Seq, ids []thread.ItemID) []thread
 		wanted[item] = true
 	}
 	items, open := make([]thread.Item, 0, len(ids)), map[int]*decide.Item{}
-	// One read is enough unless the first turn was queued behind another's items.
-	for least := 0; len(items) < len(ids) && tx.OK(); least = ReplayBatch {
-		read := bulk(tx, decodeItem, nextItems, id, after, max(len(ids)-len(items), least))
-		if len(read) == 0 {
-			tx.Fail(db.Unreadable(db.ErrMissing, "an item of thread %s", id))
-		}
-		for _, item := range read {
-			if after = item.Seq; wanted[item.ID] {
-				if !item.Status.Settled() {
-					open[len(items)] = item
-				}
-				items = append(items, item.Public())
+	take := func(item *decide.Item, _ int) (more bool) {
+		if after = item.Seq; wanted[item.ID] {
+			if !item.Status.Settled() {
+				open[len(items)] = item
 			}
+			items = append(items, item.Public())
+		}
+		return len(items) < len(ids)
+	}
+	for _, item := range bulk(tx, decodeItem, nextItems, id, after, len(ids)) {
+		take(item, 0)
+	}
+	// More is needed only if the first turn was queued behind another's items. Unlike a bulk read, this stops at the
+	// last that is wanted.
+	for len(items) < len(ids) && tx.OK() {
+		from := after
+		tx.itemsAfter(id, from, max(len(ids)-len(items), ReplayBatch))(take)
+		if after == from {
+			tx.Fail(db.Unreadable(db.ErrMissing, "an item of thread %s", id))
 		}
 	}
 	for i, item := range open {

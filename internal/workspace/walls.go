@@ -93,13 +93,14 @@ func (at Scope) stat(path string) (fs.FileInfo, error) {
 // Fenced returns a browser for which nothing exists outside a directory.
 func Fenced(files Browser, dir string) Browser { return fenced{files, dir} }
 
+// fenced embeds nothing, so no method of a [Browser] can get past it.
 type fenced struct {
-	Browser
+	all Browser
 	dir string
 }
 
 func (f fenced) Follow(dir, path string) (string, error) {
-	resolved, err := f.Browser.Follow(dir, path)
+	resolved, err := f.all.Follow(dir, path)
 	if err != nil || !fspath.Within(f.dir, resolved) {
 		return "", errBeyondWalls
 	}
@@ -108,21 +109,32 @@ func (f fenced) Follow(dir, path string) (string, error) {
 
 func (f fenced) Exists(path string) bool {
 	_, err := f.Follow("/", filepath.Dir(path))
-	return (err == nil || path == f.dir) && f.Browser.Exists(path)
+	return (err == nil || path == f.dir) && f.all.Exists(path)
+}
+
+func (f fenced) IsRepository(dir string) bool {
+	return f.Exists(filepath.Join(dir, ".git")) && f.all.IsRepository(dir)
+}
+
+func (f fenced) Stamp(path string) Stamp {
+	if !f.Exists(path) {
+		return Stamp{}
+	}
+	return f.all.Stamp(path)
 }
 
 func (f fenced) Entries(dir string, limit int) []Entry {
 	if _, err := f.Follow("/", dir); err != nil {
 		return nil
 	}
-	return f.Browser.Entries(dir, limit)
+	return f.all.Entries(dir, limit)
 }
 
 func (f fenced) Head(_, path string, limit int) ([]byte, error) {
 	if !fspath.Within(f.dir, path) {
 		return nil, errBeyondWalls
 	}
-	return f.Browser.Head(f.dir, path, limit)
+	return f.all.Head(f.dir, path, limit)
 }
 
 // Remove removes an owner's directory, whatever its commands have made of it.

@@ -14,7 +14,8 @@ import (
 	"github.com/holdfast-runtime/holdfast/internal/store/db"
 )
 
-// The busy timeout is short because the writer does its own waiting, against each caller's deadline.
+// The busy timeout is short because the writer does its own waiting, against each caller's deadline. A [logFile]
+// relies on a sync in every commit.
 const connectionPragmas = `
 	PRAGMA busy_timeout = 100;
 	PRAGMA synchronous = FULL;

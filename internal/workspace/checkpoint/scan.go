@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -78,7 +79,9 @@ func (b *baseline) compare(ctx context.Context, secrets guard) *scan {
 		s.helpers = new(errgroup.Group)
 		s.helpers.SetLimit(min(runtime.GOMAXPROCS(0), maxWorkers))
 		s.descend(b.Workspace, manner{quiet: true})
-		_ = s.helpers.Wait() // None fails.
+		if err := s.helpers.Wait(); err != nil {
+			panic(err) // On this goroutine it fails only the turn.
+		}
 	} else if touched, unsure, known := b.watch.drain(b.listings); !known {
 		s.relist(all())
 	} else if s.relist(append(touched, b.stale(unsure)...)); s.linked {
@@ -92,7 +95,12 @@ func (b *baseline) compare(ctx context.Context, secrets guard) *scan {
 
 // descend leaves a directory to a helper, if one is free.
 func (s *scan) descend(path string, how manner) {
-	if s.helpers == nil || !s.helpers.TryGo(func() error {
+	if s.helpers == nil || !s.helpers.TryGo(func() (err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("%v\n%s", cause, debug.Stack())
+			}
+		}()
 		s.busy.Lock()
 		defer s.busy.Unlock()
 		s.list(path, how)

@@ -170,12 +170,11 @@ func ReadText(path string) string {
 
 // ReadDir returns up to limit entries of a directory, in no order.
 func ReadDir(path string, limit int) []os.DirEntry {
-	// [os.OpenFile] would make five more system calls, to learn that a directory cannot be polled.
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
+	// With O_NONBLOCK, package os makes four system calls fewer to learn that it cannot be polled.
+	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
 	}
-	dir := os.NewFile(uintptr(fd), path)
 	defer dir.Close()
 	entries, _ := dir.ReadDir(limit)
 	return entries
