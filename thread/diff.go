@@ -47,7 +47,7 @@ type FileDiff struct {
 	Note string `json:"note,omitempty"`
 }
 
-// Unrecorded is a directory whose changes, or some of them, are not known.
+// Unrecorded is a directory, or an ignored file, whose changes, or some of them, are not known.
 type Unrecorded struct {
 	// Path is relative to the workspace, which itself is ".".
 	Path string `json:"path"`

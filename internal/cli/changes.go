@@ -49,7 +49,10 @@ thread is by default this directory's latest. In a pipe it is a patch for git.`
 				return
 			}
 			for _, file := range diff.Files {
-				_, _ = io.WriteString(p.Terminal, file.Diff) // The terminal keeps the error.
+				// Git would refuse all for one file that is not whole.
+				if file.Note == "" {
+					_, _ = io.WriteString(p.Terminal, file.Diff) // The terminal keeps the error.
+				}
 			}
 			p.Note(follow.DiffNotes(diff)...)
 		})

@@ -46,22 +46,34 @@ func Between(oldName, newName, before, after string) string {
 	if renamed && after == before {
 		return header
 	}
-	start, from, to := changed(before, after)
-	if fits(from, to) {
-		first, last := widen(before, start, start+len(from), udiff.DefaultContextLines)
-		edits := shift(lineEdits(from, to), start-first)
-		unified, err := udiff.ToUnifiedDiff(oldName, newName, before[first:last], edits, udiff.DefaultContextLines)
-		skipped := strings.Count(before[:first], "\n")
-		for _, hunk := range unified.Hunks {
-			hunk.FromLine, hunk.ToLine = hunk.FromLine+skipped, hunk.ToLine+skipped
-		}
-		if diff := text.Valid(unified.String()); len(diff) > MaxBytes {
-			return text.Cut(diff, MaxBytes) + fmt.Sprintf("\n[The diff is cut here; it has %d bytes.]\n", len(diff))
-		} else if err == nil {
-			return diff
-		}
+	hunks, ok := Hunks(before, after)
+	switch diff := header + text.Valid(hunks); {
+	case !ok:
+		return header + fmt.Sprintf("[The change is too large to show: %d bytes become %d.]\n", len(before), len(after))
+	case hunks == "":
+		return ""
+	case len(diff) > MaxBytes:
+		return text.Cut(diff, MaxBytes) + fmt.Sprintf("\n[The diff is cut here; it has %d bytes.]\n", len(diff))
+	default:
+		return diff
 	}
-	return header + fmt.Sprintf("[The change is too large to show: %d bytes become %d.]\n", len(before), len(after))
+}
+
+// Hunks is all of a unified diff, byte for byte, but for the two lines that name the file. It reports false for a
+// change that is too large to compare.
+func Hunks(before, after string) (_ string, ok bool) {
+	start, from, to := changed(before, after)
+	if !fits(from, to) {
+		return "", false
+	}
+	first, last := widen(before, start, start+len(from), udiff.DefaultContextLines)
+	edits := shift(lineEdits(from, to), start-first)
+	unified, err := udiff.ToUnifiedDiff("a", "b", before[first:last], edits, udiff.DefaultContextLines)
+	skipped := strings.Count(before[:first], "\n")
+	for _, hunk := range unified.Hunks {
+		hunk.FromLine, hunk.ToLine = hunk.FromLine+skipped, hunk.ToLine+skipped
+	}
+	return strings.TrimPrefix(unified.String(), "--- a\n+++ b\n"), err == nil
 }
 
 // Lines returns the edits, each of whole lines, that turn one text into another.

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/holdfast-runtime/holdfast/internal/base/diff"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -29,9 +28,11 @@ func Diff(ctx context.Context, workspace string, histories []History) (thread.Di
 			gaps, _, err = h.gaps(workspace)
 			all.Unrecorded = append(all.Unrecorded, gaps...)
 		} else {
-			file := &patch{FileDiff: thread.FileDiff{Path: nameOf(workspace, h.Path)}, room: min(room, diff.MaxBytes)}
+			file := &patch{FileDiff: thread.FileDiff{Path: nameOf(workspace, h.Path)}, room: room}
 			if err = file.add(h); file.Status != "" {
 				all.Files, room = append(all.Files, file.FileDiff), room-len(file.Diff)
+			} else if file.ignored {
+				all.Unrecorded = append(all.Unrecorded, thread.Unrecorded{Path: file.Path, Reason: whyIgnored})
 			}
 		}
 		if err = cmp.Or(err, ctx.Err()); err != nil {
@@ -67,6 +68,8 @@ func (h History) gaps(workspace string) (gaps []thread.Unrecorded, rest History,
 type patch struct {
 	thread.FileDiff
 	room int
+	// ignored says that a file tool has changed it while git ignored it.
+	ignored bool
 }
 
 // version is one side of a change.
@@ -86,7 +89,9 @@ func (p *patch) add(h History) error {
 		switch {
 		case err != nil:
 			return err
-		case r.Lost == whyIgnored, current != nil && r.repeats(current.last):
+		case r.Lost == whyIgnored:
+			p.ignored = true
+		case current != nil && r.repeats(current.last):
 		case current == nil:
 			whole, current = &run{r, r}, &run{r, r}
 		case r.follows(current.last) && r.Text != nil && current.last.Text != nil:
@@ -163,7 +168,7 @@ func (p *patch) show(c run) {
 	r := c.last
 	switch why := cmp.Or(r.Lost, r.Hidden); {
 	case c.isVoid():
-	case why != "":
+	case why != "" && r.Hunks == "":
 		p.Note = why
 	case p.room <= 0:
 		p.Note = "the diff is too long to show more"
@@ -176,15 +181,23 @@ func (p *patch) show(c run) {
 		if err := cmp.Or(first, last); err != nil {
 			p.Note = err.Error()
 		} else if from.digest != "" && to.digest != "" && from.mode.Type() != to.mode.Type() {
-			p.write(from, version{}, hunks(from.text, ""), false)
-			p.write(version{}, to, hunks("", to.text), false)
+			p.compare(from, version{})
+			p.compare(version{}, to)
 		} else {
-			p.write(from, to, hunks(from.text, to.text), false)
+			p.compare(from, to)
 		}
 	case r.Hunks == "" && r.Modes == nil:
 		p.Note = "an earlier release kept only what undo needs"
 	default:
+		p.Note = cmp.Or(p.Note, why)
 		p.write(from, to, r.Hunks, false)
+	}
+}
+
+func (p *patch) compare(from, to version) {
+	shown, flaw := hunks(from.text, to.text)
+	if p.Note = cmp.Or(p.Note, flaw); flaw != whyTooLarge {
+		p.write(from, to, shown, false)
 	}
 }
 

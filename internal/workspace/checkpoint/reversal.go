@@ -17,6 +17,7 @@ import (
 	"io/fs"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
 
@@ -33,6 +34,8 @@ const (
 	whyIgnored  = "git ignores it"
 	whySecret   = "it is a secret file"
 	whyHoldsKey = "it holds a key or token"
+	whyTooLarge = "its change is too large to show"
+	whyNotUTF8  = "it is not UTF-8, and so is left out of a patch"
 )
 
 var errChangedSince = errors.New("it was changed by someone else")
@@ -55,7 +58,7 @@ type reversal struct {
 	// Lost says why the change cannot be taken back. Of a directory, it says why changes in it are not known.
 	Lost string `json:"lost,omitempty"`
 
-	// The rest is for diffs: the file afterwards, deflated, or else the change's hunks, or why there are none.
+	// The rest is for diffs: the file afterwards, deflated, or else the change's hunks, and what they lack.
 	Text   []byte `json:"text,omitempty"`
 	Hunks  string `json:"hunks,omitempty"`
 	Binary bool   `json:"binary,omitempty"`
@@ -130,7 +133,7 @@ func (r *reversal) show(before, after disk.File, secrets text.Redactor) {
 	case strings.Contains(from, "\x00") || strings.Contains(to, "\x00"):
 		r.Binary = true
 	case len(to) > maxTextBytes || secrets.Holds(from) || secrets.Holds(to):
-		if r.Hunks = hunks(secrets.Redact(from), secrets.Redact(to)); r.Hunks == "" && from != to {
+		if r.Hunks, r.Hidden = hunks(secrets.Redact(from), secrets.Redact(to)); r.Hunks+r.Hidden == "" && from != to {
 			r.Hidden = whyHoldsKey
 		}
 	default:
@@ -138,10 +141,16 @@ func (r *reversal) show(before, after disk.File, secrets text.Redactor) {
 	}
 }
 
-// hunks is a unified diff without the two lines that name the file.
-func hunks(before, after string) string {
-	lines := strings.SplitAfterN(diff.Unified("", before, after, false), "\n", 3)
-	return lines[len(lines)-1]
+// hunks also says why they would not make a patch that applies, if that is so.
+func hunks(before, after string) (shown, flaw string) {
+	switch exact, ok := diff.Hunks(before, after); {
+	case !ok:
+		return "", whyTooLarge
+	case !utf8.ValidString(exact):
+		return text.Valid(exact), whyNotUTF8
+	default:
+		return exact, ""
+	}
 }
 
 var deflaters = sync.Pool{New: func() any {

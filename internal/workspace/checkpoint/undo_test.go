@@ -130,7 +130,8 @@ func TestIgnoredFilesAndGitsOwnAreLeftAlone(t *testing.T) {
 		r.call("a", "echo out >.gitignore; rm -rf inner")
 		r.call("a", "echo 2 >out/a")
 		const repository = "inner/.git unrecorded it was made or removed, and git's own files are not recorded"
-		r.changed("a", ".gitignore modified", "inner/a deleted", "kept.log modified", repository)
+		r.changed("a", ".gitignore modified", "inner/a deleted", "kept.log modified", repository,
+			"written.log unrecorded git ignores it")
 		r.equal(r.undo("a"), []string{".gitignore restored", repository, "inner/a restored", "inner/b.log removed",
 			"kept.log restored", "written.log unrecorded git ignores it"})
 		r.equal(r.sh("cat deps/x/a new.log out/a kept.log; git ls-files"), "2\n1\n2\n1\n.gitignore\nkept.log\n")
