@@ -6,6 +6,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
@@ -37,7 +38,7 @@ func (w *local) newCheckpoints() *checkpoint.Keeper {
 	dir := filepath.Join(filepath.Dir(w.config.LockPath), "checkpoints")
 	return checkpoint.New(checkpoint.Config{
 		Dir: dir, Skip: slices.Concat(w.config.Private, []string{dir, w.config.Temp, "/proc", "/sys", "/dev"}),
-		Grace: w.config.Grace, Busy: w.busy, Git: w.Git,
+		Grace: w.config.Grace, Busy: w.busy, Exited: w.exited, Git: w.Git,
 		SecretFiles: func(dir string) func(string) bool { return Scope{Workspace: dir}.secretFiles() },
 	})
 }
@@ -51,17 +52,38 @@ func (at Scope) secretFiles() func(path string) bool {
 	}
 }
 
+func (w *local) jobsOf(id thread.TurnID) (jobs []*supervised) {
+	for _, job := range w.Jobs() {
+		if t, c := w.job(job); c != nil && t.record.ID == id {
+			jobs = append(jobs, c)
+		}
+	}
+	return jobs
+}
+
 // busy reports whether a turn has a process or a job.
 func (w *local) busy(id thread.TurnID) (busy bool) {
 	w.with(id, func(t *turn) { busy = slices.ContainsFunc(t.commands, (*supervised).alive) })
-	return busy || slices.ContainsFunc(w.Jobs(), func(job thread.JobID) bool {
-		t, c := w.job(job)
-		if c == nil || t.record.ID != id {
-			return false
-		}
+	return busy || slices.ContainsFunc(w.jobsOf(id), func(c *supervised) bool {
 		exit, err := c.Follow(w.life, math.MaxInt64, false, func(int64, []byte) {})
 		return exit == nil && (err == nil || w.life.Err() != nil)
 	})
+}
+
+// exited knows only of an adopted command that had ended by then, in a turn with no other process or job.
+func (w *local) exited(s Span) (at time.Time) {
+	w.with(s.Turn, func(t *turn) {
+		if len(t.commands) != 1 || t.commands[0].Call != s.Call {
+			return
+		}
+		if exit := t.commands[0].Exit; exit != nil && exit.At != 0 && !exit.Lingering {
+			at = time.Unix(0, exit.At)
+		}
+	})
+	if len(w.jobsOf(s.Turn)) > 0 {
+		return time.Time{}
+	}
+	return at
 }
 
 // Reversal returns what [Checkpoints.Restore] needs to take the change back, with no secret in it.

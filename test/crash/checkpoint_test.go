@@ -3,6 +3,7 @@ package crash_test
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/testkit/crashpoint"
 	"github.com/holdfast-runtime/holdfast/internal/testkit/dbtest"
@@ -63,4 +64,19 @@ func TestAKillBetweenACommandAndItsCheckpointLosesNoChange(t *testing.T) {
 			t.Errorf("the file has %q", site.Read("a"))
 		}
 	})
+}
+
+func TestAnEditAfterACommandHasEndedWithoutItsDaemonIsNotUndone(t *testing.T) {
+	site := harness.NewSite(t, runOnce("echo >a"), longGrace)
+	p := site.Spawn(crashAt(crashpoint.AfterTool, 1))
+	turn := p.Start(p.NewThread(fullAccess), "go")
+	p.ExitCode()
+	// A file's time must be clearly later than the command's end.
+	later := time.Now().Add(200 * time.Millisecond)
+	dbtest.Eventually(t, "a later time", func() bool { return time.Now().After(later) })
+	site.Write("mine", "kept")
+	p = site.Spawn()
+	p.Ends(turn, thread.Completed)
+	restores(p.Client, turn, `[{"path":".","outcome":"unrecorded","reason":"files changed after holdfast had stopped `+
+		`in the middle of a call, and are not taken for the call's"},{"path":"a","outcome":"removed"}]`)
 }

@@ -37,6 +37,8 @@ type Config struct {
 	Grace time.Duration
 	// Busy reports whether a turn has a process or a job here.
 	Busy func(thread.TurnID) bool
+	// Exited returns when the last process of an earlier daemon's span ended, or the zero time if that is not known.
+	Exited func(Span) time.Time
 	// SecretFiles recognizes a workspace's, where no turn is there to say more.
 	SecretFiles func(workspace string) func(path string) bool
 	// Git runs git in a directory of the keeper's.

@@ -79,6 +79,15 @@ func TestACrashLosesNoChangeAndClaimsNoLaterOne(t *testing.T) {
 	r.crash()
 	r.changed("done")
 
+	t.Log("the command's supervisor knows that it ended sooner")
+	r.sh("echo >gone")
+	r.begin("exited")
+	r.exited = time.Now().Add(-time.Second)
+	r.sh("echo >mine; rm gone")
+	r.crash()
+	r.changed("exited", "gone deleted", ". unrecorded "+whyLate)
+	r.exited = time.Time{}
+
 	t.Log("the daemon comes back long after its commands have ended")
 	r.begin("late")
 	r.check(os.Chtimes(r.baselines[r.workspace].path(openFile), time.Time{}, time.Now().Add(-time.Hour)))

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -31,6 +32,7 @@ type failer interface {
 
 // rig is a workspace with a keeper, whose ledger it is. Each thread has one turn, of the same name.
 type rig struct {
+	exited time.Time
 	*Keeper
 	t         failer
 	workspace string
@@ -57,6 +59,7 @@ func rigIn(t failer, dir string) *rig {
 	r.check(os.Mkdir(r.workspace, 0o755))
 	r.Keeper = New(Config{
 		Dir: dir + "/data", Busy: func(turn thread.TurnID) bool { return turn == r.busy },
+		Exited:      func(Span) time.Time { return r.exited },
 		SecretFiles: func(string) func(string) bool { return isSecret },
 		Git: func(dir string) (git.Runner, error) {
 			program, err := exec.LookPath("git")

@@ -175,9 +175,9 @@ func (b *baseline) share(changes []change, spans []*span, own written) {
 		wrote := slices.ContainsFunc(spans, func(o *span) bool {
 			return o.target() == s.target() && o.Call == own.call
 		})
-		late := !s.inherited.IsZero() && !b.keeper.Busy(s.Turn)
+		late := b.lateFor(s)
 		theirs := lists.Filter(changes, func(c change) bool {
-			if late && c.at > s.inherited.UnixNano() {
+			if late(c) {
 				s.gap = whyLate
 				return false
 			}
@@ -194,6 +194,20 @@ func (b *baseline) share(changes []change, spans []*span, own written) {
 		})
 	}
 	saves.Wait()
+}
+
+// lateFor recognizes the changes that were made after all that an earlier daemon had started for a span was over.
+func (b *baseline) lateFor(s *span) func(change) bool {
+	const clockSkew = 100 * time.Millisecond
+	if s.inherited.IsZero() || b.keeper.Busy(s.Turn) {
+		return func(change) bool { return false }
+	}
+	exited := b.keeper.Exited(s.Span)
+	return func(c change) bool {
+		// A deletion has only its directory's time, which any later change there moves on. Undoing one loses nothing.
+		exact := !exited.IsZero() && c.after.Hold != absent
+		return c.at > s.inherited.UnixNano() || exact && c.at > exited.Add(clockSkew).UnixNano()
+	}
 }
 
 // begin opens a span.

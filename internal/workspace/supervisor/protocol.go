@@ -87,6 +87,8 @@ type Exit struct {
 	Lingering bool
 	// Ended says that the supervisor ended the shell, and TimedOut that it did so for its timeout.
 	Ended, TimedOut bool
+	// At is when, in Unix nanoseconds. It is zero if that is not known.
+	At int64
 	// Lost says that the supervisor died before it told of the exit.
 	Lost bool
 	// Refused has a line for each host that its proxy would not connect to. It is empty for a job.

@@ -66,6 +66,7 @@ func (t *tree) exited(output *os.File) {
 	_ = output.SetReadDeadline(time.Now())
 	t.exit.Ended, t.exit.TimedOut = t.ended.Load(), t.timedOut.Load()
 	t.exit.Lingering = !t.exit.Ended && lingering(t.mark)
+	t.exit.At = time.Now().UnixNano()
 	close(t.reaped)
 }
 
