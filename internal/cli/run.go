@@ -42,6 +42,8 @@ with no terminal to ask on, 130 interrupted.`
 	c.ValidArgsFunction = cobra.NoFileCompletions
 	in := c.Flags().String("thread", "", "continue the thread with this `ID`, in its own workspace")
 	c.Complete("thread", p.completer(command.Many, lookUpThreads))
+	here := c.Flags().Bool("here", false, "with --thread, move it to this directory first")
+	c.Refuse("--here needs --thread", func() bool { return *here && *in == "" })
 	queue := c.Flags().Bool("queue", false, "with --thread, wait behind a turn that is running")
 	detach := c.Flags().Bool("detach", false, "print the thread's id and leave the turn running")
 	f := addTurnFlags(c)
@@ -49,6 +51,9 @@ with no terminal to ask on, 130 interrupted.`
 	return c.Runs(func(ctx context.Context, args []string) (err error) {
 		if f.prompt.Prompt, err = readPrompt(args); err != nil {
 			return err
+		}
+		if *here {
+			f.settings.Workspace = new(command.Absolute("."))
 		}
 		overrides := f.settings.Overrides
 		overrides.Until = f.prompt.Until
@@ -126,7 +131,11 @@ func (p program) threadFor(ctx context.Context, typed string, f *turnFlags) (thr
 	if err != nil {
 		return th, 0, err
 	}
-	f.prompt.Env = p.envFor(th)
+	if f.settings.Workspace != nil {
+		f.prompt.Env = p.callerEnv()
+	} else {
+		f.prompt.Env = p.envFor(th)
+	}
 	// What a turn can set for itself is not kept, but for the model that goes with a provider or an agent.
 	kept := f.settings
 	if kept.Overrides = (thread.Overrides{}); kept.ModelProvider != nil || kept.Agent != nil {

@@ -180,6 +180,9 @@ func (s *Service) restore(ctx context.Context, branch store.Branch, whole bool,
 	if err != nil {
 		return nil, "", err
 	}
+	if _, err := s.cfg.Files.Resolve(source.Workspace); err != nil && len(changed) > 0 {
+		return nil, "", thread.Errorf(thread.CodeConflict, "no file can be restored: %v", orRemoved(source, err))
+	}
 	if whole {
 		left, err := s.cfg.Files.Unrestorable(source.Workspace, histories(changed))
 		if err := cmp.Or(err, checkRestored(left, "No file was touched")); err != nil {

@@ -193,7 +193,7 @@ func (s *Service) checkWorkspace(who Caller, th thread.Thread) error {
 	if err != nil && (th.Workspace == "" || who.bounded()) {
 		return invalid("thread %s has tools that need a workspace, and has none", th.ID)
 	}
-	return err
+	return orRemoved(th, err)
 }
 
 // discover lets a local server say which model a patch would select. That is too slow for a transaction.

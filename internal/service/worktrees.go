@@ -85,6 +85,15 @@ func (s *Service) RemoveWorktree(ctx context.Context, who Caller, id thread.ID, 
 	})
 }
 
+// orRemoved explains why a thread's workspace cannot be found, if that was a worktree.
+func orRemoved(th thread.Thread, err error) error {
+	if err == nil || th.Checkout == nil {
+		return err
+	}
+	return invalid("the worktree of thread %s has been removed (%v). To go on, give the thread another workspace, "+
+		"as holdfast run --thread %[1]s --here does", th.ID, err)
+}
+
 func noWorktree(id thread.ID) error {
 	return thread.Errorf(thread.CodeNotFound, "thread %s has no worktree", id)
 }

@@ -1,7 +1,10 @@
 package cli_test
 
 import (
+	"strings"
 	"testing"
+
+	"github.com/holdfast-runtime/holdfast/thread"
 )
 
 func TestDiffAndUndoWorkOnThisDirectorysLatestThread(t *testing.T) {
@@ -15,5 +18,37 @@ func TestDiffAndUndoWorkOnThisDirectorysLatestThread(t *testing.T) {
 	u.run("diff").exits(0).prints("").notes("No file was changed.")
 	if u.Read("a.txt") != "one\n" {
 		t.Errorf("the file has %q", u.Read("a.txt"))
+	}
+}
+
+func TestAPipedDiffAppliesAndSaysWhatItLeavesOut(t *testing.T) {
+	u := newUser(t, steps(bash(`seq 60000 >long; seq 200000 >huge; printf 'caf\351\n' >latin; echo 2 >>a`)),
+		`permission_posture = "full_access"`)
+	u.Write("a", "1\n")
+	u.run("run", "go").exits(0)
+	piped := u.run("diff").exits(0).notes("huge was added, but its change is too large to show",
+		"latin was added, but it is not UTF-8")
+	long := u.Read("long")
+	u.run("undo").exits(0)
+	u.Write("patch", piped.stdout.String())
+	if u.git("apply", "patch"); u.Read("long") != long || u.Read("a") != "1\n2\n" {
+		t.Errorf("the patch has made %d bytes of %d, and %q", len(u.Read("long")), len(long), u.Read("a"))
+	}
+}
+
+func TestAThreadWhoseWorktreeIsRemovedSaysHowToGoOn(t *testing.T) {
+	u := newUser(t, steps(bash(`echo new >made`)), `permission_posture = "full_access"`)
+	u.git("init", "-q")
+	u.git("commit", "-qm", "first", "--allow-empty")
+	id := strings.TrimSpace(u.run("run", "--worktree", "--detach", "go").exits(0).stdout.String())
+	u.run("attach", id).exits(0)
+	u.run("worktree", "rm", id, "--force").exits(0)
+	u.run("undo", id).exits(1).notes("no file can be restored", "has been removed")
+	u.run("run", "--thread", id, "again").exits(2).notes("has been removed", "run --thread "+id+" --here")
+	u.run("run", "--here", "again").exits(2).notes("--here needs --thread")
+	u.run("run", "--thread", id, "--here", "again").exits(0)
+	shown := u.run("show", id, "--json").exits(0).stdout.String()
+	if th := decode[thread.Snapshot](t, shown).Thread; th.Workspace != u.Workspace {
+		t.Errorf("the thread works in %s", th.Workspace)
 	}
 }
