@@ -35,8 +35,8 @@ type Options struct {
 	Model Model
 
 	// Env is the environment, as NAME=value entries, in which keys are looked up.
-	// Commands get it too, less those keys. Nil is empty: pass [os.Environ] to
-	// share the program's.
+	// Commands get it too, less those keys and other secrets that are not granted.
+	// Nil is empty: pass [os.Environ] to share the program's.
 	Env []string
 	// Tools are offered to the model beside the built-in ones. A thread's tools
 	// setting picks among both by name.

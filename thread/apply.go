@@ -13,8 +13,8 @@ import (
 // An event up to LatestSeq changes nothing, so repeats are harmless. Apply fails,
 // and changes nothing, if the event is another thread's or does not begin at
 // LatestSeq: follow the events from LatestSeq again. What happens to an item that
-// the snapshot's window left out is ignored. After [ThreadDeleted], only Thread
-// and LatestSeq are left.
+// the snapshot's window left out is ignored, and older turns stay. After
+// [ThreadDeleted], only Thread and LatestSeq are left.
 //
 // A delta takes time in proportion to its own length. Apply changes the
 // snapshot's slices in place, and a copy of the struct shares them.

@@ -11,7 +11,8 @@ import (
 // names is asked as a command would be. Where the thread has no such network, only a person can allow it.
 func judgeFetch(rules ruleSet, authority Authority, action Action) Verdict {
 	lacks := strings.Join(ungranted(authority, action), ", ")
-	allows := rules.find(thread.EffectAllow, func(r *rule) bool { return r.namesTool(action.Tool) }) != nil ||
+	// A pattern such as web_* may have been written for someone's own tools.
+	allows := rules.find(thread.EffectAllow, func(r *rule) bool { return r.Tool == action.Tool }) != nil ||
 		rules.forHost(thread.EffectAllow, action.Host) != nil
 	unasked := action.Online && (allows || authority.Posture != thread.Ask)
 	denies, asks := rules.forHost(thread.EffectDeny, action.Host), rules.forHost(thread.EffectAsk, action.Host)

@@ -85,7 +85,7 @@ func (g Guard) bars(tool, path string) error {
 
 func (g Guard) denies(tool, path string) error {
 	if rule := g.match(thread.EffectDeny, tool, path); rule != nil {
-		return forbid("%.300q is denied by the rule for path %q", path, rule.Path)
+		return forbid("%.300q is denied by the rule for %s", path, rule.subject())
 	}
 	return nil
 }

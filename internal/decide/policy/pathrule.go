@@ -68,11 +68,13 @@ func HasMoreAlternatives(glob string, limit int) bool {
 	return false
 }
 
-// matches reports whether the rule has a path that takes in a file, for a tool.
+// matches reports whether the rule takes in a file, for a tool. One that restricts changes needs no path for that.
 func (r *rule) matches(tool, workspace, file string) bool {
 	restricts := r.Effect != thread.EffectAllow
-	if r.Path == "" || !r.binds(tool) {
-		return restricts && tool == patchTool && r.Tool == patchTool && r.Path == ""
+	if r.Path == "" {
+		return restricts && (r.Tool == patchTool || r.Tool == editsTool) && r.binds(tool)
+	} else if !r.binds(tool) {
+		return false
 	}
 	if restricts {
 		workspace, file = foldCase(workspace), foldCase(file)

@@ -192,7 +192,7 @@ func judgeFile(guard Guard, authority Authority, action Action) Verdict {
 	case steersGit(authority, action):
 		return askRunsLater(action.Path)
 	case asks != nil:
-		return ask("the rule for path %q asks first", asks.Path)
+		return ask("the rule for %s asks first", asks.subject())
 	case action.Access == Read || authority.Posture == thread.FullAccess:
 		return allow()
 	case reviews && runsLater(relative):

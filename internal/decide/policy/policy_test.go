@@ -216,3 +216,22 @@ func TestARuleMatchesOnlyItsOwnKindOfThing(t *testing.T) {
 	p = policy.New(commandRules(allow, "ls"), nil)
 	expect(t, p, under(thread.Ask), ask, write("ls"), write(""), bash("ls > out"))
 }
+
+func TestARuleForAllEditsRestrictsWithoutAPath(t *testing.T) {
+	p, patch := policy.New(nil, nil), write("a")
+	patch.Tool = "apply_patch"
+	for _, effect := range []thread.Effect{ask, deny} {
+		authority := under(thread.FullAccess, thread.Rule{Effect: effect, Tool: "edits"})
+		expect(t, p, authority, effect, write("a"), patch)
+		expect(t, p, authority, allow, read("a"))
+		expect(t, p, under(thread.FullAccess, thread.Rule{Effect: effect, Tool: "apply_patch"}), allow, write("a"))
+	}
+}
+
+func TestOnlyItsWholeNameAllowsAFetchFromAnyHost(t *testing.T) {
+	fetch := policy.Action{Tool: "web_fetch", Access: policy.Act, Host: "example.com", Online: true,
+		Needs: thread.Needs{Hosts: []string{"example.com"}}}
+	for tool, want := range map[string]thread.Effect{"web_fetch": allow, "web_*": ask} {
+		expect(t, policy.New(nil, nil), under(thread.Ask, thread.Rule{Effect: allow, Tool: tool}), want, fetch)
+	}
+}

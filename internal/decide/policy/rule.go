@@ -121,3 +121,11 @@ func (r *rule) namesTool(name string) bool {
 	prefix, open := strings.CutSuffix(r.Tool, "*")
 	return r.Command+r.Path == "" && (r.Tool == name || open && strings.HasPrefix(name, prefix))
 }
+
+// subject names a rule that has matched a file.
+func (r *rule) subject() string {
+	if r.Path == "" {
+		return fmt.Sprintf("tool %q", r.Tool)
+	}
+	return fmt.Sprintf("path %q", r.Path)
+}
