@@ -200,7 +200,7 @@ func (tx *Tx) closeHistory(turn *Turn, end ending, partial *Item) {
 
 func (tx *Tx) tellOfMove(turn *Turn) {
 	if turn.Moved {
-		turn.Moved, turn.ModelDone = false, false
+		turn.Moved = false
 		tx.saveTurn(turn)
 		note := []transcript.Block{plain(movedNote)}
 		tx.record(turn, transcript.Message{Role: transcript.User, Aside: true, Blocks: note})

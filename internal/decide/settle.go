@@ -97,6 +97,8 @@ func (tx *Tx) finishIfDone(turn *Turn) {
 	}
 	if tx.readNews(turn); turn.ModelDone && !turn.awaitsHooks() && tx.checked(turn) && tx.acceptOutput(turn) {
 		tx.settle(turn, ending{status: thread.Completed})
+	} else if turn.Moved && !turn.Status.Settled() {
+		tx.readNews(turn) // The model may have been given more to do.
 	}
 }
 

@@ -220,7 +220,8 @@ func (tx *Tx) Steer(id thread.TurnID, message string) (thread.Turn, error) {
 // results must follow them directly, and for a message that is to be continued.
 func (tx *Tx) readNews(turn *Turn) {
 	tx.tellOfJobs(turn)
-	if !turn.hasNews() && !turn.Moved || len(tx.openCalls(turn)) > 0 ||
+	// A move is no reason to call a model that has finished, whose answer the next would replace.
+	if !turn.hasNews() && (!turn.Moved || turn.ModelDone) || len(tx.openCalls(turn)) > 0 ||
 		tx.streaming(turn, thread.KindAgentMessage) != nil {
 		return
 	}

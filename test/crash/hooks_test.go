@@ -2,6 +2,7 @@ package crash_test
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/holdfast-runtime/holdfast/internal/model/scripted"
@@ -13,10 +14,12 @@ import (
 
 func TestAHookThatAKillCutsOffEndsAndRunsAgain(t *testing.T) {
 	t.Parallel()
+	var answers atomic.Int64
 	site := harness.NewSite(t, func(r *scripted.Request) scripted.Reply {
 		if len(r.Messages) == 1 {
 			return bash("echo ran >> command.txt")
 		}
+		answers.Add(1)
 		return scripted.Say("done")
 	})
 	hook := func(event string) string {
@@ -45,6 +48,9 @@ func TestAHookThatAKillCutsOffEndsAndRunsAgain(t *testing.T) {
 	}
 	if got := site.Read("command.txt"); got != "ran\n" {
 		t.Errorf("the command wrote %q", got)
+	}
+	if answers.Load() != 1 {
+		t.Errorf("the model was asked for its final answer %d times", answers.Load())
 	}
 }
 
