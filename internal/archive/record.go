@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
+	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/decide/transcript"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -50,6 +51,8 @@ type Record struct {
 	Item    *thread.Item        `json:"item,omitempty"`
 	Message *transcript.Message `json:"message,omitempty"`
 	Event   *Event              `json:"event,omitempty"`
+	// Following is that of a root thread with an owner.
+	Following decide.Following `json:"following,omitzero"`
 	// Contents are those of an item's files that no earlier item has.
 	Contents map[thread.FileID][]byte `json:"contents,omitempty"`
 	// Billed is what a turn has added to the usage ledger.

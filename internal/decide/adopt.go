@@ -63,6 +63,9 @@ type Conditions struct {
 	// Private says that the records include the model's history. If not, it is
 	// retold from the items.
 	Private bool
+	// Following is as the export has it. OwnWorkspace is the one, if any, that the profile gives the owner here.
+	Following    Following
+	OwnWorkspace string
 	// Fresh counts the import as a change, for a store that deletes unchanged threads.
 	Fresh bool
 }
@@ -131,7 +134,9 @@ func Adopt(public thread.Thread, given Conditions) (*Adoption, error) {
 	if !given.KeepPermissions {
 		patch = a.withoutPermissions()
 	}
-	if given.Workspace != "" {
+	if th.Owner != "" {
+		patch.Workspace = new(a.keepFollowing())
+	} else if given.Workspace != "" {
 		patch.Workspace = &given.Workspace
 	}
 	// A file must not name a directory that would be merged, or removed with the thread.
@@ -142,7 +147,9 @@ func Adopt(public thread.Thread, given Conditions) (*Adoption, error) {
 	// Nor may it have a back end called, under this daemon's signature, with what its history makes a model say.
 	if slices.ContainsFunc(th.ClientTools, func(t thread.ClientTool) bool { return t.Webhook != "" }) {
 		patch.ClientTools = WithoutWebhooks(th.ClientTools)
-		a.Notice("No client tool is imported with its webhook: give the thread its dynamic_tools again.")
+		if th.Owner == "" || th.Adherence.pins("dynamic_tools") {
+			a.Notice("No client tool is imported with its webhook: give the thread its dynamic_tools again.")
+		}
 	}
 	a.changes = setting.Apply(&th.Thread, patch)
 	return a, nil
@@ -208,8 +215,12 @@ func (a *Adoption) withoutPermissions() (patch thread.Patch) {
 	if len(rules) < len(th.Rules) {
 		patch.Rules, lost = rules, append(lost, "allow rules")
 	}
+	effect := "so the thread asks before it acts."
+	if th.Owner != "" {
+		effect = "but its profile may give them again."
+	}
 	if len(lost) > 0 {
-		a.Notice("Permissions were not imported (" + strings.Join(lost, ", ") + "), so the thread asks before it acts.")
+		a.Notice("Permissions were not imported (" + strings.Join(lost, ", ") + "), " + effect)
 	}
 	return patch
 }

@@ -37,10 +37,16 @@ type Profile struct {
 
 // Adherence is how far an owner's thread follows its profile.
 type Adherence struct {
-	// Revision, Budget and Rules are those of the profile, when the thread last followed it.
+	// Revision and Budget are those of the profile, when the thread last followed it.
 	Revision string        `json:"revision,omitempty"`
 	Budget   thread.Budget `json:"budget,omitzero"`
-	Rules    []thread.Rule `json:"rules,omitempty"`
+	Following
+}
+
+// Following says whose each of a thread's settings is. An export has it.
+type Following struct {
+	// Rules are those that came from the profile.
+	Rules []thread.Rule `json:"rules,omitempty"`
 	// Pinned names the settings that the operator has given, and Chosen those that the owner has.
 	Pinned []string `json:"pinned,omitempty"`
 	Chosen []string `json:"chosen,omitempty"`
@@ -57,6 +63,10 @@ func (a *Adherence) pin(names []string) {
 		a.Revision = "" // So that the next turn gets the profile's back.
 	}
 	a.Pinned = lists.Union(a.Pinned, names)
+}
+
+func (a *Adherence) unpin(name string) {
+	a.Pinned = lists.Filter(a.Pinned, func(pinned string) bool { return pinned != name })
 }
 
 func (a *Adherence) pins(name string) bool { return slices.Contains(a.Pinned, name) }
@@ -189,7 +199,8 @@ func (tx *Tx) usualBudget() thread.Budget {
 // CreateOwned makes the root thread for the draft's owner. If the owner is the one who asks, the draft is vetted.
 func (tx *Tx) CreateOwned(draft thread.Draft, in *thread.Checkout, p Profile, byOwner bool) (thread.Thread, error) {
 	th := &Thread{Thread: thread.Thread{Owner: *draft.Owner}}
-	th.Thread, th.Adherence = p.ceiling(th), Adherence{Revision: p.Revision, Budget: p.Budget, Rules: p.Settings.Rules}
+	th.Thread = p.ceiling(th)
+	th.Adherence = Adherence{Revision: p.Revision, Budget: p.Budget, Following: Following{Rules: p.Settings.Rules}}
 	if byOwner {
 		var err error
 		if draft.Patch, err = p.Vet(th, draft.Patch); err != nil {

@@ -7,7 +7,6 @@ import (
 	"path"
 	"strings"
 
-	"github.com/holdfast-runtime/holdfast/internal/base/lists"
 	"github.com/holdfast-runtime/holdfast/internal/decide/setting"
 	"github.com/holdfast-runtime/holdfast/thread"
 )
@@ -72,7 +71,4 @@ func walledEnvironment(given *Environment) *Environment {
 }
 
 // LeaveWorkspace has the root thread's profile replace a workspace that it had only by default.
-func (tx *Tx) LeaveWorkspace() {
-	root := tx.root()
-	root.Adherence.Pinned = lists.Filter(root.Adherence.Pinned, func(name string) bool { return name != "workspace" })
-}
+func (tx *Tx) LeaveWorkspace() { tx.root().Adherence.unpin("workspace") }

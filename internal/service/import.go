@@ -88,7 +88,7 @@ func (im *importer) run(ctx context.Context) error {
 		case im.Stopping():
 			err = worker.ErrDraining
 		case record.Type == archive.TypeThread:
-			err = im.beginThread(ctx, *record.Thread)
+			err = im.beginThread(ctx, *record.Thread, record.Following)
 		case len(im.result.Threads) == 0:
 			err = im.in.Blame(errors.New("the record comes before any thread"))
 		case im.adoption != nil:
@@ -105,7 +105,7 @@ func (im *importer) root() *thread.ImportedThread {
 	return &im.result.Threads[len(im.result.Threads)-1]
 }
 
-func (im *importer) beginThread(ctx context.Context, public thread.Thread) error {
+func (im *importer) beginThread(ctx context.Context, public thread.Thread, following decide.Following) error {
 	if err := im.endThread(ctx); err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (im *importer) beginThread(ctx context.Context, public thread.Thread) error
 	for len(im.line) > 0 && im.line[len(im.line)-1].ID != public.ParentThreadID {
 		im.line = im.line[:len(im.line)-1]
 	}
-	adoption, err := im.adopt(public)
+	adoption, err := im.adopt(public, following)
 	if err != nil {
 		return im.in.Blame(err)
 	}
@@ -143,12 +143,14 @@ func (im *importer) beginThread(ctx context.Context, public thread.Thread) error
 }
 
 // adopt checks what the pure rules cannot: the tools, the workspace and the route.
-func (im *importer) adopt(public thread.Thread) (*decide.Adoption, error) {
+func (im *importer) adopt(public thread.Thread, following decide.Following) (*decide.Adoption, error) {
 	given := decide.Conditions{
 		Now: time.Now(), Terms: im.worker.Terms, Life: im.staging.ID, Holder: store.NewHolder(),
 		Workspace: im.opts.Workspace, KeepPermissions: im.opts.KeepPermissions, Private: im.in.Private,
-		Fresh: im.worker.Retention > 0,
+		Fresh: im.worker.Retention > 0, Following: following,
 	}
+	profile, unconfigured := im.configured(cmp.Or(public.Profile, thread.DefaultProfile))
+	given.OwnWorkspace = profile.WorkspaceOf(public.Owner)
 	if len(im.line) > 0 {
 		given.Parent, given.Rank = im.line[len(im.line)-1], int64(im.threads)
 	}
@@ -156,7 +158,7 @@ func (im *importer) adopt(public thread.Thread) (*decide.Adoption, error) {
 		return nil, err
 	}
 	// The default workspace may be the very checkout that a worktree was to spare.
-	lost := given.Workspace == "" && !public.Worktree && !im.hasWorkspace(public)
+	lost := given.Workspace == "" && public.Owner == "" && !public.Worktree && !im.hasWorkspace(public)
 	if lost {
 		given.Workspace = im.cfg.Workspace
 	}
@@ -169,6 +171,9 @@ func (im *importer) adopt(public thread.Thread) (*decide.Adoption, error) {
 	if lost {
 		adoption.Notice(fmt.Sprintf("The workspace %.1024q is not on the daemon's machine, so it is now %q.",
 			public.Workspace, given.Workspace))
+	}
+	if unconfigured != nil && public.Owner != "" {
+		adoption.Notice("It cannot take a turn yet: " + unconfigured.Error())
 	}
 	// A thread that names no provider takes the default, whenever there is one.
 	if _, err := im.routeOf(public, nil); err != nil && public.Agent+public.ModelProvider != "" {

@@ -47,7 +47,7 @@ func (x *exporter) write(record archive.Record) {
 }
 
 func (x *exporter) tree(th *decide.Thread) {
-	x.write(archive.Record{Type: archive.TypeThread, Thread: &th.Thread})
+	x.write(archive.Record{Type: archive.TypeThread, Thread: &th.Thread, Following: th.Adherence.Following})
 	// The spans that a fork shares become one, by numbering each on from the last.
 	var base thread.Seq
 	for _, span := range slices.Backward(x.Spans(th.ID)) {
