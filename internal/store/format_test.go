@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/holdfast-runtime/holdfast/internal/store"
 	"github.com/holdfast-runtime/holdfast/internal/store/sqlite"
@@ -88,6 +89,26 @@ func TestMigrationRunsAgainWithoutItsMarker(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestNoMigrationRunsUnderALiveNodeOfAnEarlierFormat(t *testing.T) {
+	t.Parallel()
+	f := openPostgres(t, dbtest.Postgres(t, ""), func(o *store.Options) { o.LeaseTTL = 4 * time.Second })
+	db := f.db()
+	db.Run(`DELETE FROM format_versions WHERE version_id > 1`)
+	db.Run(`INSERT INTO nodes (id, home, expires_at) VALUES ('old', 'elsewhere', $1)`,
+		time.Now().Add(time.Hour).UnixMilli())
+	opened := make(chan error, 1)
+	go func() { opened <- f.reopen() }()
+	dbtest.Eventually(t, "the start's end", func() bool {
+		db.Run(`UPDATE nodes SET expires_at = expires_at + 1`)
+		return len(opened) > 0
+	})
+	refused(t, <-opened, "stop every old node")
+	if db.Int(`SELECT max(version_id) FROM format_versions`) != 1 {
+		t.Error("the refused database was changed")
+	}
+	check(t, f.reopen()) // The lease has yet to run out, but nobody renews it.
 }
 
 func TestProcessesMigrateTogether(t *testing.T) {

@@ -119,6 +119,7 @@ func (d *DB) setUp(ctx context.Context, migrate bool) (version string, err error
 	defer context.AfterFunc(ctx, d.Sever)()
 	err = c.Run(func(tx *db.Tx) {
 		if d.options.Schema.Behind(tx, d.name) && migrate {
+			d.refuseOlderNodes(ctx, tx)
 			// A session's lock would not survive a pooler, so the transaction holds it.
 			tx.Script(fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(%d)`,
 				migrationLock))
