@@ -24,6 +24,7 @@ type Input struct {
 	Context        []Context       `json:"context,omitempty" doc:"What the model is told after a new message."`
 	ForwardedProps json.RawMessage `json:"forwardedProps,omitempty" doc:"With regenerate, asks for a new answer."`
 	Resume         []Resume        `json:"resume,omitempty" doc:"The answers to the last run's interrupts."`
+	walk.NoOwner
 }
 
 // Foreign says that the fields are not ours to name, so one that is unknown is no mistake.
@@ -102,7 +103,7 @@ type Edge struct{ Service *service.Service }
 // that has neither begins with the stored history, which is how a page loads it or comes back.
 func (e Edge) Run(ctx context.Context, who service.Caller, in Input) (*walk.Stream, error) {
 	chat, err := walk.Find(ctx, e.Service, who, "threadId", in.ThreadID)
-	if err != nil {
+	if err = cmp.Or(in.Check(who), err); err != nil {
 		return nil, err
 	}
 	if len(in.RunID) > walk.MaxIDBytes {

@@ -44,6 +44,7 @@ type Request struct {
 	MessageID   string              `json:"messageId,omitempty" doc:"The message that is edited, or that goes on."`
 	ClientTools []thread.ClientTool `json:"dynamic_tools,omitempty" doc:"Tools that the page runs."`
 	Background  string              `json:"background,omitempty" doc:"What the model is told after a new message."`
+	walk.NoOwner
 }
 
 // Foreign says that the fields are not ours to name, so one that is unknown is no mistake.
@@ -57,6 +58,9 @@ const (
 
 // Post takes a new message or the answers in the last one, and follows the turn.
 func (e *Edge) Post(ctx context.Context, who service.Caller, v Version, r Request) (*walk.Stream, error) {
+	if err := r.Check(who); err != nil {
+		return nil, err
+	}
 	chat, err := walk.Find(ctx, e.service, who, "id", r.ID)
 	if r.Message != nil {
 		r.Messages = append(r.Messages, *r.Message)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/lists"
+	"github.com/holdfast-runtime/holdfast/internal/base/rawjson"
 	"github.com/holdfast-runtime/holdfast/internal/decide"
 	"github.com/holdfast-runtime/holdfast/internal/service"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -144,4 +145,18 @@ func (c Chat) deliver(ctx context.Context, r thread.InboxEntry, a Answer) (err e
 		})
 	}
 	return err
+}
+
+// NoOwner is the one unknown field of a page's request that cannot be passed over.
+type NoOwner struct {
+	Owner json.RawMessage `json:"owner,omitempty" doc:"Refused with the operator's token, and ignored with others."`
+}
+
+// Check keeps a back end from believing that it has walled a thread off, when that has all of the operator's tools.
+func (n NoOwner) Check(who service.Caller) error {
+	if who.Role == service.Operator && rawjson.Present(n.Owner) {
+		return Invalid("this route takes no owner: call it with the owner's token, " +
+			"or first make the thread with POST /v1/threads, an id and the owner")
+	}
+	return nil
 }
