@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast-runtime/holdfast/client"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/tui/tty"
 	"github.com/holdfast-runtime/holdfast/thread"
@@ -52,8 +53,15 @@ and workspace. Their usage totals stay. It goes on if you stop waiting.`
 	c.Refuse("an erasure cannot be undone: add --yes", func() bool { return !*yes })
 	c.JSON("nothing, as the route does")
 	return c.Calls(func(ctx context.Context, args []string) error {
-		if err := p.API.EraseOwner(ctx, thread.OwnerID(args[0])); err != nil || p.AsJSON {
+		owner := thread.OwnerID(args[0])
+		had, err := first(p.API.Threads(ctx, client.ThreadFilter{Owner: owner, IncludeArchived: true}), 1)
+		if err == nil {
+			err = p.API.EraseOwner(ctx, owner)
+		}
+		if err != nil || p.AsJSON {
 			return err
+		} else if len(had) == 0 {
+			p.Warn("%s had no thread. An id must be exact, letter case too: see %s", owner, p.Hint("owners"))
 		}
 		p.Printf("Nothing of %s is left.", args[0])
 		return nil

@@ -125,7 +125,10 @@ func (s *Service) stepErasure(ctx context.Context, e *erasure) error {
 		return err
 	}
 	defer s.tokens.Forget()
-	return s.store.EndErasure(ctx, e.owner, func(tx *db.Tx) { tokens.RevokeAll(tx, e.owner) })
+	return s.store.EndErasure(ctx, e.owner, func(tx *db.Tx) {
+		tokens.RevokeAll(tx, e.owner)
+		store.ForgetKeys(tx, markOf(e.owner))
+	})
 }
 
 // eraseOne takes what is missing for erased, as by another node.

@@ -41,8 +41,8 @@ func (p Principal) KeyName(given string) string {
 	if p.Role != Operator {
 		given = fmt.Sprintf("\x00%q %q %q %q %s", p.Role, p.Owner, p.Thread, p.Name, given)
 	}
-	// Hashed, the name is plain text whatever bytes the client chose.
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(given)))
+	// Hashed, the name is plain text whatever bytes the client chose. An erasure finds it by the mark.
+	return markOf(p.Owner) + fmt.Sprintf("%.16x", sha256.Sum256([]byte(given)))
 }
 
 // Find returns the stored id of the thread that a caller means, which an edge then gives to a use case. If

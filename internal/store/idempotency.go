@@ -101,6 +101,11 @@ func (tx Tx) forgetAnswers(id thread.ID) {
 	tx.Exec(forget+`source_id = $2`, deletedAnswer, id)
 }
 
+// ForgetKeys drops those whose names begin with a prefix.
+func ForgetKeys(tx *db.Tx, prefix string) {
+	tx.Exec(`DELETE FROM idempotency_keys WHERE substr(key, 1, length($1)) = $1`, prefix)
+}
+
 // ForgetOld drops some of the keys that have outlived their time, and of the notices that no node has tried for as
 // long: their webhook has left the config.
 func (s *Store) ForgetOld(ctx context.Context) error {

@@ -115,3 +115,15 @@ func TestAnErasureBarsNewWorkAndOutlastsAKill(t *testing.T) {
 		r.AwaitJob(job, thread.JobExited, "adopted")
 	})
 }
+
+func TestAnErasureForgetsOnlyThatOwnersIdempotencyKeys(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		create := func(owner, title string) int {
+			return r.user(owner).Post("/v1/threads", `{"title":"`+title+`"}`, "Idempotency-Key", "k").Status
+		}
+		equal(t, [2]int{create("alice", "a"), create("bob", "a")}, [2]int{http.StatusCreated, http.StatusCreated})
+		equal(t, r.Do(http.MethodDelete, "/v1/owners/alice", "").Status, http.StatusNoContent)
+		equal(t, [2]int{create("alice", "b"), create("bob", "b")},
+			[2]int{http.StatusCreated, http.StatusUnprocessableEntity})
+	}, shop)
+}
