@@ -59,7 +59,7 @@ an approval waits in the inbox, and ticks are skipped until it has ended.`
 	in := flags.String("thread", "", "start every turn in the thread with this `ID`")
 	c.Complete("thread", p.completer(command.Many, lookUpThreads))
 	f := addTurnFlags(c)
-	for _, name := range []string{"image", "output-schema"} {
+	for _, name := range []string{"image", "file", "output-schema"} {
 		flags.Lookup(name).Hidden = true
 		c.Refuse("a schedule takes no --"+name, func() bool { return flags.Changed(name) })
 	}

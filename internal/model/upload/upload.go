@@ -13,6 +13,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/saved"
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
@@ -57,6 +58,9 @@ func Check(ctx context.Context, place string, given thread.Attachment) (none thr
 	switch {
 	case file.MediaType == thread.MediaPDF && !bytes.Contains(data, []byte("%%EOF")):
 		return none, nil, invalid("%s is a PDF that is cut short: save or download it again", label)
+	case file.MediaType == thread.MediaText && !utf8.Valid(data) &&
+		!strings.Contains(http.DetectContentType(data), "utf-16"):
+		return none, nil, invalid("%s is a text in an encoding that cannot be told: save it as UTF-8", label)
 	case file.IsImage():
 		var format string
 		if data, format, err = picture.FitBytes(ctx, label, data); err != nil {

@@ -35,6 +35,7 @@ func TestAFileIsHeldToWhatItClaims(t *testing.T) {
 		{name: "a.gif", data: moving.String()[:25], want: `"a.gif" is damaged or cut short`},
 		{name: "a.pdf", data: pdf[:9], want: `"a.pdf" is a PDF that is cut short`},
 		{name: "a.docx", data: "PK\x03\x04", want: `"a.docx" is not a text`},
+		{name: "a.csv", data: "M\xfcller;5 \x80", want: "save it as UTF-8"},
 		{name: "a.txt", want: `"a.txt" is empty`},
 		{name: "a.log", data: strings.Repeat("x", thread.MaxPromptBytes+1), want: "limit of 4 MiB for a text"},
 	} {

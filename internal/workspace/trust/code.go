@@ -62,6 +62,8 @@ type Code struct {
 	Programs []string
 	// Modules are the folders of its Python scripts, from which alone those may import.
 	Modules []string
+	// CRLF names a shell script whose lines end so, which no shell runs as it was meant.
+	CRLF string
 }
 
 // Inspect reads a shell command that starts in dir, and the scripts that it leads to.
@@ -233,6 +235,9 @@ func (in *inspection) file(path string, depth int) {
 	switch foreign := scriptName().MatchString(path) && !strings.HasSuffix(path, "sh"); {
 	case content == "" || strings.Contains(content, unknown):
 	case shellScript().MatchString(content) || !foreign && !strings.HasPrefix(content, "#!"):
+		if line, _, _ := strings.Cut(content, "\n"); strings.HasSuffix(line, "\r") {
+			in.CRLF = cmp.Or(in.CRLF, path)
+		}
 		in.script(content, []string{in.dir, filepath.Dir(path)}, depth+1)
 	default:
 		line, _, _ := strings.Cut(content, "\n")

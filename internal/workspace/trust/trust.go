@@ -186,6 +186,12 @@ func (l *layer) add(entry thread.TrustEntry) {
 		} else if entry.Server != nil {
 			code = inspectServer(dir, *entry.Server)
 		}
+		if code.CRLF != "" && dir == l.dir {
+			l.skipped = append(l.skipped, thread.SetupPart{
+				Kind: thread.SetupSettings, Name: filepath.Base(code.CRLF), File: code.CRLF, Status: thread.SetupSkipped,
+				Cause: "a shell cannot run it, since its lines end in CRLF: save it with LF",
+			})
+		}
 		e := entry
 		e.Scripts, e.Runner, e.Line = code.Scripts, code.Runner, 0
 		e.Digest, e.Line = digestOf(e), entry.Line

@@ -192,6 +192,13 @@ func TestWhatIsWrongIsSkippedWithItsLineAndCause(t *testing.T) {
 	}
 }
 
+func TestAShellScriptSavedWithCRLFIsNamed(t *testing.T) {
+	skipped := read(project(t, settingsFile, settings, "guard.sh", "#!/bin/sh\r\nexit 2\r\n")).Review().Skipped
+	if len(skipped) != 1 || skipped[0].Name != "guard.sh" || !strings.Contains(skipped[0].Cause, "CRLF") {
+		t.Errorf("got %+v", skipped)
+	}
+}
+
 func TestAServersVariablesAreExpandedAndItsScriptsChecked(t *testing.T) {
 	dir := project(t, "s.js", "1", ServersFile, `{"mcpServers": {
 		"own": {"command": "node", "args": ["${CLAUDE_PROJECT_DIR}/s.js", "${SET}", "${UNSET:-two}", "$SET"]},
