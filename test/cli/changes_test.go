@@ -22,8 +22,8 @@ func TestDiffAndUndoWorkOnThisDirectorysLatestThread(t *testing.T) {
 }
 
 func TestAPipedDiffAppliesAndSaysWhatItLeavesOut(t *testing.T) {
-	u := newUser(t, steps(bash(`seq 60000 >long; seq 200000 >huge; printf 'caf\351\n' >latin; echo 2 >>a`)),
-		`permission_posture = "full_access"`)
+	u := newUser(t, steps(bash(`seq 60000 >long; seq 200000 >huge; printf 'caf\351\n' >latin; echo 2 >>a
+		echo odd >"$(printf 'n\351\t')"`)), `permission_posture = "full_access"`)
 	u.Write("a", "1\n")
 	u.run("run", "go").exits(0)
 	piped := u.run("diff").exits(0).notes("huge was added, but its change is too large to show",
@@ -33,6 +33,9 @@ func TestAPipedDiffAppliesAndSaysWhatItLeavesOut(t *testing.T) {
 	u.Write("patch", piped.stdout.String())
 	if u.git("apply", "patch"); u.Read("long") != long || u.Read("a") != "1\n2\n" {
 		t.Errorf("the patch has made %d bytes of %d, and %q", len(u.Read("long")), len(long), u.Read("a"))
+	}
+	if u.Read("n\351\t") != "odd\n" {
+		t.Error("the file with an odd name is missing")
 	}
 }
 

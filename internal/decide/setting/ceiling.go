@@ -76,8 +76,8 @@ func checkOwner(p *thread.Patch) error { return CheckName("owner", string(*p.Own
 func CheckName(field, name string) error {
 	if name == "" || len(name) > thread.MaxOwnerBytes || name != strings.TrimSpace(name) || !utf8.ValidString(name) ||
 		strings.ContainsFunc(name, unicode.IsControl) || strings.Trim(name, ".") == "" {
-		return invalid("%s %.80q must be text of 1 to %d bytes, with no control character and no space at an end",
-			field, name, thread.MaxOwnerBytes)
+		return invalid("%s %.80q must be text of 1 to %d bytes, with no control character and no space at an end, "+
+			"and not only dots", field, name, thread.MaxOwnerBytes)
 	}
 	return nil
 }

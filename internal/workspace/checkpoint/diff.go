@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/holdfast-runtime/holdfast/internal/base/text"
 	"github.com/holdfast-runtime/holdfast/internal/workspace/fspath"
@@ -28,7 +28,8 @@ func Diff(ctx context.Context, workspace string, histories []History) (thread.Di
 			gaps, _, err = h.gaps(workspace)
 			all.Unrecorded = append(all.Unrecorded, gaps...)
 		} else {
-			file := &patch{FileDiff: thread.FileDiff{Path: nameOf(workspace, h.Path)}, room: room}
+			file := &patch{name: fspath.Relative(workspace, h.Path), room: room}
+			file.Path = nameOf(workspace, h.Path)
 			if err = file.add(h); file.Status != "" {
 				all.Files, room = append(all.Files, file.FileDiff), room-len(file.Diff)
 			} else if file.ignored {
@@ -67,6 +68,8 @@ func (h History) gaps(workspace string) (gaps []thread.Unrecorded, rest History,
 // someone else's came between, each side of that gets a diff of its own.
 type patch struct {
 	thread.FileDiff
+	// name is the path byte for byte.
+	name string
 	room int
 	// ignored says that a file tool has changed it while git ignored it.
 	ignored bool
@@ -203,11 +206,8 @@ func (p *patch) compare(from, to version) {
 
 // write adds a change as git would show it.
 func (p *patch) write(from, to version, hunks string, binary bool) {
-	name := strings.TrimPrefix(p.Path, "/")
-	a, b := "a/"+name, "b/"+name
-	if strings.ContainsAny(name, "\n\r\t\"\\") {
-		a, b = strconv.Quote(a), strconv.Quote(b)
-	}
+	name := strings.TrimPrefix(p.name, "/")
+	a, b := quoted("a/"+name), quoted("b/"+name)
 	shown := fmt.Sprintf("diff --git %s %s\n", a, b)
 	switch {
 	case from.digest == "":
@@ -223,4 +223,22 @@ func (p *patch) write(from, to version, hunks string, binary bool) {
 		shown += fmt.Sprintf("--- %s\n+++ %s\n%s", a, b, hunks)
 	}
 	p.Diff, p.room = p.Diff+shown, p.room-len(shown)
+}
+
+// quoted spells an unusual name as git does, which knows octal but none of Go's other numeric escapes.
+func quoted(name string) string {
+	if utf8.ValidString(name) && !strings.ContainsAny(name, "\n\r\t\"\\") {
+		return name
+	}
+	var spelled []byte
+	for _, b := range []byte(name) {
+		if i := strings.IndexByte("\n\r\t\"\\", b); i >= 0 {
+			spelled = append(spelled, '\\', `nrt"\`[i])
+		} else if b < ' ' || b > '~' {
+			spelled = fmt.Appendf(spelled, `\%03o`, b)
+		} else {
+			spelled = append(spelled, b)
+		}
+	}
+	return `"` + string(spelled) + `"`
 }
