@@ -135,7 +135,8 @@ func TestAReplacedTurnLeavesTheModelsHistoryForGood(t *testing.T) {
 
 func TestTheOperatorCannotNameAnOwnerInAChat(t *testing.T) {
 	r := newRig(t, shop)
-	const said = `"owner":"bob","messages":[{"id":"m","role":"user","content":"hi","parts":[{"type":"text","text":"hi"}]}]`
+	const said = `"owner":"bob","messages":[{"id":"m","role":"user","content":"hi",
+		"parts":[{"type":"text","text":"hi"}]}]`
 	r.Post("/v1/chat", `{"id":"c",`+said+`}`).Refused(http.StatusBadRequest, "takes no owner")
 	r.Post("/v1/ag-ui", `{"threadId":"c",`+said+`}`).Refused(http.StatusBadRequest, "takes no owner")
 	equal(t, len(list[thread.Thread](r.Client, "/v1/threads")), 0)
