@@ -189,7 +189,7 @@ func (l *layer) add(entry thread.TrustEntry) {
 		if code.CRLF != "" && dir == l.dir {
 			l.skipped = append(l.skipped, thread.SetupPart{
 				Kind: thread.SetupSettings, Name: filepath.Base(code.CRLF), File: code.CRLF,
-				Status: thread.SetupSkipped, Cause: "a shell cannot run it, since its lines end in CRLF: save it with LF",
+				Status: thread.SetupSkipped, Cause: "a shell cannot run lines that end in CRLF: save it with LF",
 			})
 		}
 		e := entry
