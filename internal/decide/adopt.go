@@ -63,9 +63,9 @@ type Conditions struct {
 	// Private says that the records include the model's history. If not, it is
 	// retold from the items.
 	Private bool
-	// Following is as the export has it. OwnWorkspace is the one, if any, that the profile gives the owner here.
-	Following    Following
-	OwnWorkspace string
+	// Following is as the export has it. Profile is the one that it names, as it is here, or else zero.
+	Following Following
+	Profile   Profile
 	// Fresh counts the import as a change, for a store that deletes unchanged threads.
 	Fresh bool
 }
@@ -152,6 +152,10 @@ func Adopt(public thread.Thread, given Conditions) (*Adoption, error) {
 		}
 	}
 	a.changes = setting.Apply(&th.Thread, patch)
+	if dropped := given.Profile.dropUnvouched(th); len(dropped) > 0 {
+		a.Notice("From its next turn on it has its profile's " + strings.Join(dropped, ", ") +
+			", since its own allow more and its permissions were not kept.")
+	}
 	return a, nil
 }
 

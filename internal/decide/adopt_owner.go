@@ -21,6 +21,11 @@ func (a *Adoption) keepFollowing() (workspace string) {
 	}
 	th.Adherence.Following = given.Following
 	th.Adherence.Pinned, th.Adherence.Chosen = settings(given.Following.Pinned), settings(given.Following.Chosen)
+	if !given.KeepPermissions {
+		// The owner's token may name another profile than the file does, so each that it follows judges them anew.
+		th.Adherence.unpin("profile")
+		th.Adherence.Unvouched = th.Adherence.Pinned
+	}
 	switch lent := th.Adherence.pins("workspace"); {
 	case given.Workspace != "":
 		th.Adherence.pin([]string{"workspace"})
@@ -31,5 +36,5 @@ func (a *Adoption) keepFollowing() (workspace string) {
 		th.Adherence.unpin("workspace")
 		a.Notice(fmt.Sprintf("It is no longer lent the workspace %.1024q, and has only its profile's.", th.Workspace))
 	}
-	return given.OwnWorkspace
+	return given.Profile.WorkspaceOf(th.Owner)
 }

@@ -28,8 +28,21 @@ func partTools(tools []thread.ClientTool) (operators, owners []thread.ClientTool
 // VetFork refuses an owner's fork of a thread to which the operator has given more authority than the profile
 // does. The copy would keep that after the operator had taken it back.
 func (p Profile) VetFork(th *Thread) error {
+	more := p.beyond(th, th.Adherence.Pinned)
+	if env := th.Environment; env != nil && len(env.Open)+len(env.Secret) > 0 {
+		more = append(more, "env")
+	}
+	if len(more) > 0 {
+		return forbidden("this thread's %s is beyond what the profile %q allows, so only the operator can fork it",
+			more[0], p.Name)
+	}
+	return nil
+}
+
+// beyond picks those of some settings in which a thread has more authority than the profile gives.
+func (p Profile) beyond(th *Thread, names []string) []string {
 	usual := p.ceiling(&Thread{Thread: thread.Thread{Owner: th.Owner}})
-	more := setting.Beyond(setting.Only(th.Thread, th.Adherence.Pinned...), usual)
+	more := setting.Beyond(setting.Only(th.Thread, names...), usual)
 	more = slices.DeleteFunc(more, func(name string) bool {
 		switch name {
 		case "rules":
@@ -48,14 +61,20 @@ func (p Profile) VetFork(th *Thread) error {
 	if th.Tools == nil {
 		more = append(more, "tools")
 	}
-	if env := th.Environment; env != nil && len(env.Open)+len(env.Secret) > 0 {
-		more = append(more, "env")
+	return more
+}
+
+// dropUnvouched takes back what only an imported file says that the operator gave, if the profile allows less.
+func (p Profile) dropUnvouched(th *Thread) (dropped []string) {
+	a := &th.Adherence
+	if len(a.Unvouched) == 0 {
+		return nil
 	}
-	if len(more) > 0 {
-		return forbidden("this thread's %s is beyond what the profile %q allows, so only the operator can fork it",
-			more[0], p.Name)
-	}
-	return nil
+	dropped = lists.Filter(p.beyond(th, a.Unvouched), func(name string) bool {
+		return slices.Contains(a.Unvouched, name)
+	})
+	a.unpin(dropped...)
+	return dropped
 }
 
 // passToolsOn follows a change of the root thread. A turn that was given an owner's tools has copies of the

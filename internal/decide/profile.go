@@ -41,6 +41,8 @@ type Adherence struct {
 	Revision string        `json:"revision,omitempty"`
 	Budget   thread.Budget `json:"budget,omitzero"`
 	Following
+	// Unvouched names those of Pinned that an import has brought without its permissions.
+	Unvouched []string `json:"unvouched,omitempty"`
 }
 
 // Following says whose each of a thread's settings is. An export has it.
@@ -54,6 +56,10 @@ type Following struct {
 
 var routeSettings = []string{"agent", "model", "model_provider", "model_provider_id"}
 
+func without(all, some []string) []string {
+	return lists.Filter(all, func(name string) bool { return !slices.Contains(some, name) })
+}
+
 // pin keeps the profile from replacing some settings. A route's are of no use apart.
 func (a *Adherence) pin(names []string) {
 	if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(routeSettings, name) }) {
@@ -62,11 +68,11 @@ func (a *Adherence) pin(names []string) {
 	if slices.Contains(names, "rules") {
 		a.Revision = "" // So that the next turn gets the profile's back.
 	}
-	a.Pinned = lists.Union(a.Pinned, names)
+	a.Pinned, a.Unvouched = lists.Union(a.Pinned, names), without(a.Unvouched, names)
 }
 
-func (a *Adherence) unpin(name string) {
-	a.Pinned = lists.Filter(a.Pinned, func(pinned string) bool { return pinned != name })
+func (a *Adherence) unpin(names ...string) {
+	a.Pinned, a.Unvouched = without(a.Pinned, names), without(a.Unvouched, names)
 }
 
 func (a *Adherence) pins(name string) bool { return slices.Contains(a.Pinned, name) }
@@ -241,6 +247,7 @@ func (tx *Tx) Follow(p Profile) {
 	if th.Adherence.Revision == p.Revision {
 		return
 	}
+	p.dropUnvouched(th)
 	wanted, adherence := p.ceiling(th), th.Adherence
 	for _, name := range adherence.Chosen {
 		if kept, err := p.Vet(th, setting.Only(th.Thread, name)); err == nil {

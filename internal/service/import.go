@@ -49,7 +49,8 @@ func (s *Service) Import(ctx context.Context, who Caller, from io.Reader, opts t
 		}
 		defer func() { s.worker.Report("close an import", staging.Close(s.worker.Draining())) }()
 		im := &importer{
-			Service: s, staging: staging, opts: opts, in: archive.NewReader(from, cmp.Or(opts.Name, "the export")),
+			Service: s, who: who, staging: staging, opts: opts,
+			in:     archive.NewReader(from, cmp.Or(opts.Name, "the export")),
 			result: thread.Imported{Threads: []thread.ImportedThread{}},
 		}
 		if err := im.run(ctx); err != nil {
@@ -61,6 +62,7 @@ func (s *Service) Import(ctx context.Context, who Caller, from io.Reader, opts t
 
 type importer struct {
 	*Service
+	who     Caller
 	staging *store.Staging
 	opts    thread.ImportOptions
 	in      *archive.Reader
@@ -149,8 +151,10 @@ func (im *importer) adopt(public thread.Thread, following decide.Following) (*de
 		Workspace: im.opts.Workspace, KeepPermissions: im.opts.KeepPermissions, Private: im.in.Private,
 		Fresh: im.worker.Retention > 0, Following: following,
 	}
-	profile, unconfigured := im.configured(cmp.Or(public.Profile, thread.DefaultProfile))
-	given.OwnWorkspace = profile.WorkspaceOf(public.Owner)
+	var unusable error
+	if public.Owner != "" {
+		given.Profile, unusable = im.profile(im.who, cmp.Or(public.Profile, thread.DefaultProfile))
+	}
 	if len(im.line) > 0 {
 		given.Parent, given.Rank = im.line[len(im.line)-1], int64(im.threads)
 	}
@@ -172,8 +176,8 @@ func (im *importer) adopt(public thread.Thread, following decide.Following) (*de
 		adoption.Notice(fmt.Sprintf("The workspace %.1024q is not on the daemon's machine, so it is now %q.",
 			public.Workspace, given.Workspace))
 	}
-	if unconfigured != nil && public.Owner != "" {
-		adoption.Notice("It cannot take a turn yet: " + unconfigured.Error())
+	if unusable != nil {
+		adoption.Notice("It cannot take a turn yet: " + unusable.Error())
 	}
 	// A thread that names no provider takes the default, whenever there is one.
 	if _, err := im.routeOf(public, nil); err != nil && public.Agent+public.ModelProvider != "" {

@@ -278,6 +278,8 @@ func TestOnlyTheBackEndsOwnCallsAreAnnouncedToIt(t *testing.T) {
 	equal(t, lastWords(alice, turn), "heard: RESULT")
 	equal(t, len(hook.notices), 0)
 
+	// Tools that were the profile's would get their webhooks from the config again.
+	patch(r.Client, id, `{"dynamic_tools":`+harness.JSON(r.Snapshot(id).Thread.ClientTools)+`}`)
 	export := r.Get(harness.ThreadPath(id) + "/export").Body
 	r.Do(http.MethodDelete, harness.ThreadPath(id), "")
 	has(t, r.Post("/v1/import?keep_permissions=true", export).Body, true, "with its webhook")

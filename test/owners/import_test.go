@@ -46,3 +46,19 @@ func TestAnImportLendsAnOwnerNoWorkspaceUnasked(t *testing.T) {
 	has(t, r.reimport(without, ""), false, "workspace")
 	equal(t, r.Snapshot(without).Thread.Workspace, "")
 }
+
+func TestAFileCannotGiveAnOwnerMoreThanItsTokensProfile(t *testing.T) {
+	r := newRig(t, shop, `[profiles.rich]
+tools = ["request_user_input", "todo", "wait"]`)
+	for query, want := range map[string]string{
+		"": "shop [request_user_input spawn_agent]", "?keep_permissions=true": "rich [todo wait]",
+	} {
+		id := r.NewThread(`{"owner":"liz","profile":"rich","tools":["todo","wait"]}`)
+		r.reimport(id, query)
+		r.Ends(r.user("liz").Start(id, "hello"), thread.Completed)
+		th := r.Snapshot(id).Thread
+		equal(t, fmt.Sprint(th.Profile, " ", th.Tools), want)
+	}
+	wider := r.NewThread(`{"owner":"liz","profile":"shop","tools":["todo"]}`)
+	has(t, r.reimport(wider, ""), true, "its profile's tools")
+}
