@@ -93,15 +93,15 @@ func TestMigrationRunsAgainWithoutItsMarker(t *testing.T) {
 
 func TestNoMigrationRunsUnderALiveNodeOfAnEarlierFormat(t *testing.T) {
 	t.Parallel()
-	f := openPostgres(t, dbtest.Postgres(t, ""), func(o *store.Options) { o.LeaseTTL = 4 * time.Second })
+	f := openPostgres(t, dbtest.Postgres(t, ""), func(o *store.Options) { o.LeaseTTL = time.Second })
 	db := f.db()
 	db.Run(`DELETE FROM format_versions WHERE version_id > 1`)
-	db.Run(`INSERT INTO nodes (id, home, expires_at) VALUES ('old', 'elsewhere', $1)`,
-		time.Now().Add(time.Hour).UnixMilli())
+	lease := func() int64 { return time.Now().Add(8 * time.Second).UnixMilli() }
+	db.Run(`INSERT INTO nodes (id, home, expires_at) VALUES ('old', 'elsewhere', $1)`, lease())
 	opened := make(chan error, 1)
 	go func() { opened <- f.reopen() }()
 	dbtest.Eventually(t, "the start's end", func() bool {
-		db.Run(`UPDATE nodes SET expires_at = expires_at + 1`)
+		db.Run(`UPDATE nodes SET expires_at = $1`, lease())
 		return len(opened) > 0
 	})
 	refused(t, <-opened, "stop every old node")

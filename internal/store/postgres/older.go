@@ -12,7 +12,7 @@ import (
 const (
 	// A node renews its lease ten times as it lasts, so a quarter of one shows two renewals.
 	watchedShare = 4
-	maxWatch     = 30 * time.Second
+	maxWatch     = 15 * time.Second
 	watchEvery   = 100 * time.Millisecond
 )
 
@@ -28,7 +28,8 @@ func (d *DB) refuseOlderNodes(ctx context.Context, tx *db.Tx) {
 			expires_at > `+db.PostgresClock+` AND (SELECT max(version_id) FROM format_versions) < $2`,
 			d.Home, len(d.options.Schema))
 	}
-	watching, cancel := context.WithTimeout(ctx, min(d.LeaseTTL/watchedShare, maxWatch))
+	longest := db.Value[int64](tx, `SELECT coalesce(max(expires_at) - `+db.PostgresClock+`, 0) FROM nodes`)
+	watching, cancel := context.WithTimeout(ctx, min(time.Duration(longest)*time.Millisecond/watchedShare, maxWatch))
 	defer cancel()
 	for first := leases(); first > 0 && tx.OK() && pause.For(watching, watchEvery); {
 		if leases() > first {
