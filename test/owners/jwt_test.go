@@ -84,6 +84,7 @@ func TestABadJWTGetsTheSame401AsAnyOtherToken(t *testing.T) {
 	equal(t, i.fetches.Load(), 0)
 	good, encode := i.token(`{"aud":["other","chat"]}`), base64.RawURLEncoding.EncodeToString
 	equal(t, standing(r.With(good), "me").Owner, "alice")
+	equal(t, standing(r.With(i.token(`{"sub":42}`)), "me").Owner, "42")
 	public := must.Get(x509.MarshalPKIXPublicKey(i.key.Load().Public().Key))
 	parts, usual := strings.Split(good, "."), r.With("hft_wrong").Get("/v1/threads")
 	usual.Refused(http.StatusUnauthorized, "")

@@ -68,8 +68,13 @@ func (v *Verifier) Read(text string) (*Token, error) {
 		return nil, err
 	}
 	token := &Token{digest: digest, signature: signature, Payload: signature.UnsafePayloadWithoutVerification()}
+	// Some issuers give a number as the subject, so that is left in the payload.
+	claims := struct {
+		*jwt.Claims
+		Subject josejson.RawMessage `json:"sub"`
+	}{Claims: &token.Claims}
 	// Unlike the standard library, this matches names exactly, and refuses one that comes twice.
-	return token, josejson.Unmarshal(token.Payload, &token.Claims)
+	return token, josejson.Unmarshal(token.Payload, &claims)
 }
 
 // Verify passes a token that is live, and signed by a key of the source. Its caller checks the issuer and audience.
