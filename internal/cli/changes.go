@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,14 +50,23 @@ thread is by default this directory's latest. In a pipe it is a patch for git.`
 				return
 			}
 			for _, file := range diff.Files {
-				// Git would refuse all for one file that is not whole.
-				if file.Note == "" {
-					_, _ = io.WriteString(p.Terminal, file.Diff) // The terminal keeps the error.
-				}
+				p.printPatch(file)
 			}
 			p.Note(follow.DiffNotes(diff)...)
 		})
 	})
+}
+
+// printPatch leaves out a file that git could not apply, since it would then refuse all. It skips a mere line of text.
+func (p program) printPatch(file thread.FileDiff) {
+	switch _, rest, binary := strings.Cut(file.Diff, "\nBinary files "); {
+	case binary:
+		names, _, _ := strings.Cut(rest, "\n")
+		p.Printf("Binary files %s", names)
+		p.Warn("%s is binary, and is only named in the patch.", follow.OneLine(file.Path))
+	case file.Note == "":
+		_, _ = io.WriteString(p.Terminal, file.Diff) // The terminal keeps the error.
+	}
 }
 
 func (p program) undo() *cobra.Command {

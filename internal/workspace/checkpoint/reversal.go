@@ -133,8 +133,11 @@ func (r *reversal) show(before, after disk.File, secrets text.Redactor) {
 	case strings.Contains(from, "\x00") || strings.Contains(to, "\x00"):
 		r.Binary = true
 	case len(to) > maxTextBytes || secrets.Holds(from) || secrets.Holds(to):
-		if r.Hunks, r.Hidden = hunks(secrets.Redact(from), secrets.Redact(to)); r.Hunks+r.Hidden == "" && from != to {
-			r.Hidden = whyHoldsKey
+		r.Hunks, r.Hidden = hunks(secrets.Redact(from), secrets.Redact(to))
+		if r.Hidden == "" && (secrets.Holds(from) || secrets.Holds(to)) {
+			if exact, _ := hunks(from, to); exact != r.Hunks {
+				r.Hidden = whyHoldsKey
+			}
 		}
 	default:
 		r.Text = deflate(to)

@@ -148,7 +148,7 @@ func TestWhatIsNotCopiedIsNamedAndLeftAlone(t *testing.T) {
 	lines, patch := r.diff("a")
 	const large = "it is larger than 16 MiB"
 	r.equal(lines[:7], []string{"a.env modified " + whySecret, "b.env modified " + whySecret, "binary added",
-		"config added", "key modified " + whyHoldsKey, "large deleted " + large, "moved added " + large})
+		"config added " + whyHoldsKey, "key modified " + whyHoldsKey, "large deleted " + large, "moved added " + large})
 	r.equal(strings.HasSuffix(lines[7], "/d unrecorded the workspace has more than 400000 files, or 128 levels"), true)
 	for _, want := range []string{"+key: [redacted]", "Binary files /dev/null and b/binary differ"} {
 		r.equal(strings.Contains(patch, want), true)
