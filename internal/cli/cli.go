@@ -124,6 +124,7 @@ Each of its sessions is a thread in the daemon, and goes on when the editor clos
 	c.Example = `  In Zed's settings.json:
   "agent_servers": {"holdfast": {"type": "custom", "command": "holdfast", "args": ["acp"]}}`
 	f := addTurnFlags(c)
+	refuseFlags(c, "an editor's sessions take no", promptFlags...)
 	c.Refuse("an editor's sessions work in its own directory: leave --worktree out", func() bool {
 		return valueOf(f.settings.Worktree)
 	})

@@ -106,10 +106,7 @@ func addEvalFlags(c *command.Command) *evalFlags {
 	c.OneOf("verify", "copy-tasks")
 	c.OneOf("verify", "json")
 	f.turn = addTurnFlags(c)
-	for _, name := range []string{"worktree", "image", "file", "output-schema", "until", "on-limit"} {
-		flags.Lookup(name).Hidden = true
-		c.Refuse("eval does not take --"+name, func() bool { return flags.Changed(name) })
-	}
+	refuseFlags(c, "eval does not take", append([]string{"worktree", "until", "on-limit"}, promptFlags...)...)
 	return f
 }
 

@@ -131,10 +131,12 @@ func (p program) threadFor(ctx context.Context, typed string, f *turnFlags) (thr
 	if err != nil {
 		return th, 0, err
 	}
-	if f.settings.Workspace != nil {
-		f.prompt.Env = p.callerEnv()
-	} else {
+	if f.settings.Workspace == nil {
 		f.prompt.Env = p.envFor(th)
+	} else if err := p.checkMove(ctx, th); err != nil {
+		return th, 0, err
+	} else {
+		f.prompt.Env = p.callerEnv()
 	}
 	// What a turn can set for itself is not kept, but for the model that goes with a provider or an agent.
 	kept := f.settings

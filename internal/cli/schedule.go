@@ -59,10 +59,7 @@ an approval waits in the inbox, and ticks are skipped until it has ended.`
 	in := flags.String("thread", "", "start every turn in the thread with this `ID`")
 	c.Complete("thread", p.completer(command.Many, lookUpThreads))
 	f := addTurnFlags(c)
-	for _, name := range []string{"image", "file", "output-schema"} {
-		flags.Lookup(name).Hidden = true
-		c.Refuse("a schedule takes no --"+name, func() bool { return flags.Changed(name) })
-	}
+	refuseFlags(c, "a schedule takes no", promptFlags...)
 	c.Refuse("choose one of --cron and --every", func() bool { return (*draft.Cron == "") == (*draft.Every == "") })
 	c.JSON("the schedule as JSON")
 	return c.Runs(func(ctx context.Context, args []string) error {

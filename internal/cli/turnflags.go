@@ -58,6 +58,17 @@ func addTurnFlags(c *command.Command) *turnFlags {
 	return f
 }
 
+// promptFlags are those of the turn flags that go with one prompt.
+var promptFlags = []string{"image", "file", "output-schema"}
+
+// refuseFlags is for those that a command would otherwise drop.
+func refuseFlags(c *command.Command, lead string, names ...string) {
+	for _, name := range names {
+		c.Flags().Lookup(name).Hidden = true
+		c.Refuse(lead+" --"+name, func() bool { return c.Flags().Changed(name) })
+	}
+}
+
 func addBudgetFlags(c *command.Command, budget *thread.Budget) {
 	number := func(text string) (float64, error) { return strconv.ParseFloat(text, 64) }
 	count := func(text string) (int64, error) { return strconv.ParseInt(text, 0, 64) }

@@ -97,6 +97,9 @@ func (p program) callerEnv() map[string]string {
 // envFor is the environment for a turn of a thread that exists, or nil to leave it its own.
 // A shell that is not in or below the workspace may be set up for another project.
 func (p program) envFor(th thread.Thread) map[string]string {
+	if th.Owner != "" {
+		return nil // Its owner could read what the commands are given.
+	}
 	dir, _ := filepath.EvalSymlinks(command.Absolute(".")) // A directory that is gone lies nowhere.
 	for ; !worksFor(dir, th); dir = filepath.Dir(dir) {
 		if dir == "" || dir == filepath.Dir(dir) {
@@ -108,6 +111,19 @@ func (p program) envFor(th thread.Thread) map[string]string {
 		p.Notef(tty.Dim, "This thread works in %s.", th.Workspace)
 	}
 	return p.callerEnv()
+}
+
+// checkMove refuses a move to this directory that would do more than that.
+func (p program) checkMove(ctx context.Context, th thread.Thread) error {
+	if th.Owner != "" {
+		return command.Misuse("thread %s has an owner, to whom --here would lend this directory", th.ID)
+	} else if th.Checkout == nil {
+		return nil
+	}
+	if _, err := p.API.Work(ctx, th.ID, false); err == nil {
+		return command.Misuse("thread %s still has its worktree: see %s", th.ID, p.Hint("worktree show %s", th.ID))
+	}
+	return nil
 }
 
 // worksFor reports whether a thread works in a directory, or in a worktree of it.

@@ -80,7 +80,7 @@ func (s *Step) redactReply(reply Reply) Reply {
 		}
 		if !bytes.Equal(c.Input, call.Input) {
 			c.Input, c.Description = json.RawMessage("{}"), c.Name
-			c.Fault = "This call did not run: its input holds one of the runtime's own keys or tokens."
+			c.Fault = "This call did not run: its input holds a secret key or token."
 		}
 	}
 	return clean

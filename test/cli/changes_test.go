@@ -23,10 +23,10 @@ func TestDiffAndUndoWorkOnThisDirectorysLatestThread(t *testing.T) {
 
 func TestAPipedDiffAppliesAndSaysWhatItLeavesOut(t *testing.T) {
 	u := newUser(t, steps(bash(`seq 60000 >long; seq 200000 >huge; printf 'caf\351\n' >latin; echo 2 >>a
-		echo odd >"$(printf 'n\351\t')"`)), `permission_posture = "full_access"`)
+		printf '\0' >bin; echo odd >"$(printf 'n\351\t')"`)), `permission_posture = "full_access"`)
 	u.Write("a", "1\n")
 	u.run("run", "go").exits(0)
-	piped := u.run("diff").exits(0).notes("huge was added, but its change is too large to show",
+	piped := u.run("diff").exits(0).notes("bin is binary", "huge was added, but its change is too large to show",
 		"latin was added, but it is not UTF-8")
 	long := u.Read("long")
 	u.run("undo").exits(0)
@@ -45,6 +45,7 @@ func TestAThreadWhoseWorktreeIsRemovedSaysHowToGoOn(t *testing.T) {
 	u.git("commit", "-qm", "first", "--allow-empty")
 	id := strings.TrimSpace(u.run("run", "--worktree", "--detach", "go").exits(0).stdout.String())
 	u.run("attach", id).exits(0)
+	u.run("run", "--thread", id, "--here", "again").exits(2).notes("still has its worktree")
 	u.run("worktree", "rm", id, "--force").exits(0)
 	u.run("undo", id).exits(1).notes("no file can be restored", "has been removed")
 	u.run("run", "--thread", id, "again").exits(2).notes("has been removed", "run --thread "+id+" --here")
