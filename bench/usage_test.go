@@ -19,15 +19,18 @@ func fillLedger(db *dbtest.DB, month time.Time, calls, connections int64) {
 		db.Run(`INSERT INTO usage_routes VALUES ($1, $2)`, id,
 			[]byte(harness.JSON(thread.CallRoute{Provider: "anthropic", Model: fmt.Sprint("model-", id)})))
 	}
+	const totals = `route_id, input, output, cached, cache_write, reasoning, replayed, server_tools, cost,
+		calls, unknown_calls, turns, priced, unpriced, nonmetered, dropped, reasons`
 	db.Run(fmt.Sprintf(`
 		WITH RECURSIVE calls(i) AS (SELECT CAST(0 AS BIGINT) UNION ALL SELECT i + 1 FROM calls WHERE i + 1 < %d)
-		INSERT INTO usage_calls SELECT %d + i * %d, 'turn_' || (1000000000000 + i / 10), i %% 10,
+		INSERT INTO usage_calls (at, turn_id, n, root_id, `+totals+`)
+		SELECT %d + i * %d, 'turn_' || (1000000000000 + i / 10), i %% 10,
 			'thr_' || (1000000000000 + i / 100), i / 100 %% 4,
 			900, 300, 20000, 1000, 100, 0, 0, 9300000, 1, 0, 1, 1, 0, 0, 0, 0 FROM calls`,
 		calls, month.UnixMilli(), 30*24*time.Hour.Milliseconds()/calls))
 	for table, part := range map[string]string{"usage_hours": fmt.Sprint("'c' || (n % ", connections, ")"),
 		"usage_thread_hours": "root_id"} {
-		db.Run(`INSERT INTO ` + table + ` SELECT at / 3600000, ` + part +
+		db.Run(`INSERT INTO ` + table + ` (hour, part, ` + totals + `) SELECT at / 3600000, ` + part +
 			`, route_id, sum(input), sum(output), sum(cached), sum(cache_write),
 			sum(reasoning), 0, 0, sum(cost), count(*), 0, count(*), count(*), 0, 0, 0, 0
 			FROM usage_calls GROUP BY 1, 2, 3`)
